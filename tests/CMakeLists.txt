@@ -1,0 +1,19 @@
+find_package(Catch2 REQUIRED)
+
+file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
+add_library(test_support STATIC ${support})
+target_link_libraries(test_support PUBLIC tilecast_settings Catch2::Catch2 fmt::fmt)
+target_compile_definitions(test_support PUBLIC TILECAST_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
+                                               TILECAST_BINARY_DIR="${PROJECT_BINARY_DIR}")
+target_compile_options(test_support PUBLIC -O0)  # test code compiles several times faster, and does little itself
+
+# tilecast_test(FOLDER libraries...) makes the program test_FOLDER from the sources in tests/FOLDER.
+function(tilecast_test folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  add_executable(test_${folder} ${sources})
+  target_link_libraries(test_${folder} PRIVATE test_support ${ARGN})
+  set_target_properties(test_${folder} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  add_test(NAME ${folder} COMMAND test_${folder})
+endfunction()
+
+tilecast_test(model tilecast_model)
