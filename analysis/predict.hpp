@@ -1,0 +1,13 @@
+#pragma once
+
+#include "model/case.hpp"
+#include "model/hardware.hpp"
+#include "model/prediction.hpp"
+
+namespace tilecast {
+
+/// Predicts one case on one GPU. Throws an InputError for a case that is malformed on any GPU. Safe to call from
+/// several threads at once.
+Outcome predict(const Case& request, const Hardware& hardware);
+
+}  // namespace tilecast

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <string_view>
+
+namespace tilecast {
+
+/// An element type. `tf32` is stored as fp32 and multiplied on tensor cores; `int32` is an output type only.
+enum class DType { fp64, fp32, tf32, fp16, bf16, fp8, int8, int4, int32 };
+
+struct DTypeFacts {
+  DType type;
+  std::string_view name;
+  int bits;
+  DType product;  ///< what a matrix product writes unless told otherwise
+};
+
+inline constexpr std::array dtypes{
+    DTypeFacts{DType::fp64, "fp64", 64, DType::fp64},    DTypeFacts{DType::fp32, "fp32", 32, DType::fp32},
+    DTypeFacts{DType::tf32, "tf32", 32, DType::fp32},    DTypeFacts{DType::fp16, "fp16", 16, DType::fp16},
+    DTypeFacts{DType::bf16, "bf16", 16, DType::bf16},    DTypeFacts{DType::fp8, "fp8", 8, DType::bf16},
+    DTypeFacts{DType::int8, "int8", 8, DType::int32},    DTypeFacts{DType::int4, "int4", 4, DType::int32},
+    DTypeFacts{DType::int32, "int32", 32, DType::int32},
+};
+
+constexpr const DTypeFacts& facts(DType type) { return dtypes[static_cast<std::size_t>(type)]; }
+constexpr std::string_view name(DType type) { return facts(type).name; }
+constexpr double element_bytes(DType type) { return facts(type).bits / 8.0; }
+
+/// One value for each element type.
+template <typename Value>
+struct ByDType {
+  std::array<Value, dtypes.size()> values{};
+
+  constexpr Value& operator[](DType type) { return values[static_cast<std::size_t>(type)]; }
+  constexpr const Value& operator[](DType type) const { return values[static_cast<std::size_t>(type)]; }
+};
+
+}  // namespace tilecast

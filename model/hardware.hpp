@@ -1,0 +1,129 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "model/dtype.hpp"
+#include "model/units.hpp"
+
+// A GPU as the engines see it. Members are named as the keys of a spec file (docs/hardware.md). Bandwidths are
+// decimal, and one multiply-add is two operations. An `achieved` member is the fraction of the datasheet rate beside it
+// that a kernel can reach, so that edited specs and unmeasured GPUs inherit it.
+namespace tilecast {
+
+/// How far a spec has been checked against measured kernel times.
+enum class Evidence { datasheet, public_data, measured };
+
+/// The ways to issue tensor-core work.
+enum class TensorInstruction {
+  mma,      ///< one warp, operands in registers (`mma.sync`)
+  wgmma,    ///< four warps, asynchronous, operands in shared memory
+  tcgen05,  ///< one thread, asynchronous, accumulators in tensor memory
+};
+
+struct SmSpec {
+  int count = 0;
+  std::vector<int> gpc_sms;  ///< SMs in each GPC; sums to `count`
+  int max_cluster_blocks = 1;
+  int partitions = 0;  ///< warp schedulers, each with its own share of the registers and units
+  int max_warps = 0;
+  int max_blocks = 0;
+  int max_threads_per_block = 0;
+  int registers = 0;
+  int max_registers_per_thread = 0;
+  int register_allocation_unit = 0;  ///< registers, for each warp
+  double fp64_flops_per_clock = 0;
+  double fp32_flops_per_clock = 0;
+  double fp16_flops_per_clock = 0;
+  double fma_achieved = 0;
+  double special_results_per_clock = 0;  ///< exponentials, reciprocals and roots
+  double special_achieved = 0;
+};
+
+struct TensorSpec {
+  ByDType<double> flops_per_clock;  ///< dense, for each SM; 0 where the GPU lacks the type
+  std::vector<TensorInstruction> instructions;
+  double mma_achieved = 0;      ///< with the one-warp instruction
+  double async_achieved = 0;    ///< with an asynchronous instruction, where there is one
+  double sparsity_speedup = 1;  ///< of 2:4 operands; 1 where there is none
+};
+
+struct SharedSpec {
+  Count size_bytes = 0;  ///< the largest carve-out of an SM
+  Count max_block_bytes = 0;
+  Count reserved_block_bytes = 0;
+  Count allocation_unit_bytes = 0;
+  double bytes_per_clock = 0;
+  double achieved = 0;
+  Cycles latency_cycles = 0;
+  bool async_copy = false;  ///< copies from global memory can bypass the registers (`cp.async`)
+  bool bulk_copy = false;   ///< there is a tile copy engine (TMA)
+};
+
+struct L1Spec {
+  Count size_bytes = 0;  ///< with shared memory, which is carved out of it
+  double bytes_per_clock = 0;
+  Cycles latency_cycles = 0;
+};
+
+struct L2Spec {
+  Count size_bytes = 0;
+  int partitions = 1;
+  double effective_fraction = 0;  ///< of the size, for data that SMs all over the chip read
+  double bandwidth_gb_s = 0;
+  double achieved = 0;
+  double sm_read_bytes_per_clock = 0;  ///< one SM's link to L2
+  double sm_write_bytes_per_clock = 0;
+  double sm_achieved = 0;
+  double latency_ns = 0;  ///< a whole load that hits
+};
+
+struct DramSpec {
+  std::string kind;
+  double size_gib = 0;
+  double bandwidth_gb_s = 0;
+  double read_achieved = 0;
+  double write_achieved = 0;
+  double latency_ns = 0;  ///< a whole load that misses L2
+};
+
+struct ClockSpec {
+  double boost_mhz = 0;
+  double tensor_peak_mhz = 0;  ///< the clock behind the datasheet's tensor peak
+};
+
+struct PowerSpec {
+  double limit_w = 0;
+};
+
+struct LaunchSpec {
+  double floor_us = 0;  ///< device time of a kernel that does nothing
+};
+
+struct LinkSpec {
+  double nvlink_gb_s = 0;  ///< in each direction; 0 where there is none
+  bool nvswitch = false;
+  double pcie_gb_s = 0;
+  double network_gb_s = 0;
+};
+
+struct Hardware {
+  std::string name;                       ///< short, as `--hw` takes it
+  std::string product;                    ///< in full
+  std::vector<std::string> device_names;  ///< as the driver reports this product
+  std::string architecture;
+  int compute_capability = 0;  ///< 90 for 9.0
+  Evidence evidence = Evidence::datasheet;
+  SmSpec sm;
+  TensorSpec tensor;
+  SharedSpec shared;
+  L1Spec l1;
+  L2Spec l2;
+  DramSpec dram;
+  ClockSpec clock;
+  PowerSpec power;
+  LaunchSpec launch;
+  LinkSpec links;
+};
+
+}  // namespace tilecast
