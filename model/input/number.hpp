@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "model/units.hpp"
+
+// Values as people type them. Each `parse_` function throws an InputError that quotes the text; its caller adds which
+// option or key that was.
+namespace tilecast {
+
+/// A finite decimal number, if the whole text is one.
+std::optional<double> as_number(std::string_view text);
+
+double parse_number(std::string_view text);
+
+/// A whole number up to 2^62: `4096`, `4096.0`, `4_096`, `4e3`, or with a binary suffix, as in `8k` and `64MiB`.
+Count parse_count(std::string_view text);
+
+/// `on`, `true`, `yes` or `1`, and their opposites, in any letter case.
+bool parse_switch(std::string_view text);
+
+}  // namespace tilecast

@@ -1,0 +1,117 @@
+#include "model/input/text_file.hpp"
+
+#include <fmt/format.h>
+
+#include <bit>
+#include <cerrno>
+#include <string_view>
+#include <system_error>
+#include <utility>
+
+#include "model/errors.hpp"
+
+namespace tilecast {
+namespace {
+
+void append_utf8(std::string& text, char32_t point) {
+  const int followers = point < 0x80 ? 0 : point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
+  const unsigned lead_mark = followers == 0 ? 0 : (0xFF80U >> followers) & 0xFFU;
+  text += static_cast<char>(lead_mark | (point >> (6 * followers)));
+  for (int shift = 6 * (followers - 1); shift >= 0; shift -= 6)
+    text += static_cast<char>(0x80 | ((point >> shift) & 0x3F));
+}
+
+bool is_utf8(std::string_view text) {
+  int followers = 0;
+  for (const unsigned char byte : text) {
+    const int ones = std::countl_one(byte);
+    if ((followers > 0) != (ones == 1) || ones > 4) return false;
+    followers = ones > 1 ? ones - 1 : followers - ones;
+  }
+  return followers == 0;
+}
+
+std::string from_latin1(std::string_view text) {
+  std::string converted;
+  for (const unsigned char byte : text) append_utf8(converted, byte);
+  return converted;
+}
+
+int leave_open(std::FILE* /*file*/) { return 0; }
+int close_file(std::FILE* file) { return std::fclose(file); }
+
+}  // namespace
+
+TextFile::TextFile(const std::string& path)
+    : name_(path == "-" ? "standard input" : path),
+      file_(path == "-" ? stdin : std::fopen(path.c_str(), "rbe"), path == "-" ? leave_open : close_file) {
+  if (!file_) fail("cannot be opened: " + std::generic_category().message(errno));
+  std::string start;
+  for (int byte = 0; start.size() < 3 && (byte = next_byte()) != EOF;) start += static_cast<char>(byte);
+  if (start == "PK\x03") fail("is a workbook or an archive; save it as CSV text");
+
+  // Without a mark, UTF-16 shows by the zero byte of its first character.
+  const bool marked = start.starts_with("\xFF\xFE") || start.starts_with("\xFE\xFF");
+  if (start.size() >= 2 && (marked || (start[0] == 0) != (start[1] == 0))) {
+    encoding_ = start[0] == '\xFE' || start[0] == 0 ? Encoding::utf16_big : Encoding::utf16_little;
+  }
+  unread_ = start == "\xEF\xBB\xBF" ? "" : start.substr(marked ? 2 : 0);
+}
+
+void TextFile::fail(const std::string& cause) const { throw InputError(name_ + " " + cause); }
+
+int TextFile::next_byte() {
+  if (!unread_.empty()) {
+    const unsigned char byte = unread_.front();
+    unread_.erase(0, 1);
+    return byte;
+  }
+  const int byte = getc_unlocked(file_.get());
+  if (byte == EOF && std::ferror(file_.get()) != 0) fail("cannot be read: " + std::generic_category().message(errno));
+  return byte;
+}
+
+int TextFile::next_unit() {
+  const int first = next_byte();
+  if (encoding_ == Encoding::bytes || first == EOF) return first;
+  const int second = next_byte();
+  if (second == EOF) fail("ends in the middle of a UTF-16 character");
+  return encoding_ == Encoding::utf16_big ? (first << 8) | second : (second << 8) | first;
+}
+
+std::optional<std::string> TextFile::next_line() {
+  int unit = next_unit();
+  if (after_return_ && unit == '\n') unit = next_unit();
+  if (unit == EOF) return std::nullopt;
+  ++line_number_;
+
+  std::string line;
+  for (; unit != EOF && unit != '\n' && unit != '\r'; unit = next_unit()) {
+    if (unit == 0) fail(fmt::format("is not a text file: line {} holds a zero byte", line_number_));
+    if (line.size() >= max_line_bytes) fail(fmt::format("has more than 1 MiB in line {}", line_number_));
+    if (encoding_ == Encoding::bytes) {
+      line += static_cast<char>(unit);
+    } else if (unit >= 0xD800 && unit < 0xE000) {
+      const int low = next_unit();
+      if (unit >= 0xDC00 || low < 0xDC00 || low >= 0xE000)
+        fail(fmt::format("has broken UTF-16 in line {}", line_number_));
+      append_utf8(line, 0x10000 + ((unit - 0xD800) << 10) + (low - 0xDC00));
+    } else {
+      append_utf8(line, unit);
+    }
+  }
+  after_return_ = unit == '\r';
+  return is_utf8(line) ? std::move(line) : from_latin1(line);
+}
+
+std::string read_text_file(const std::string& path, std::size_t max_bytes) {
+  TextFile file(path);
+  std::string text;
+  while (const auto line = file.next_line()) {
+    text += *line + '\n';
+    if (text.size() > max_bytes) throw InputError(fmt::format("{} is longer than {} bytes", file.name(), max_bytes));
+  }
+  return text;
+}
+
+}  // namespace tilecast

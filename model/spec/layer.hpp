@@ -1,0 +1,39 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/spec/spec.hpp"
+
+// The steps from a file's text to a Spec. Their InputErrors name the key, and the caller adds the file.
+namespace tilecast {
+
+/// What one file says.
+struct SpecLayer {
+  std::string extends;  ///< empty if it stands alone
+  std::vector<SpecEntry> entries;
+};
+
+SpecLayer parse_layer(std::string_view text);
+
+/// The spec of these entries, of which the last for a key counts. Every key needs one, and they must agree.
+Spec resolve(std::span<const SpecEntry> entries);
+
+/// The last entry for a key, or null.
+const SpecEntry* find_entry(std::span<const SpecEntry> entries, std::string_view key);
+
+/// `count` SMs spread evenly, in pairs, over the fewest GPCs that hold at most `largest` each.
+std::vector<double> spread_over_gpcs(int count, int largest);
+
+/// Warnings for the `stated` values of a spec that are far from those of every shipped spec of its compute capability.
+std::vector<std::string> architecture_warnings(const Spec& spec, std::span<const SpecEntry> stated);
+
+/// Whether a spec is a copy of a shipped one in which a figure was changed under its old origin.
+bool is_edited_copy(const Spec& spec);
+
+/// A shipped spec, whatever files the working directory holds.
+Spec shipped_spec(std::string_view name);
+
+}  // namespace tilecast
