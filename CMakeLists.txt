@@ -19,6 +19,7 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 add_subdirectory(model)
+add_subdirectory(kernels)
 
 if(TILECAST_TESTS)
   enable_testing()

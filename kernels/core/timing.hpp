@@ -1,0 +1,65 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <string>
+
+namespace tilecast {
+
+inline constexpr int warmup_repeats = 2;
+inline constexpr int timed_repeats = 7;
+inline constexpr std::size_t flush_bytes = std::size_t{256} << 20;  ///< several times any L2
+inline constexpr double sustained_us = 2e6;
+
+/// The state in which an operation is timed.
+struct Conditions {
+  bool cold = true;        ///< nothing useful is in L2 when a call starts
+  bool sustained = false;  ///< seconds of back-to-back calls, instead of single calls on a rested card
+};
+
+/// One kernel, memset or copy, as the device recorded it.
+struct Activity {
+  std::string name;
+  std::uint64_t start_ns = 0;
+  double duration_us = 0;
+  std::array<int, 3> grid{};
+  int threads = 0;
+  int registers = 0;
+  int shared_bytes = 0;
+};
+
+struct Timing {
+  double time_us = 0;  ///< the median sample; a sample is the sum of one call's launches
+  double spread = 0;   ///< the range of the samples without the two extremes, over the median
+  double sm_mhz = 0;
+  int launches = 0;  ///< in one call
+  Activity main;     ///< the longest launch of the last call
+};
+
+double median(std::span<const double> values);
+
+/// Reduces the launches of `calls` identical calls, in start order, to a timing. The last `timed_repeats` groups of
+/// `calls_per_sample` calls are the samples, and earlier calls are warm-up. Throws if records were lost.
+Timing summarize(std::span<const Activity> launches, std::int64_t calls, std::int64_t calls_per_sample = 1);
+
+/// How long the card rests after a call that kept it busy for `busy_us`, so that the power cap stays away.
+double burst_pause_us(double busy_us);
+
+/// How a sustained load is cut up: a graph of calls, replayed several times for each sample.
+struct Replay {
+  int calls_per_graph = 1;
+  int graphs_per_sample = 1;
+};
+Replay plan_replay(double call_us);
+
+/// An SM's cycle counter and the device's wall clock, read together. All zero where no block ran on that SM.
+struct ClockStamp {
+  std::uint64_t cycles = 0;
+  std::uint64_t time_ns = 0;
+};
+
+/// The median over the SMs of cycles over time between two stamps, or 0 if no SM has both.
+double clock_mhz(std::span<const ClockStamp> before, std::span<const ClockStamp> after);
+
+}  // namespace tilecast

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <initializer_list>
+#include <map>
+#include <vector>
+
+#include "kernels/core/element.hpp"
+#include "kernels/cuda/gpu.hpp"
+
+namespace tilecast {
+
+/// Fills a buffer with standard-normal values (times 30 and clamped for int8). Different seeds give different data.
+void fill_random(Gpu& gpu, Element element, const DeviceBuffer& buffer, int seed = 0);
+
+/// Device memory for one case after another. Pointers stay valid until the next `start_case` or `release`.
+class CaseMemory {
+ public:
+  explicit CaseMemory(Gpu& gpu) : gpu_(gpu) {}
+
+  /// Buffers normally come from pools that outlive the case, because allocating and filling them takes longer than
+  /// most measurements. With `exact`, each is an allocation of its own size, so a memory checker sees any overrun.
+  void start_case(bool exact);
+
+  /// Disjoint random operands of the given element counts. Call it once for each element type in a case.
+  std::vector<const void*> operands(Element element, std::initializer_list<Count> counts);
+
+  /// A buffer for results, filled with NaNs (or, for integers, a value that no sum reaches).
+  void* poisoned(Element element, Count count);
+
+  /// Gives all memory back to the device.
+  void release();
+
+ private:
+  Gpu& gpu_;
+  bool exact_ = false;
+  std::map<Element, DeviceBuffer> random_pools_;
+  std::vector<DeviceBuffer> result_pools_;
+  std::size_t results_used_ = 0;
+  std::vector<DeviceBuffer> exact_buffers_;
+};
+
+}  // namespace tilecast

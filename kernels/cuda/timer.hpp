@@ -1,0 +1,38 @@
+#pragma once
+
+#include <functional>
+
+#include "kernels/core/timing.hpp"
+#include "kernels/cuda/gpu.hpp"
+
+namespace tilecast {
+
+/// Enqueues one call of an operation on the GPU's stream: the same launches every time, with no synchronization and
+/// no allocation, so that it can be captured in a graph.
+using Call = std::function<void()>;
+
+/// Times operations from the device's own activity records.
+class Timer {
+ public:
+  explicit Timer(Gpu& gpu);
+
+  Timing time(const Call& call, Conditions conditions = {});
+
+  /// Enqueues a read of `flush_bytes`, which leaves L2 holding clean lines of no interest.
+  void flush_l2() const;
+
+ private:
+  Timing time_burst(const Call& call, bool cold);
+  Timing time_sustained(const Call& call, bool cold);
+  void begin();
+  void stamp(int side) const;
+  Timing finish(Count calls, Count calls_per_sample) const;
+
+  Gpu& gpu_;
+  Kernel flush_;
+  Kernel stamp_;
+  DeviceBuffer flushed_;
+  DeviceBuffer stamps_;
+};
+
+}  // namespace tilecast

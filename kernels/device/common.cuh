@@ -1,0 +1,91 @@
+// Number formats and small helpers for all device code. Toolkit headers are not available at run time.
+#pragma once
+
+using i64 = long long;
+using u64 = unsigned long long;
+using u32 = unsigned;
+using u16 = unsigned short;
+
+#define DEVICE __device__ __forceinline__
+
+/// The same codes as the host's `Element`.
+enum class Element { fp64, fp32, tf32, fp16, bf16, fp8, int8, int32 };
+
+constexpr u32 all_lanes = 0xffffffff;
+
+__device__ constexpr int bytes_of(Element element) {
+  using enum Element;
+  return element == fp64 ? 8 : element == fp16 || element == bf16 ? 2 : element == fp8 || element == int8 ? 1 : 4;
+}
+
+template <class Integer>
+__device__ constexpr Integer ceil_div(Integer value, int divisor) {
+  return (value + divisor - 1) / divisor;
+}
+
+DEVICE float infinity() { return __int_as_float(0x7f800000); }
+
+/// Rounds two values to a 16-bit format. `low` goes to the lower address.
+DEVICE u32 pack(Element element, float low, float high) {
+  u32 pair;
+  if (element == Element::fp16) {
+    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  } else {
+    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  }
+  return pair;
+}
+
+DEVICE float widen(Element element, u16 bits) {
+  if (element == Element::bf16) return __uint_as_float(u32{bits} << 16);
+  float value;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
+  return value;
+}
+
+/// Element `index` of an array in any format, exactly.
+DEVICE double read_element(const void* data, Element element, i64 index) {
+  switch (element) {
+    case Element::fp64:
+      return static_cast<const double*>(data)[index];
+    case Element::fp16:
+    case Element::bf16:
+      return widen(element, static_cast<const u16*>(data)[index]);
+    case Element::fp8: {  // e4m3 is the top of an fp16 with one exponent bit fewer, and a bias smaller by 8
+      const u32 bits = static_cast<const unsigned char*>(data)[index];
+      if ((bits & 0x7f) == 0x7f) return __int_as_float(0x7fffffff);
+      return 256 * widen(Element::fp16, (bits & 0x80) << 8 | (bits & 0x7f) << 7);
+    }
+    case Element::int8:
+      return static_cast<const signed char*>(data)[index];
+    case Element::int32:
+      return static_cast<const int*>(data)[index];
+    default:
+      return static_cast<const float*>(data)[index];
+  }
+}
+
+/// The finaliser of Steele, Lea and Flood's SplitMix64: random bits from a counter.
+DEVICE u64 scramble(u64 counter) {
+  u64 bits = (counter + 1) * 0x9e3779b97f4a7c15;
+  bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
+  bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
+  return bits ^ bits >> 31;
+}
+
+/// The sum over each aligned group of `lanes` lanes, in all of them.
+template <int lanes = 32, class Value>
+DEVICE Value lane_sum(Value value) {
+#pragma unroll
+  for (int distance = lanes / 2; distance > 0; distance /= 2) value += __shfl_xor_sync(all_lanes, value, distance);
+  return value;
+}
+
+template <int lanes = 32>
+DEVICE float lane_max(float value) {
+#pragma unroll
+  for (int distance = lanes / 2; distance > 0; distance /= 2) {
+    value = fmaxf(value, __shfl_xor_sync(all_lanes, value, distance));
+  }
+  return value;
+}
