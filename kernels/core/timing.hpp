@@ -12,12 +12,6 @@ inline constexpr int timed_repeats = 7;
 inline constexpr std::size_t flush_bytes = std::size_t{256} << 20;  ///< several times any L2
 inline constexpr double sustained_us = 2e6;
 
-/// The state in which an operation is timed.
-struct Conditions {
-  bool cold = true;        ///< nothing useful is in L2 when a call starts
-  bool sustained = false;  ///< seconds of back-to-back calls, instead of single calls on a rested card
-};
-
 /// One kernel, memset or copy, as the device recorded it.
 struct Activity {
   std::string name;

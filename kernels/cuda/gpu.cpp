@@ -6,7 +6,7 @@
 
 namespace tilecast {
 
-void Kernel::enqueue(const LaunchShape& shape, void** arguments) const {
+void DeviceKernel::enqueue(const LaunchShape& shape, void** arguments) const {
   if (shape.blocks >= max_dimension) {
     throw InputError("a grid of " + std::to_string(shape.blocks) + " blocks is too large: use a larger tile");
   }
@@ -45,7 +45,7 @@ void Gpu::prepare(std::span<const Program> programs) {
   }
 }
 
-Kernel Gpu::kernel(const Program& program, const std::string& name) {
+DeviceKernel Gpu::kernel(const Program& program, const std::string& name) {
   if (!modules_.contains(program)) modules_.emplace(program, Module{compile(program, compute_capability(), cache_)});
   Module& loaded = modules_.at(program);
   if (!loaded.library) {

@@ -19,9 +19,9 @@ struct LaunchShape {
 };
 
 /// A loaded kernel, bound to its GPU's stream. Valid as long as the `Gpu` lives.
-class Kernel {
+class DeviceKernel {
  public:
-  Kernel(cudaKernel_t handle, cudaStream_t stream) : handle_(handle), stream_(stream) {}
+  DeviceKernel(cudaKernel_t handle, cudaStream_t stream) : handle_(handle), stream_(stream) {}
 
   /// Enqueues the kernel. Each argument must have exactly the size and layout of the kernel's parameter.
   template <class... Arguments>
@@ -55,7 +55,7 @@ class Gpu {
   void prepare(std::span<const Program> programs);
 
   /// The `extern "C"` kernel `name` of a program, allowed all the shared memory that a block can have.
-  Kernel kernel(const Program& program, const std::string& name);
+  DeviceKernel kernel(const Program& program, const std::string& name);
 
  private:
   struct Module {

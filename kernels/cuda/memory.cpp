@@ -2,18 +2,19 @@
 
 #include <algorithm>
 #include <bit>
+#include <cassert>
 
 namespace tilecast {
 namespace {
 
 constexpr Count operand_alignment = 4096;  // elements
 
-std::size_t bytes_of(Element element, Count count) {
+std::size_t bytes_of(DType type, Count count) {
   constexpr Count beyond_any_gpu = Count{1} << 44;
   if (count > beyond_any_gpu) {
     throw OutOfDeviceMemory("out of GPU memory: no room for " + std::to_string(count) + " elements");
   }
-  return count * element_bytes(element);
+  return ceil_div(count * facts(type).bits, 8);
 }
 
 /// Makes a pool hold at least `bytes`, with room to spare while it is small. Returns whether its contents were lost.
@@ -28,11 +29,12 @@ bool grow(DeviceBuffer& pool, std::size_t bytes) {
 
 }  // namespace
 
-void fill_random(Gpu& gpu, Element element, const DeviceBuffer& buffer, int seed) {
+void fill_random(Gpu& gpu, DType type, const DeviceBuffer& buffer, int seed) {
+  assert(type != DType::int4);
   constexpr int threads = 256;
-  const Count count = buffer.bytes() / element_bytes(element);
+  const Count count = buffer.bytes() * 8 / facts(type).bits;
   gpu.kernel({"data.cu"}, "fill_random")
-      .launch({std::min<Count>(ceil_div(count, threads), 1 << 16), threads}, buffer.data(), element, count, seed);
+      .launch({std::min<Count>(ceil_div(count, threads), 1 << 16), threads}, buffer.data(), type, count, seed);
 }
 
 void CaseMemory::start_case(bool exact) {
@@ -41,21 +43,21 @@ void CaseMemory::start_case(bool exact) {
   exact_buffers_.clear();
 }
 
-std::vector<const void*> CaseMemory::operands(Element element, std::initializer_list<Count> counts) {
+std::vector<const void*> CaseMemory::operands(DType type, std::initializer_list<Count> counts) {
   std::vector<const void*> pointers;
   if (exact_) {
     for (const Count count : counts) {
-      const DeviceBuffer& buffer = exact_buffers_.emplace_back(bytes_of(element, count));
-      fill_random(gpu_, element, buffer, static_cast<int>(exact_buffers_.size()));
+      const DeviceBuffer& buffer = exact_buffers_.emplace_back(bytes_of(type, count));
+      fill_random(gpu_, type, buffer, static_cast<int>(exact_buffers_.size()));
       pointers.push_back(buffer.data());
     }
     return pointers;
   }
-  const auto padded_bytes = [&](Count count) { return bytes_of(element, round_up(count, operand_alignment)); };
+  const auto padded_bytes = [&](Count count) { return bytes_of(type, round_up(count, operand_alignment)); };
   std::size_t total = 0;
   for (const Count count : counts) total += padded_bytes(count);
-  DeviceBuffer& pool = random_pools_[element];
-  if (grow(pool, total)) fill_random(gpu_, element, pool);
+  DeviceBuffer& pool = random_pools_[type];
+  if (grow(pool, total)) fill_random(gpu_, type, pool);
   const auto* next = static_cast<const char*>(pool.data());
   for (const Count count : counts) {
     pointers.push_back(next);
@@ -64,8 +66,8 @@ std::vector<const void*> CaseMemory::operands(Element element, std::initializer_
   return pointers;
 }
 
-void* CaseMemory::poisoned(Element element, Count count) {
-  const std::size_t bytes = bytes_of(element, count);
+void* CaseMemory::poisoned(DType type, Count count) {
+  const std::size_t bytes = bytes_of(type, count);
   void* buffer = nullptr;
   if (exact_) {
     buffer = exact_buffers_.emplace_back(bytes).data();
@@ -76,7 +78,7 @@ void* CaseMemory::poisoned(Element element, Count count) {
     buffer = pool.data();
   }
   // All ones is a NaN in every floating-point format, but a likely integer.
-  check(cudaMemsetAsync(buffer, element == Element::int32 ? 0x7f : 0xff, bytes, gpu_.stream()));
+  check(cudaMemsetAsync(buffer, type == DType::int32 ? 0x7f : 0xff, bytes, gpu_.stream()));
   return buffer;
 }
 

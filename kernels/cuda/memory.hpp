@@ -4,13 +4,13 @@
 #include <map>
 #include <vector>
 
-#include "kernels/core/element.hpp"
 #include "kernels/cuda/gpu.hpp"
+#include "model/dtype.hpp"
 
 namespace tilecast {
 
 /// Fills a buffer with standard-normal values (times 30 and clamped for int8). Different seeds give different data.
-void fill_random(Gpu& gpu, Element element, const DeviceBuffer& buffer, int seed = 0);
+void fill_random(Gpu& gpu, DType type, const DeviceBuffer& buffer, int seed = 0);
 
 /// Device memory for one case after another. Pointers stay valid until the next `start_case` or `release`.
 class CaseMemory {
@@ -22,10 +22,10 @@ class CaseMemory {
   void start_case(bool exact);
 
   /// Disjoint random operands of the given element counts. Call it once for each element type in a case.
-  std::vector<const void*> operands(Element element, std::initializer_list<Count> counts);
+  std::vector<const void*> operands(DType type, std::initializer_list<Count> counts);
 
   /// A buffer for results, filled with NaNs (or, for integers, a value that no sum reaches).
-  void* poisoned(Element element, Count count);
+  void* poisoned(DType type, Count count);
 
   /// Gives all memory back to the device.
   void release();
@@ -33,7 +33,7 @@ class CaseMemory {
  private:
   Gpu& gpu_;
   bool exact_ = false;
-  std::map<Element, DeviceBuffer> random_pools_;
+  std::map<DType, DeviceBuffer> random_pools_;
   std::vector<DeviceBuffer> result_pools_;
   std::size_t results_used_ = 0;
   std::vector<DeviceBuffer> exact_buffers_;

@@ -3,7 +3,6 @@
 #include <chrono>
 #include <thread>
 
-#include "kernels/core/element.hpp"
 #include "kernels/cuda/activity.hpp"
 #include "kernels/cuda/memory.hpp"
 
@@ -45,11 +44,12 @@ Timer::Timer(Gpu& gpu)
       stamp_(gpu.kernel({"timer.cu"}, "timer_stamp")),
       flushed_(flush_bytes),
       stamps_(2 * sizeof(ClockStamp) * stamp_slots) {
-  fill_random(gpu, Element::fp32, flushed_);
+  fill_random(gpu, DType::fp32, flushed_);
 }
 
-Timing Timer::time(const Call& call, Conditions conditions) {
-  return conditions.sustained ? time_sustained(call, conditions.cold) : time_burst(call, conditions.cold);
+Timing Timer::time(const Call& call, const Conditions& conditions) {
+  const bool cold = conditions.cache == Cache::cold;
+  return conditions.load == Load::sustained ? time_sustained(call, cold) : time_burst(call, cold);
 }
 
 void Timer::flush_l2() const { flush_.launch({flush_bytes / flush_block_bytes, flush_threads}, flushed_.data()); }

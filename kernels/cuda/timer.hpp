@@ -4,6 +4,7 @@
 
 #include "kernels/core/timing.hpp"
 #include "kernels/cuda/gpu.hpp"
+#include "model/case.hpp"
 
 namespace tilecast {
 
@@ -16,7 +17,7 @@ class Timer {
  public:
   explicit Timer(Gpu& gpu);
 
-  Timing time(const Call& call, Conditions conditions = {});
+  Timing time(const Call& call, const Conditions& conditions = {});
 
   /// Enqueues a read of `flush_bytes`, which leaves L2 holding clean lines of no interest.
   void flush_l2() const;
@@ -29,8 +30,8 @@ class Timer {
   Timing finish(Count calls, Count calls_per_sample) const;
 
   Gpu& gpu_;
-  Kernel flush_;
-  Kernel stamp_;
+  DeviceKernel flush_;
+  DeviceKernel stamp_;
   DeviceBuffer flushed_;
   DeviceBuffer stamps_;
 };

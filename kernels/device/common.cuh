@@ -8,14 +8,14 @@ using u16 = unsigned short;
 
 #define DEVICE __device__ __forceinline__
 
-/// The same codes as the host's `Element`.
-enum class Element { fp64, fp32, tf32, fp16, bf16, fp8, int8, int32 };
+/// The same codes as the host's `DType`.
+enum class DType { fp64, fp32, tf32, fp16, bf16, fp8, int8, int4, int32 };
 
 constexpr u32 all_lanes = 0xffffffff;
 
-__device__ constexpr int bytes_of(Element element) {
-  using enum Element;
-  return element == fp64 ? 8 : element == fp16 || element == bf16 ? 2 : element == fp8 || element == int8 ? 1 : 4;
+__device__ constexpr int bytes_of(DType type) {
+  using enum DType;
+  return type == fp64 ? 8 : type == fp16 || type == bf16 ? 2 : type == fp8 || type == int8 ? 1 : 4;
 }
 
 template <class Integer>
@@ -26,9 +26,9 @@ __device__ constexpr Integer ceil_div(Integer value, int divisor) {
 DEVICE float infinity() { return __int_as_float(0x7f800000); }
 
 /// Rounds two values to a 16-bit format. `low` goes to the lower address.
-DEVICE u32 pack(Element element, float low, float high) {
+DEVICE u32 pack(DType type, float low, float high) {
   u32 pair;
-  if (element == Element::fp16) {
+  if (type == DType::fp16) {
     asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
   } else {
     asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
@@ -36,29 +36,29 @@ DEVICE u32 pack(Element element, float low, float high) {
   return pair;
 }
 
-DEVICE float widen(Element element, u16 bits) {
-  if (element == Element::bf16) return __uint_as_float(u32{bits} << 16);
+DEVICE float widen(DType type, u16 bits) {
+  if (type == DType::bf16) return __uint_as_float(u32{bits} << 16);
   float value;
   asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
   return value;
 }
 
 /// Element `index` of an array in any format, exactly.
-DEVICE double read_element(const void* data, Element element, i64 index) {
-  switch (element) {
-    case Element::fp64:
+DEVICE double read_element(const void* data, DType type, i64 index) {
+  switch (type) {
+    case DType::fp64:
       return static_cast<const double*>(data)[index];
-    case Element::fp16:
-    case Element::bf16:
-      return widen(element, static_cast<const u16*>(data)[index]);
-    case Element::fp8: {  // e4m3 is the top of an fp16 with one exponent bit fewer, and a bias smaller by 8
+    case DType::fp16:
+    case DType::bf16:
+      return widen(type, static_cast<const u16*>(data)[index]);
+    case DType::fp8: {  // e4m3 is the top of an fp16 with one exponent bit fewer, and a bias smaller by 8
       const u32 bits = static_cast<const unsigned char*>(data)[index];
       if ((bits & 0x7f) == 0x7f) return __int_as_float(0x7fffffff);
-      return 256 * widen(Element::fp16, (bits & 0x80) << 8 | (bits & 0x7f) << 7);
+      return 256 * widen(DType::fp16, (bits & 0x80) << 8 | (bits & 0x7f) << 7);
     }
-    case Element::int8:
+    case DType::int8:
       return static_cast<const signed char*>(data)[index];
-    case Element::int32:
+    case DType::int32:
       return static_cast<const int*>(data)[index];
     default:
       return static_cast<const float*>(data)[index];

@@ -12,30 +12,30 @@ DEVICE float standard_normal(u64 bits) {
 
 /// Rounds to e4m3 through fp16, whose top bits have the same form. `value` must be within e4m3's range.
 DEVICE unsigned char to_fp8(float value) {
-  const u32 half = pack(Element::fp16, value / 256, 0);
+  const u32 half = pack(DType::fp16, value / 256, 0);
   return (half >> 8 & 0x80) | ((half & 0x7fff) + 0x40) >> 7;
 }
 
 }  // namespace
 
-extern "C" __global__ void fill_random(void* data, Element element, i64 count, int seed) {
+extern "C" __global__ void fill_random(void* data, DType type, i64 count, int seed) {
   for (i64 i = i64{blockIdx.x} * blockDim.x + threadIdx.x; i < count; i += i64{gridDim.x} * blockDim.x) {
     const float value = standard_normal(scramble(i + (i64{seed} << 48)));
-    switch (element) {
-      case Element::fp64:
+    switch (type) {
+      case DType::fp64:
         static_cast<double*>(data)[i] = value * (1 + 0x1p-24 * standard_normal(scramble(~i)));  // fills the mantissa
         break;
-      case Element::fp16:
-      case Element::bf16:
-        static_cast<u16*>(data)[i] = pack(element, value, 0);
+      case DType::fp16:
+      case DType::bf16:
+        static_cast<u16*>(data)[i] = pack(type, value, 0);
         break;
-      case Element::fp8:
+      case DType::fp8:
         static_cast<unsigned char*>(data)[i] = to_fp8(value);
         break;
-      case Element::int8:
+      case DType::int8:
         static_cast<signed char*>(data)[i] = static_cast<int>(fminf(fmaxf(30 * value, -127), 127));
         break;
-      case Element::int32:
+      case DType::int32:
         static_cast<int*>(data)[i] = static_cast<int>(30 * value);
         break;
       default:
@@ -45,11 +45,11 @@ extern "C" __global__ void fill_random(void* data, Element element, i64 count, i
 }
 
 /// Adds to `found` the number of elements that are poison, or not finite.
-extern "C" __global__ void count_poison(const void* data, Element element, i64 count, u64* found) {
+extern "C" __global__ void count_poison(const void* data, DType type, i64 count, u64* found) {
   u64 mine = 0;
   for (i64 i = i64{blockIdx.x} * blockDim.x + threadIdx.x; i < count; i += i64{gridDim.x} * blockDim.x) {
-    const double value = read_element(data, element, i);
-    mine += element == Element::int32 ? value == 0x7f7f7f7f : !isfinite(value);
+    const double value = read_element(data, type, i);
+    mine += type == DType::int32 ? value == 0x7f7f7f7f : !isfinite(value);
   }
   if (mine != 0) atomicAdd(found, mine);
 }
