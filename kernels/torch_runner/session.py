@@ -1,0 +1,123 @@
+"""Answers the four requests."""
+
+import contextlib
+import os
+import warnings
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any
+
+import torch
+import triton
+
+from . import attention, convolution, gemm, memory_bound
+from .case import Case, CaseError
+from .operation import Operation, relative_error
+from .timer import METHOD, Timer
+from .triton_launch import LAUNCHES
+
+OPERATIONS: dict[tuple[str, str], Callable[[Case], Operation]] = {
+    ("gemm", "triton"): gemm.with_triton,
+    ("gemm", "cusparselt"): gemm.with_cusparselt,
+    ("flash_attn", "fa2"): attention.forward,
+    ("flash_attn", "cudnn"): attention.forward,
+    ("flash_attn", "triton"): attention.forward,
+    ("flash_attn_bwd", "fa2"): attention.backward,
+    ("flash_attn_bwd", "cudnn"): attention.backward,
+    ("conv2d", "cudnn"): convolution.with_cudnn,
+    ("elementwise", "torch"): memory_bound.elementwise,
+    ("softmax", "torch"): memory_bound.rowwise,
+    ("layernorm", "torch"): memory_bound.rowwise,
+    ("rmsnorm", "torch"): memory_bound.rowwise,
+}
+
+
+@cache
+def _timer() -> Timer:
+    if not torch.cuda.is_available():
+        raise CaseError(f"PyTorch {torch.__version__} finds no CUDA GPU")
+    warnings.simplefilter("ignore")  # they would break up the progress line; failures are replies
+    # A graph cannot be captured on the default stream, and a backward pass runs on the stream of its forward pass.
+    torch.cuda.set_stream(torch.cuda.Stream())
+    return Timer()
+
+
+def _device() -> dict[str, Any]:
+    _timer()
+    torch.cuda.synchronize()  # raises if an earlier kernel broke the context
+    properties = torch.cuda.get_device_properties()
+    versions = {
+        "torch": torch.__version__,
+        "torch_cuda": torch.version.cuda,
+        "triton": triton.__version__,
+        "cudnn": torch.backends.cudnn.version(),
+        "cusparselt": torch.backends.cusparselt.version(),
+    }
+    return {
+        "name": properties.name,
+        "compute_capability": 10 * properties.major + properties.minor,
+        "sm_count": properties.multi_processor_count,
+        "memory_bytes": properties.total_memory,
+        "l2_bytes": properties.L2_cache_size,
+        "versions": {name: str(version) for name, version in versions.items() if version},
+        "timing_method": METHOD,
+    }
+
+
+def _prepare(cases: Sequence[Case]) -> None:
+    def compile_one(case: Case) -> None:
+        with contextlib.suppress(Exception):  # it fails again, and is reported, when the case is measured
+            LAUNCHES[case.text("kernel")](case).compile()
+
+    _timer()
+    compiled = [case for case in cases if case.text("impl") == "triton"]
+    # Triton sets a kernel up without a lock on first use. After that, its passes and ptxas run outside the GIL.
+    for first in {case.text("kernel"): case for case in compiled}.values():
+        compile_one(first)
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        pool.map(compile_one, compiled)
+
+
+def _operation(case: Case) -> Operation:
+    kind = (case.text("kernel"), case.text("impl"))
+    if kind not in OPERATIONS:
+        raise CaseError(f"the PyTorch runner cannot measure {kind[0]} as {kind[1]}")
+    torch.manual_seed(0)
+    return OPERATIONS[kind](case)
+
+
+def _measure(case: Case) -> dict[str, Any]:
+    timer, operation = _timer(), _operation(case)
+    error = relative_error(operation)
+    fields = timer.measure(
+        operation.call, cold=case.text("cache", "cold") == "cold", sustained=case.text("load", "burst") == "sustained"
+    )
+    return fields | {"seen_relative_error": float(f"{error:.3g}")}
+
+
+def _profile(case: Case) -> None:
+    timer, operation = _timer(), _operation(case)
+    operation.call()  # compiles, tunes and warms L2
+    if case.text("cache", "cold") == "cold":
+        timer.evict()
+    torch.cuda.synchronize()
+    with torch.cuda.profiler.profile():
+        operation.call()
+        torch.cuda.synchronize()
+
+
+def answer(request: dict[str, Any]) -> dict[str, Any]:
+    match request.get("request"):
+        case "device":
+            return _device()
+        case "prepare":
+            _prepare([Case(fields) for fields in request["cases"]])
+            return {}
+        case "measure":
+            return _measure(Case(request["case"]))
+        case "profile":
+            _profile(Case(request["case"]))
+            return {}
+        case other:
+            raise CaseError(f"unknown request '{other}'")
