@@ -20,6 +20,10 @@ find_package(nlohmann_json REQUIRED)
 
 add_subdirectory(model)
 add_subdirectory(kernels)
+add_subdirectory(kernels/torch_runner)
+add_subdirectory(store)
+add_subdirectory(validate)
+add_subdirectory(bench)
 
 if(TILECAST_TESTS)
   enable_testing()

@@ -17,3 +17,11 @@ function(tilecast_test folder)
 endfunction()
 
 tilecast_test(model tilecast_model)
+tilecast_test(store tilecast_store SQLiteCpp)
+tilecast_test(validate tilecast_validate)
+
+find_package(Python3 3.10 COMPONENTS Interpreter)
+if(Python3_FOUND)
+  add_test(NAME torch_runner COMMAND Python3::Interpreter -B -m unittest discover ${CMAKE_CURRENT_SOURCE_DIR}/torch_runner
+           WORKING_DIRECTORY ${PROJECT_BINARY_DIR})
+endif()

@@ -1,0 +1,8 @@
+# tilecast_bench(NAME libraries...) makes the program bench/NAME_bench from NAME_bench.cpp.
+function(tilecast_bench name)
+  add_executable(${name}_bench ${name}_bench.cpp)
+  target_link_libraries(${name}_bench PRIVATE fmt::fmt ${ARGN})
+  set_target_properties(${name}_bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+endfunction()
+
+tilecast_bench(query tilecast_validate)

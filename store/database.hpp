@@ -1,0 +1,50 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "model/embedded.hpp"
+
+namespace SQLite {
+class Database;
+}
+
+namespace tilecast {
+
+/// The scripts in store/migrations. The one at index N takes the schema from version N to N + 1.
+std::span<const EmbeddedFile> schema_migrations();
+
+/// `given` unless it is empty, else $TILECAST_DB, else results.db in the user's data directory.
+std::filesystem::path database_path(const std::string& given);
+
+/// An open results database at the current schema version. A newer, foreign or damaged file is an InputError, here or
+/// in the call that meets the damage, and is left as it was. For one thread at a time.
+class Database {
+ public:
+  enum class Access {
+    read,   ///< changes nothing: a missing file reads as empty, and an older one is migrated in a private copy
+    write,  ///< creates or migrates the file, after checking all of it for damage
+  };
+
+  Database(std::filesystem::path path, Access access, std::span<const EmbeddedFile> migrations = schema_migrations());
+  ~Database();
+
+  const std::filesystem::path& path() const { return path_; }
+  SQLite::Database& connection() const { return *connection_; }
+
+  /// Reads every page, and throws if one is damaged.
+  void check_intact() const;
+
+ private:
+  void open_to_read(std::span<const EmbeddedFile> migrations);
+  void open_to_write(std::span<const EmbeddedFile> migrations);
+  int checked_version(int newest) const;
+  void migrate(std::span<const EmbeddedFile> migrations) const;
+
+  std::filesystem::path path_;
+  std::unique_ptr<SQLite::Database> connection_;
+};
+
+}  // namespace tilecast
