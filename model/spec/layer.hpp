@@ -33,7 +33,4 @@ std::vector<std::string> architecture_warnings(const Spec& spec, std::span<const
 /// Whether a spec is a copy of a shipped one in which a figure was changed under its old origin.
 bool is_edited_copy(const Spec& spec);
 
-/// A shipped spec, whatever files the working directory holds.
-Spec shipped_spec(std::string_view name);
-
 }  // namespace tilecast

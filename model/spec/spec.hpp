@@ -46,6 +46,9 @@ struct Spec {
 /// The specs that are compiled in, in alphabetical order.
 std::vector<std::string_view> shipped_spec_names();
 
+/// A shipped spec, whatever files the working directory holds.
+Spec shipped_spec(std::string_view name);
+
 /// Reads the file of that path or, if there is none, the shipped spec of that name (`h100`, `H100`, `h100.json`).
 Spec load_spec(std::string_view name_or_path);
 Hardware load_hardware(std::string_view name_or_path);

@@ -1,0 +1,140 @@
+#include "analysis/case_source.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "model/errors.hpp"
+
+namespace tilecast {
+namespace {
+
+const Cell* find_cell(const std::vector<Cell>& cells, std::string_view name) {
+  const auto found = std::ranges::find(cells, name, &Cell::name);
+  return found == cells.end() ? nullptr : &*found;
+}
+
+/// Removes the `hw` cell, and returns its text.
+std::optional<std::string> take_hardware(std::vector<Cell>& cells) {
+  const Cell* cell = find_cell(cells, "hw");
+  std::optional<std::string> name = cell == nullptr ? std::nullopt : std::optional(cell->text);
+  std::erase_if(cells, [](const Cell& other) { return other.name == "hw"; });
+  return name;
+}
+
+}  // namespace
+
+CaseSource::CaseSource(const CaseQuery& query) : settings_(query.settings) {
+  for (const auto& [name, text] : query.options) {
+    const Option* option = find_option(name);
+    axes_.emplace_back(name, text, option == nullptr ? OptionType::word : option->access.type);
+    if (name != "kernel") continue;
+    if (axes_.back().size() > 1) throw InputError("kernel takes one name; a case table can mix kernels");
+    default_kernel_ = parse_kernel(text);
+  }
+  if (find_cell(query.options, "hw") == nullptr) axes_.emplace_back("hw", default_hardware, OptionType::word);
+  for (const Axis& axis : axes_) row_axes_.push_back(&axis);
+  row_points_ = sweep_size(row_axes_);
+
+  kernels_ = {default_kernel_};
+  if (query.table) {
+    table_.emplace(*query.table);
+    row_points_ = 0;
+    if (std::ranges::count(table_->columns(), "kernel", &Column::name) > 0) {
+      kernels_.clear();
+      for (const std::string_view kernel : kernel_names()) kernels_.push_back(parse_kernel(kernel));
+    }
+  }
+  for (const Axis& axis : axes_) check_values(axis);
+}
+
+/// A value is good if any kernel that the cases may have takes it.
+void CaseSource::check_values(const Axis& axis) {
+  for (const std::string& value : axis.extremes()) {
+    if (axis.name() == "hw") {
+      spec_named(value);
+      continue;
+    }
+    const Option* option = find_option(axis.name());
+    std::vector<std::string> faults;
+    for (const Kernel kernel : kernels_) {
+      try {
+        make_case(std::vector<Cell>{{axis.name(), value}}, std::vector<Cell>{{"kernel", std::string(name(kernel))}});
+      } catch (const InputError& error) {
+        faults.emplace(option != nullptr && option->applies_to(kernel) ? faults.begin() : faults.end(), error.what());
+      }
+    }
+    if (faults.size() == kernels_.size()) throw InputError(faults.front());
+  }
+}
+
+std::shared_ptr<const Spec> CaseSource::spec_named(const std::string& name) {
+  if (const auto found = specs_.find(name); found != specs_.end()) return found->second;
+  Spec spec = load_spec(name);
+  try {
+    if (!settings_.empty()) spec = with_settings(spec, settings_);
+  } catch (const InputError& error) {
+    throw InputError(std::string("--set: ") + error.what());
+  }
+  warnings_.insert(warnings_.end(), spec.warnings.begin(), spec.warnings.end());
+  return specs_[name] = std::make_shared<const Spec>(std::move(spec));
+}
+
+bool CaseSource::next_row() {
+  auto row = table_ ? table_->next() : std::nullopt;
+  if (!row) return false;
+  row_ = std::move(*row);
+  Kernel kernel = default_kernel_;
+  try {
+    if (const Cell* cell = find_cell(row_.cells, "kernel")) kernel = parse_kernel(cell->text);
+  } catch (const InputError& error) {
+    row_.error = error.what();
+  }
+  // A list that the row overrides, or that its kernel has no use for, would only repeat the row.
+  row_axes_.clear();
+  for (const Axis& axis : axes_) {
+    const Option* option = find_option(axis.name());
+    const bool open =
+        find_cell(row_.cells, axis.name()) == nullptr && (option == nullptr || option->applies_to(kernel));
+    if (open) row_axes_.push_back(&axis);
+  }
+  row_points_ = sweep_size(row_axes_);
+  point_ = 0;
+  return true;
+}
+
+std::optional<SourcedCase> CaseSource::next() {
+  if (point_ == row_points_ && !next_row()) return std::nullopt;
+  std::vector<Cell> own = row_.cells;
+  std::vector<Cell> fallbacks = sweep_point(row_axes_, point_++);
+
+  SourcedCase sourced{.cells = own, .extras = row_.extras, .where = row_.where, .error = row_.error};
+  sourced.cells.insert(sourced.cells.end(), fallbacks.begin(), fallbacks.end());
+  if (!sourced.error.empty()) return sourced;
+  try {
+    const std::string hardware = take_hardware(own).value_or(take_hardware(fallbacks).value_or(""));
+    sourced.request = make_case(own, fallbacks);
+    sourced.spec = spec_named(hardware);
+  } catch (const InputError& error) {
+    sourced.error = error.what();
+  }
+  return sourced;
+}
+
+std::optional<Count> CaseSource::size() const { return table_ ? std::nullopt : std::optional(row_points_); }
+
+std::vector<std::string> CaseSource::extra_columns() const {
+  std::vector<std::string> names;
+  if (!table_) return names;
+  for (const Column& column : table_->columns()) {
+    using enum Column::Kind;
+    if (column.kind == label || column.kind == observed || column.kind == other) names.push_back(column.name);
+  }
+  return names;
+}
+
+std::vector<std::string> CaseSource::take_warnings() {
+  if (table_) std::ranges::move(table_->take_warnings(), std::back_inserter(warnings_));
+  return std::exchange(warnings_, {});
+}
+
+}  // namespace tilecast
