@@ -1,0 +1,3 @@
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+tilecast_library(report ${sources})
+target_link_libraries(tilecast_report PUBLIC tilecast_model PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
