@@ -3,6 +3,7 @@ project(tilecast VERSION 0.1.0 DESCRIPTION "A tile-level GPU simulator and perfo
 
 option(TILECAST_TESTS "Build the tests" ON)
 option(TILECAST_WARNINGS_AS_ERRORS "Stop at a compiler warning" OFF)
+option(TILECAST_PORTABLE "Link statically, so that the program needs only libc and libm" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -15,15 +16,27 @@ endif()
 
 include(cmake/targets.cmake)
 
+if(TILECAST_PORTABLE)
+  add_compile_definitions(FMT_HEADER_ONLY=1)
+  add_link_options(-static-libstdc++ -static-libgcc -Wl,--as-needed)
+  find_library(SQLite3_LIBRARY libsqlite3.a REQUIRED)
+endif()
+
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 add_subdirectory(model)
+add_subdirectory(analysis)
+add_subdirectory(report)
 add_subdirectory(kernels)
 add_subdirectory(kernels/torch_runner)
 add_subdirectory(store)
 add_subdirectory(validate)
 add_subdirectory(bench)
+file(GLOB engines CONFIGURE_DEPENDS analysis/predict*.cpp)
+if(engines)
+  add_subdirectory(cli)
+endif()
 
 if(TILECAST_TESTS)
   enable_testing()

@@ -1,0 +1,7 @@
+set(Boost_USE_STATIC_LIBS ${TILECAST_PORTABLE})
+find_package(Boost CONFIG REQUIRED COMPONENTS program_options)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(tilecast ${sources})
+target_link_libraries(tilecast PRIVATE tilecast_analysis tilecast_report Boost::program_options fmt::fmt)
+set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS TILECAST_VERSION="${PROJECT_VERSION}")

@@ -1,0 +1,74 @@
+#include "cli/common_flags.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace tilecast {
+namespace {
+
+std::string section_of(const Option& option) {
+  switch (option.group) {
+    case OptionGroup::problem:
+      return option.uses.size() == 1 ? fmt::format("Problem, for {}", name(option.uses.front().kernel)) : "Options";
+    case OptionGroup::schedule:
+      return "Schedule (the implementation chooses what is left out)";
+    case OptionGroup::conditions:
+      return "Conditions";
+    case OptionGroup::what:
+      break;
+  }
+  return "Options";
+}
+
+std::string help_of(const Option& option) {
+  std::string help(option.help);
+  if (option.name == "kernel") help += fmt::format(": {}", fmt::join(kernel_names(), ", "));
+  const std::string_view first = option.uses.front().default_text;
+  if (std::ranges::all_of(option.uses, [&](const OptionUse& use) { return use.default_text == first; })) {
+    return first.empty() ? help : fmt::format("{} (default {})", help, first);
+  }
+  std::vector<std::string> defaults;
+  defaults.reserve(option.uses.size());
+  for (const OptionUse& use : option.uses)
+    defaults.push_back(fmt::format("{} for {}", use.default_text, name(use.kernel)));
+  return fmt::format("{} (default {})", help, fmt::join(defaults, ", "));
+}
+
+}  // namespace
+
+std::vector<Flag> case_flags() {
+  std::vector<Flag> flags{
+      {"hw", "GPU", fmt::format("a name from 'tilecast hw list', or a spec file (default {})", default_hardware)},
+      set_flag(),
+      {"cases", "FILE", "a CSV table with a case in each row, under the options' names; - is standard input"},
+  };
+  for (const Option& option : options()) {
+    flags.push_back({std::string(option.name), std::string(option.placeholder), help_of(option),
+                     option.access.type == OptionType::flag ? Flag::Takes::optional : Flag::Takes::one,
+                     section_of(option)});
+  }
+  return flags;
+}
+
+CaseQuery case_query(const Arguments& arguments) {
+  CaseQuery query{.settings = arguments.values("set"), .table = arguments.value("cases")};
+  for (const auto& [name, text] : arguments.flags) {
+    const Option* option = find_option(name);
+    if (option == nullptr && name != "hw") continue;
+    const bool switch_alone = option != nullptr && option->access.type == OptionType::flag && text.empty();
+    query.options.push_back({name, switch_alone ? "on" : text});
+  }
+  return query;
+}
+
+Flag set_flag() {
+  return {"set", "KEY=VALUE", "change a spec key, as in sm.count=144 or dram.bandwidth_gb_s=2x; may be repeated",
+          Flag::Takes::many};
+}
+
+Flag format_flag() { return {"format", "FORMAT", "text, json, csv or markdown (default text)"}; }
+
+Format output_format(const Arguments& arguments) { return parse_format(arguments.value("format").value_or("text")); }
+
+}  // namespace tilecast

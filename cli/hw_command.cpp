@@ -1,0 +1,52 @@
+#include <algorithm>
+#include <array>
+#include <iostream>
+
+#include "analysis/spec_records.hpp"
+#include "cli/common_flags.hpp"
+#include "cli/console.hpp"
+#include "model/errors.hpp"
+#include "model/suggest.hpp"
+
+namespace tilecast {
+namespace {
+
+std::vector<Record> list_specs(const Arguments& arguments) {
+  if (arguments.words.size() > 1 || arguments.has("set"))
+    throw InputError("'hw list' takes no GPU and no --set; use 'hw show'");
+  std::vector<Record> rows;
+  for (const std::string_view name : shipped_spec_names()) rows.push_back(spec_summary(shipped_spec(name).hardware));
+  return rows;
+}
+
+std::vector<Record> show_spec(const Arguments& arguments) {
+  if (arguments.words.size() < 2)
+    throw InputError("'hw show' needs a GPU's name or a spec file, as in 'tilecast hw show h100'");
+  const Spec spec = with_settings(load_spec(arguments.words[1]), arguments.values("set"));
+  std::ranges::for_each(spec.warnings, print_warning);
+  return spec_records(spec);
+}
+
+ExitStatus run_hw(const Arguments& arguments) {
+  static constexpr std::array<std::string_view, 2> actions{"list", "show"};
+  const Format format = output_format(arguments);
+  const std::string action = arguments.words.empty() ? "list" : arguments.words[0];
+  if (std::ranges::count(actions, action) == 0) throw InputError(unknown_name_message("hw command", action, actions));
+  write_records(format, std::cout, action == "list" ? list_specs(arguments) : show_spec(arguments));
+  return ExitStatus::success;
+}
+
+}  // namespace
+
+Command hw_command() {
+  return {.name = "hw",
+          .summary = "List the shipped GPUs, or show one with its peaks and the origin of each figure",
+          .usage = "list | show GPU [OPTIONS]",
+          .flags = {set_flag(), format_flag()},
+          .examples = {"tilecast hw list", "tilecast hw show h100",
+                       "tilecast hw show a100 --set sm.count=128 --format json"},
+          .run = run_hw,
+          .most_words = 2};
+}
+
+}  // namespace tilecast

@@ -1,0 +1,63 @@
+#include <algorithm>
+#include <iostream>
+
+#include "cli/command.hpp"
+#include "cli/console.hpp"
+#include "model/errors.hpp"
+#include "model/suggest.hpp"
+
+namespace tilecast {
+namespace {
+
+bool asks_for_help(const std::string& word) { return word == "--help" || word == "-h"; }
+
+Command command_named(const std::string& name) {
+  const std::vector<Command> known = commands();
+  const auto found = std::ranges::find(known, name, &Command::name);
+  if (found != known.end()) return *found;
+  if (name.starts_with('-'))
+    throw InputError("a command comes before its options, as in 'tilecast predict --kernel gemm'");
+  std::vector<std::string_view> names;
+  std::ranges::transform(known, std::back_inserter(names), &Command::name);
+  throw InputError(unknown_name_message("command", name, names));
+}
+
+ExitStatus run(std::span<const std::string> words) {
+  if (words.empty()) {
+    std::cerr << program_help();
+    return ExitStatus::bad_input;
+  }
+  if (words[0] == "--version") {
+    std::cout << "tilecast " TILECAST_VERSION "\n";
+  } else if (words[0] == "help" || asks_for_help(words[0])) {
+    std::cout << (words.size() > 1 ? command_help(command_named(words[1])) : program_help());
+  } else if (const Command command = command_named(words[0]); std::ranges::any_of(words, asks_for_help)) {
+    std::cout << command_help(command);
+  } else {
+    return command.run(parse_arguments(command, words.subspan(1)));
+  }
+  return ExitStatus::success;
+}
+
+ExitStatus run_and_report(int count, char** words) {
+  try {
+    const CheckedOutput output;
+    const ExitStatus status = run(std::vector<std::string>(words, words + count));
+    std::cout.flush();
+    return status;
+  } catch (const InputError& error) {
+    print_error(error.what());
+    return ExitStatus::bad_input;
+  } catch (const OutputError& error) {
+    if (error.code() == std::errc::broken_pipe) return ExitStatus::success;  // the reader has all it wants
+    print_error(error.what());
+  } catch (const std::exception& error) {
+    print_error(error.what());
+  }
+  return ExitStatus::failure;
+}
+
+}  // namespace
+}  // namespace tilecast
+
+int main(int argc, char** argv) { return static_cast<int>(tilecast::run_and_report(argc - 1, argv + 1)); }

@@ -1,0 +1,129 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <iostream>
+
+#include "analysis/answers.hpp"
+#include "cli/common_flags.hpp"
+#include "cli/console.hpp"
+#include "model/errors.hpp"
+#include "report/prediction_text.hpp"
+#include "report/text_table.hpp"
+
+namespace tilecast {
+namespace {
+
+/// Passes on the first few of a kind of message, so that a long table cannot bury the terminal.
+class FewMessages {
+ public:
+  FewMessages(void (*print)(std::string_view), std::string_view kind) : print_(print), kind_(kind) {}
+
+  void add(const std::string& where, const std::string& message) {
+    if (++count_ <= most_shown) print_(where.empty() ? message : fmt::format("{}: {}", where, message));
+  }
+  void finish() const {
+    if (count_ > most_shown) print_(fmt::format("and {} more {}", count_ - most_shown, kind_));
+  }
+  Count count() const { return count_; }
+
+ private:
+  static constexpr Count most_shown = 10;
+  void (*print_)(std::string_view);
+  std::string_view kind_;
+  Count count_ = 0;
+};
+
+std::unique_ptr<RecordWriter> answer_writer(const CaseSource& cases, Format format) {
+  if (format == Format::text) {
+    std::vector<std::string> extras = cases.extra_columns();
+    std::erase_if(extras, [](const std::string& column) { return column.starts_with("seen_"); });
+    return make_paged_writer(std::cout,
+                             [extras](std::span<const Record> page) { return predictions_text(page, extras); });
+  }
+  std::vector<std::string> columns = answer_columns(cases);
+  std::erase(columns, "breakdown");
+  return make_writer(format, std::cout, columns);
+}
+
+ExitStatus predict_one(CaseSource& cases, Format format) {
+  const Answer result = answer(*cases.next());
+  if (!result.outcome) throw InputError(result.source.error);
+  const auto* refusal = std::get_if<Refusal>(&*result.outcome);
+
+  if (format != Format::text) {
+    const auto writer = answer_writer(cases, format);
+    writer->write(result.record);
+    writer->finish();
+  } else if (refusal == nullptr) {
+    std::vector<std::string> given;
+    std::ranges::transform(result.source.cells, std::back_inserter(given), &Cell::name);
+    std::cout << prediction_text(result.record, given);
+  }
+  std::cout.flush();
+
+  if (refusal != nullptr) {
+    print_error(refusal->reason);
+    return refusal->kind == Refusal::Kind::does_not_fit ? ExitStatus::does_not_fit : ExitStatus::bad_input;
+  }
+  std::ranges::for_each(std::get<Prediction>(*result.outcome).warnings, print_warning);
+  return ExitStatus::success;
+}
+
+ExitStatus predict_many(CaseSource& cases, Format format) {
+  const auto writer = answer_writer(cases, format);
+  FewMessages errors(print_error, "malformed cases; see the error column");
+  FewMessages warnings(print_warning, "warnings");
+  Progress progress(cases.size());
+  Count rows = 0;
+  Count refused = 0;
+  answer_all(cases, [&](const Answer& result) {
+    writer->write(result.record);
+    progress.advance();
+    ++rows;
+    std::ranges::for_each(cases.take_warnings(), print_warning);
+    const auto where = [&] { return result.source.where.empty() ? fmt::format("case {}", rows) : result.source.where; };
+    if (!result.outcome) {
+      errors.add(where(), result.source.error);
+    } else if (const auto* prediction = std::get_if<Prediction>(&*result.outcome)) {
+      for (const std::string& warning : prediction->warnings) warnings.add(where(), warning);
+    } else {
+      ++refused;
+    }
+  });
+  writer->finish();
+  std::cout.flush();
+  warnings.finish();
+  errors.finish();
+  if (rows == 0) print_warning("the table has a header but no cases");
+  if (refused > 0)
+    print_warning(fmt::format("{} of {} cases cannot run as asked; see the error column", refused, rows));
+  return errors.count() > 0 ? ExitStatus::bad_input : ExitStatus::success;
+}
+
+ExitStatus run_predict(const Arguments& arguments) {
+  const Format format = output_format(arguments);
+  CaseSource cases(case_query(arguments));
+  std::ranges::for_each(cases.take_warnings(), print_warning);
+  return cases.size() == 1 ? predict_one(cases, format) : predict_many(cases, format);
+}
+
+}  // namespace
+
+Command predict_command() {
+  std::vector<Flag> flags = case_flags();
+  flags.push_back(format_flag());
+  return {.name = "predict",
+          .summary = "Predict a kernel's time, limit, schedule and memory traffic",
+          .usage =
+              "[OPTIONS]\n\nAn option takes a list (1,8,64), and a number also a range (1024:4096:32 or 1:4096:x2).\n"
+              "Several lists give their product.",
+          .flags = flags,
+          .examples = {"tilecast predict --kernel flash_attn --hw h100",
+                       "tilecast predict --kernel gemm --m 4096 --n 4096 --k 4096 --dtype bf16 --hw a100,h100",
+                       "tilecast predict --kernel gemm --impl triton --tile 128x256x64 --stages 3 --warps 8",
+                       "tilecast predict --kernel flash_attn --causal --seq 1k:16k:x2 --format csv",
+                       "tilecast predict --kernel gemm --m 16 --set dram.bandwidth_gb_s=2x"},
+          .run = run_predict};
+}
+
+}  // namespace tilecast
