@@ -23,7 +23,8 @@ std::optional<std::string> take_hardware(std::vector<Cell>& cells) {
 
 }  // namespace
 
-CaseSource::CaseSource(const CaseQuery& query) : settings_(query.settings) {
+CaseSource::CaseSource(const CaseQuery& query)
+    : settings_(query.settings), ignore_table_hardware_(query.ignore_table_hardware) {
   for (const auto& [name, text] : query.options) {
     const Option* option = find_option(name);
     axes_.emplace_back(name, text, option == nullptr ? OptionType::word : option->access.type);
@@ -83,6 +84,7 @@ bool CaseSource::next_row() {
   auto row = table_ ? table_->next() : std::nullopt;
   if (!row) return false;
   row_ = std::move(*row);
+  if (ignore_table_hardware_) take_hardware(row_.cells);
   Kernel kernel = default_kernel_;
   try {
     if (const Cell* cell = find_cell(row_.cells, "kernel")) kernel = parse_kernel(cell->text);

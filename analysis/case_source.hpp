@@ -16,9 +16,10 @@ inline constexpr std::string_view default_hardware = "h100";
 
 /// The cases that a user asks for.
 struct CaseQuery {
-  std::vector<Cell> options;          ///< `hw` among them; each may be a list or a range, and the last varies fastest
-  std::vector<std::string> settings;  ///< `--set` texts, for every GPU
-  std::optional<std::string> table;   ///< the path of a case table, whose empty cells take the options
+  std::vector<Cell> options;           ///< `hw` among them; each may be a list or a range, and the last varies fastest
+  std::vector<std::string> settings;   ///< `--set` texts, for every GPU
+  std::optional<std::string> table;    ///< the path of a case table, whose empty cells take the options
+  bool ignore_table_hardware = false;  ///< the options alone decide the GPU
 };
 
 struct SourcedCase {
@@ -59,6 +60,7 @@ class CaseSource {
   std::shared_ptr<const Spec> spec_named(const std::string& name);
 
   std::vector<std::string> settings_;
+  bool ignore_table_hardware_;
   std::vector<Axis> axes_;
   std::optional<CaseTable> table_;
   Kernel default_kernel_ = Kernel::gemm;

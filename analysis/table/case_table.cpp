@@ -48,8 +48,11 @@ std::optional<std::vector<std::string>> split_row(std::string_view text, char se
 std::size_t header_score(std::string_view line, char separator) {
   auto cells = split_row(line, separator).value_or(std::vector<std::string>());
   cells.resize(std::min(cells.size(), max_columns));
-  return std::ranges::count_if(
+  const std::size_t names = std::ranges::count_if(
       cells, [](const std::string& cell) { return option_of_heading(cell) || mistaken_option(cell); });
+  const bool has_numbers =
+      std::ranges::any_of(cells, [](const std::string& cell) { return as_number(cell).has_value(); });
+  return has_numbers ? std::min<std::size_t>(names, 1) : names;
 }
 
 bool is_numeric(const Column& column) { return column.type == OptionType::count || column.type == OptionType::number; }

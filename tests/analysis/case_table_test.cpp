@@ -120,6 +120,14 @@ TEST_CASE("an empty cell takes the command line's value, and a list repeats only
   CHECK_THAT(read_cases("kernel,heads\ngemm,8\n")[0].error, mentions("does not apply"));
 }
 
+TEST_CASE("a table's GPU can be overruled") {
+  const Scratch scratch;
+  CaseSource cases({.options = {{"hw", "a100"}},
+                    .table = scratch.write("cases.csv", "m,hw\n1,gone\n"),
+                    .ignore_table_hardware = true});
+  CHECK(cases.next()->spec->hardware.name == "a100");
+}
+
 TEST_CASE("the answers to a table are the same on any number of threads") {
   std::string text = "m,engine,label\n";
   for (int m = 0; m < 200; ++m) text += std::to_string(m * 37) + ",model,row\n";
