@@ -46,7 +46,7 @@ std::string tile_text(const Record& result) {
 
 std::string evidence_text(const Record& result) {
   const std::string evidence = readable(result["hw_evidence"]);
-  if (evidence == "measured") return "checked against kernels measured on this GPU";
+  if (evidence == "measured") return "checked against kernels measured on this product";
   if (evidence == "public_data") return "checked against measurements that others have published";
   return "datasheet only: not checked against measured kernels";
 }
@@ -128,10 +128,12 @@ std::string breakdown_lines(const Record& result, int decimals) {
   return text;
 }
 
+/// Rows of a kernel that lacks the column do not count, nor do the blanks of rows with no answer.
 bool varies(std::span<const Record> results, std::string_view column) {
-  const Value* first = nullptr;  // among the rows that have the column, so that kernels can be mixed
+  const Value* first = nullptr;
   return std::ranges::any_of(results, [&](const Record& result) {
-    if (is_blank(result[column])) return false;
+    if (std::ranges::count(result.fields(), column, &Field::name) == 0) return false;
+    if (is_blank(result[column]) && !is_blank(result["error"])) return false;
     if (first == nullptr) first = &result[column];
     return readable(*first) != readable(result[column]);
   });

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 
 #include "model/errors.hpp"
 #include "model/input/text.hpp"
@@ -19,15 +20,15 @@ std::optional<std::string> ungrouped(std::string_view text, char group_mark) {
   if (all_digits(text)) return std::string(text);
   const std::size_t lead = std::min(text.find_first_not_of("0123456789"), text.size());
   if (lead == 0 || lead > 3 || text.front() == '0') return std::nullopt;
+  const std::array<std::string_view, 6> marks{{{&group_mark, 1}, " ", "'", "\u2019", "\u00a0", "\u202f"}};
+  const auto* mark =
+      std::ranges::find_if(marks, [&](std::string_view each) { return text.substr(lead).starts_with(each); });
+  if (mark == marks.end()) return std::nullopt;
   std::string digits(text.substr(0, lead));
-  for (text.remove_prefix(lead); !text.empty(); text.remove_prefix(3)) {
-    const std::size_t before = text.size();
-    for (const std::string_view mark :
-         std::initializer_list<std::string_view>{{&group_mark, 1}, " ", "'", "\u2019", "\u00a0", "\u202f"}) {
-      if (text.size() == before && text.starts_with(mark)) text.remove_prefix(mark.size());
-    }
-    if (text.size() == before || text.size() < 3 || !all_digits(text.substr(0, 3))) return std::nullopt;
-    digits += text.substr(0, 3);
+  for (text.remove_prefix(lead); !text.empty(); text.remove_prefix(mark->size() + 3)) {
+    const std::string_view group = text.starts_with(*mark) ? text.substr(mark->size(), 3) : "";
+    if (group.size() < 3 || !all_digits(group)) return std::nullopt;
+    digits += group;
   }
   return digits;
 }

@@ -27,7 +27,7 @@ bool holds(const SpecKey& key) {
 
 template <typename Enum>
 Enum choice(std::string_view what, std::span<const std::string_view> names, std::string_view word) {
-  const auto found = std::ranges::find(names, lower_case(word));
+  const auto found = std::ranges::find(names, lower_case(trim(word)));
   if (found == names.end()) throw InputError(unknown_name_message(what, word, names));
   return static_cast<Enum>(found - names.begin());
 }

@@ -62,6 +62,13 @@ TEST_CASE("a table gives the same cases however it was saved or typed") {
   }
 }
 
+TEST_CASE("one number that shows the decimal mark settles the rest of its table") {
+  const auto cases = read_cases("m;measured_us\n1;381,477\n2;1\u00a0298,737\n");
+  CHECK(cases.at(0).extras["measured_us"] == Value(381.477));
+  CHECK(cases.at(1).extras["measured_us"] == Value(1298.737));
+  CHECK_THAT(read_cases("m;measured_us\n1;381,477\n").at(0).error, mentions("could be 381477 or 381.477"));
+}
+
 TEST_CASE("a quoted cell keeps its separators, quotes and line breaks") {
   const auto cases = read_cases("m,label\n1,\"a, \"\"b\"\"\nc\"\n2,5\" disk\n");
   REQUIRE(cases.size() == 2);

@@ -62,7 +62,7 @@ Traffic     DRAM      67.11 MB read, 20 MB written
 Breakdown   launch      2.6 µs    1%
             tensor    180.0 µs   90%  ###########################
             epilogue   17.4 µs    9%  ###
-Spec        checked against kernels measured on this GPU
+Spec        checked against kernels measured on this product
 )");
 }
 
@@ -71,7 +71,7 @@ TEST_CASE("several answers show what they share once, and what differs in column
                               result({{"m", "8k"}}, Refusal{.reason = "no room"})};
   results[0].set("label", "first");
   CHECK(predictions_text(results, std::vector<std::string>{"label"}) ==
-        R"(gpu: A GPU (checked against kernels measured on this GPU)
+        R"(gpu: A GPU (checked against kernels measured on this product)
 Common to all: kernel=gemm impl=cublas dtype=bf16 out_dtype=bf16 batch=1 n=4096 k=4096 layout=nt
                stages=4 cluster=2x1 persistent=on cache=cold load=burst fuse=on engine=sim
                clock_mhz=1612
@@ -80,4 +80,11 @@ Common to all: kernel=gemm impl=cublas dtype=bf16 out_dtype=bf16 batch=1 n=4096 
   64  128x256x64      200   687.2  tensor      4           0.9697  first
 8192                                                                      no room
 )");
+}
+
+TEST_CASE("a choice that only some answers make is not called common to all") {
+  Prediction unclustered = fixed_prediction();
+  unclustered.schedule.cluster.reset();
+  const std::vector<Record> results{result({}, unclustered), result({}, fixed_prediction())};
+  CHECK_THAT(predictions_text(results, {}), !mentions("cluster=") && mentions("2x1"));
 }
