@@ -5,3 +5,6 @@ target_link_libraries(tilecast_model PRIVATE fmt::fmt nlohmann_json::nlohmann_js
 file(GLOB specs CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/hwspecs/*.json)
 tilecast_embed(tilecast_model shipped_spec_files ${specs})
 tilecast_embed(tilecast_model spec_default_files ${CMAKE_CURRENT_SOURCE_DIR}/spec/defaults.json)
+
+file(GLOB fitted CONFIGURE_DEPENDS fitted/*.json)
+tilecast_embed(tilecast_model fitted_files ${fitted})

@@ -70,8 +70,12 @@ struct L2Spec {
   Count size_bytes = 0;
   int partitions = 1;
   double effective_fraction = 0;  ///< of the size, for data that SMs all over the chip read
+  double capacity_spread = 0;     ///< hits fade out from this much below the effective size to this much above it
+  double dirty_fraction = 0;      ///< of the size, that written data can hold
   double bandwidth_gb_s = 0;
-  double achieved = 0;
+  double achieved = 0;  ///< by reads of data that no two SMs share
+  double write_achieved = 0;
+  double merged_fraction = 0;  ///< of the reads of a line that other SMs are reading too, which need no L2 access
   double sm_read_bytes_per_clock = 0;  ///< one SM's link to L2
   double sm_write_bytes_per_clock = 0;
   double sm_achieved = 0;
@@ -89,11 +93,22 @@ struct DramSpec {
 
 struct ClockSpec {
   double boost_mhz = 0;
-  double tensor_peak_mhz = 0;  ///< the clock behind the datasheet's tensor peak
+  double tensor_peak_mhz = 0;  ///< the highest at which tensor cores run, and the one behind their datasheet peak
 };
 
+/// Energies are at the boost clock's voltage, on random data.
 struct PowerSpec {
   double limit_w = 0;
+  double idle_w = 0;
+  double tensor_pj_per_flop = 0;  ///< for 16-bit types
+  double fma_pj_per_flop = 0;
+  double shared_pj_per_byte = 0;
+  double l2_pj_per_byte = 0;
+  double dram_pj_per_byte = 0;
+  double voltage_exponent = 0;      ///< on-chip energy goes with this power of the clock
+  double droop_start_fraction = 0;  ///< of the limit; above it the clock sags at once
+  double droop_slope = 0;           ///< growth of the clock's period, for each further limit's worth of power
+  double droop_onset_us = 0;        ///< a kernel this long sees half of the sag
 };
 
 struct LaunchSpec {

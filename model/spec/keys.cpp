@@ -21,6 +21,7 @@ constexpr KeyRange on_sm_bytes{kib, gib};
 constexpr KeyRange memory_gb_s{10, 1e7};
 constexpr KeyRange link_gb_s{0.1, 1e6, true};
 constexpr KeyRange latency{1, 1e5};
+constexpr KeyRange energy_pj{0, 1e4};
 constexpr KeyRange clock_mhz{50, 50'000};
 
 std::vector<SpecKey> identity_keys(Hardware& gpu) {
@@ -82,8 +83,12 @@ std::vector<SpecKey> memory_keys(Hardware& gpu) {
       {"l2.size_bytes", &gpu.l2.size_bytes, {64 * kib, 64 * gib}},
       {"l2.partitions", &gpu.l2.partitions, {1, 64}},
       {"l2.effective_fraction", &gpu.l2.effective_fraction, fraction},
+      {"l2.capacity_spread", &gpu.l2.capacity_spread, fraction},
+      {"l2.dirty_fraction", &gpu.l2.dirty_fraction, fraction},
       {"l2.bandwidth_gb_s", &gpu.l2.bandwidth_gb_s, memory_gb_s},
       {"l2.achieved", &gpu.l2.achieved, fraction},
+      {"l2.write_achieved", &gpu.l2.write_achieved, fraction},
+      {"l2.merged_fraction", &gpu.l2.merged_fraction, {0, 1}},
       {"l2.sm_read_bytes_per_clock", &gpu.l2.sm_read_bytes_per_clock, per_clock},
       {"l2.sm_write_bytes_per_clock", &gpu.l2.sm_write_bytes_per_clock, per_clock},
       {"l2.sm_achieved", &gpu.l2.sm_achieved, fraction},
@@ -102,6 +107,16 @@ std::vector<SpecKey> board_keys(Hardware& gpu) {
       {"clock.boost_mhz", &gpu.clock.boost_mhz, clock_mhz},
       {"clock.tensor_peak_mhz", &gpu.clock.tensor_peak_mhz, clock_mhz},
       {"power.limit_w", &gpu.power.limit_w, {5, 1e5}},
+      {"power.idle_w", &gpu.power.idle_w, {0, 1e4}},
+      {"power.tensor_pj_per_flop", &gpu.power.tensor_pj_per_flop, energy_pj},
+      {"power.fma_pj_per_flop", &gpu.power.fma_pj_per_flop, energy_pj},
+      {"power.shared_pj_per_byte", &gpu.power.shared_pj_per_byte, energy_pj},
+      {"power.l2_pj_per_byte", &gpu.power.l2_pj_per_byte, energy_pj},
+      {"power.dram_pj_per_byte", &gpu.power.dram_pj_per_byte, energy_pj},
+      {"power.voltage_exponent", &gpu.power.voltage_exponent, {0, 4}},
+      {"power.droop_start_fraction", &gpu.power.droop_start_fraction, {0, 10}},
+      {"power.droop_slope", &gpu.power.droop_slope, {0, 10}},
+      {"power.droop_onset_us", &gpu.power.droop_onset_us, {0, 1e7}},
       {"launch.floor_us", &gpu.launch.floor_us, {0.001, 1000}},
       {"links.nvlink_gb_s", &gpu.links.nvlink_gb_s, link_gb_s},
       {"links.nvswitch", &gpu.links.nvswitch},

@@ -1,0 +1,99 @@
+#include "analysis/evaluate.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "model/engine/clock.hpp"
+#include "model/engine/costs.hpp"
+#include "model/engine/limit.hpp"
+#include "model/engine/roofline.hpp"
+#include "sim/l2_replay.hpp"
+
+namespace tilecast {
+namespace {
+
+/// How much wider the range is for a spec that has been checked less.
+double range_widening(Evidence evidence) {
+  if (evidence == Evidence::measured) return 1;
+  return evidence == Evidence::public_data ? 1.5 : 2;
+}
+
+void describe_main_launch(const CostedLaunch& costed, Prediction& prediction) {
+  const Launch& launch = costed.launch;
+  const Placement& placement = costed.placement;
+  prediction.tiles = placement.tiles;
+  prediction.blocks = launch.persistent ? placement.first_wave_tiles() : placement.tiles;
+  prediction.blocks_per_sm = placement.occupancy.blocks_per_sm;
+  prediction.occupancy_limit = placement.occupancy.limit;
+  prediction.usable_sms = placement.sms;
+  prediction.waves = placement.waves();
+  prediction.wave_efficiency = 1.0 * placement.tiles / placement.slots / placement.waves();
+  prediction.threads = launch.block.threads;
+  prediction.shared_bytes = launch.block.shared_bytes;
+  prediction.registers = launch.block.registers;
+}
+
+/// Where the mean SM's time goes during the main launch.
+std::vector<TimeShare> breakdown(const CostedLaunch& costed, const LaunchTiming& timing, Cycles matrix_cycles,
+                                 double clock_mhz, const Hardware& hardware) {
+  const auto mean_us = [&](Cycles summed) { return summed / hardware.sm.count / clock_mhz; };
+  const Cycles all = timing.cycles * hardware.sm.count;
+  const Cycles occupied = std::min(timing.occupied, all);
+  const Cycles matrix = std::min(matrix_cycles, occupied);
+  const Cycles working = std::clamp(timing.working, matrix, occupied);
+  return {{"launch", costed.overhead_us},
+          {"matrix", mean_us(matrix)},
+          {"other_work", mean_us(working - matrix)},
+          {"memory_wait", mean_us(occupied - working)},
+          {"idle_sms", mean_us(all - occupied)},
+          {"other_launches", 0}};
+}
+
+}  // namespace
+
+Prediction evaluate(const Plan& plan, const Hardware& hardware, const Conditions& conditions, Engine engine,
+                    const FittedConstants& fitted, const SimulatorOptions& options) {
+  Prediction prediction{.schedule = plan.schedule,
+                        .roofline_us = roofline_us(plan, hardware),
+                        .flops = plan.flops,
+                        .launches = static_cast<int>(plan.launches.size()),
+                        .tile_efficiency = plan.tile_efficiency,
+                        .warnings = plan.warnings};
+  const CacheRules rules(plan, hardware, conditions.cache);
+  double other_launches_us = 0;
+  for (const Launch& launch : plan.launches) {
+    Placement placement = place(launch, hardware);
+    const L2Traffic traffic =
+        (engine == Engine::sim ? replay_l2_traffic : estimate_l2_traffic)(launch, placement, rules);
+    const CostedLaunch costed = cost_launch(launch, std::move(placement), traffic, hardware);
+    auto [clock_mhz, timing] = settle_clock(costed, hardware, conditions);
+    if (engine == Engine::sim) timing = simulate(costed, clock_mhz, options);
+
+    const LaunchTotals sum = totals(costed);
+    const double time_us = costed.overhead_us + timing.cycles / clock_mhz;
+    prediction.time_us += time_us;
+    prediction.traffic.dram_read += traffic.dram_read();
+    prediction.traffic.dram_write += traffic.written_back;
+    prediction.traffic.l2_to_sm += sum.l2_to_sm;
+    prediction.traffic.shared += sum.work.shared_bytes;
+    if (&launch != &plan.main()) {
+      other_launches_us += time_us;
+      continue;
+    }
+    describe_main_launch(costed, prediction);
+    prediction.clock_mhz = clock_mhz;
+    prediction.bound = limiting_resource(costed, timing.cycles, clock_mhz);
+    prediction.breakdown = breakdown(costed, timing, sum.matrix_cycles, clock_mhz, hardware);
+  }
+  prediction.breakdown.back().time_us = other_launches_us;
+  prediction.l2_hit_rate = std::clamp(1 - prediction.traffic.dram_read / prediction.traffic.l2_to_sm, 0.0, 1.0);
+
+  const Tuning& tuning = fitted[plan.family];
+  const double widening = range_widening(hardware.evidence);
+  prediction.time_low_us = prediction.time_us * std::pow(tuning.range_low, widening);
+  prediction.time_high_us = prediction.time_us * std::pow(tuning.range_high, widening);
+  return prediction;
+}
+
+}  // namespace tilecast

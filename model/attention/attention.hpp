@@ -1,0 +1,71 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "model/attention/mask.hpp"
+#include "model/lowering/parts.hpp"
+#include "model/lowering/request.hpp"
+
+namespace tilecast {
+
+/// A flash attention kernel, as an implementation has built it. A tile is `tile_m` query rows, and a step `tile_n`
+/// keys.
+struct AttentionKernel {
+  std::string_view family;
+  int tile_m = 0;
+  int tile_n = 0;
+  int head_dim = 0;  ///< as compiled, which may be more than the problem's
+  int slots = 1;     ///< for each of K and V
+  int warps = 4;     ///< in each group
+  int groups = 1;    ///< of warps that take their own rows of the tile, and run out of step
+  int splits = 1;
+  MatrixPath path = MatrixPath::mma;
+  bool producer = false;  ///< a warp of its own drives a copy engine
+  bool persistent = false;
+  bool packs_heads = false;         ///< the heads that share a KV head become further rows of one tile
+  bool longest_first = false;       ///< of a head's causal tiles
+  bool batch_before_heads = false;  ///< in the order of dispatch
+  bool splits_each_tile = false;    ///< splits divide each tile's own keys, rather than the whole sequence
+  double kv_reads = 1;              ///< times that a group reads K and V from shared memory
+  double q_reads = 0;               ///< times that a step reads Q from there; 0 if it stays in registers
+  int threads = 0;
+  Count shared_bytes = 0;
+  Registers registers;
+};
+
+DType kv_type(const Problem& problem);
+
+/// The tiles of a launch that does not split the keys.
+Count attention_tiles(const Problem& problem, int tile_m, bool packs_heads);
+
+/// Refuses heads that are larger than an implementation's largest.
+std::optional<Refusal> require_head_dim(std::string_view impl, const Problem& problem, int largest);
+
+/// Refuses a GPU or a type with which an implementation cannot run attention on tensor cores.
+std::optional<Refusal> require_attention_types(std::string_view impl, const Request& request,
+                                               std::initializer_list<DType> supported);
+
+/// The fp32 values that each working thread holds: its share of the output and of one step's scores.
+struct Accumulators {
+  double output = 0;
+  double scores = 0;
+};
+
+Accumulators accumulators(const AttentionKernel& kernel);
+
+/// The plan of a kernel. Its schedule has all that the kernel says, and is for the implementation to complete.
+Plan lower_attention(const AttentionKernel& kernel, const Request& request);
+
+/// FlashAttention's rule: the fewest splits that fill `slots` nearly as well as any number does.
+int splits_to_fill(Count tiles, Count key_tiles, Count slots);
+
+/// A FlashAttention-2 kernel with the pinned parts of the schedule.
+AttentionKernel fa2_kernel(const Request& request);
+
+Lowered lower_fa2_attention(const Request& request);
+Lowered lower_fa3_attention(const Request& request);
+Lowered lower_cudnn_attention(const Request& request);
+Lowered lower_triton_attention(const Request& request);
+
+}  // namespace tilecast

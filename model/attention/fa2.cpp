@@ -1,0 +1,93 @@
+#include <algorithm>
+
+#include "model/attention/attention.hpp"
+
+// FlashAttention-2, version 2.8. Tile sizes and the rule for splits are those of Dao-AILab/flash-attention.
+namespace tilecast {
+namespace {
+
+constexpr int largest_head_dim = 256;
+constexpr int split_tile_m = 64;
+constexpr int instruction_rows = 16;
+constexpr int registers_besides_results = 40;
+
+int compiled_head_dim(Count head_dim) { return static_cast<int>(round_up(head_dim, head_dim <= 128 ? 32 : 64)); }
+
+struct Tile {
+  int m;
+  int n;
+  int warps = 4;
+};
+
+Tile split_tile(int head_dim) { return {split_tile_m, head_dim <= 64 ? 256 : head_dim <= 128 ? 128 : 64}; }
+
+Count shared_bytes(const Tile& tile, int head_dim) { return (tile.m + Count{2} * tile.n) * head_dim * 2; }
+
+/// The tiles are chosen so that two blocks share an SM where they can.
+Tile whole_tile(int head_dim, bool causal, const SharedSpec& shared) {
+  const auto two_fit = [&](const Tile& tile) {
+    return 2 * (shared_bytes(tile, head_dim) + shared.reserved_block_bytes) <= shared.size_bytes;
+  };
+  if (head_dim <= 64) return {128, 128};
+  if (head_dim <= 128) {
+    if (two_fit({128, 64}) && (two_fit({128, 96}) || !causal)) return {128, 64};
+    return causal ? Tile{64, 64} : Tile{128, 32};
+  }
+  const bool wide_fits = shared_bytes({128, 64}, head_dim) <= shared.max_block_bytes;
+  return wide_fits && (head_dim < largest_head_dim || !two_fit({64, 64})) ? Tile{128, 64, 8} : Tile{64, 64};
+}
+
+}  // namespace
+
+AttentionKernel fa2_kernel(const Request& request) {
+  const Problem& problem = request.problem;
+  const Schedule& pinned = request.pinned;
+  const Mask mask = Mask::of(problem);
+  const int head_dim = compiled_head_dim(problem.head_dim);
+  const bool packs_heads = problem.seq_q == 1 && mask.window == 0;
+  const int splits = pinned.splits ? *pinned.splits
+                                   : splits_to_fill(attention_tiles(problem, split_tile_m, packs_heads),
+                                                    ceil_div(problem.seq_kv, split_tile(head_dim).n),
+                                                    Count{2} * request.hardware.sm.count);
+  // Only the KV-cache entry point takes a number of splits, and it always runs the split kernel.
+  const bool split_kernel = splits > 1 || (pinned.splits && problem.seq_q == 1);
+  Tile tile = split_kernel ? split_tile(head_dim) : whole_tile(head_dim, mask.causal, request.hardware.shared);
+  while (!pinned.tile_n && tile.n > instruction_rows &&
+         shared_bytes(tile, head_dim) > request.hardware.shared.max_block_bytes)
+    tile.n /= 2;
+  tile = {pinned.tile_m.value_or(tile.m), pinned.tile_n.value_or(tile.n), pinned.warps.value_or(tile.warps)};
+
+  AttentionKernel kernel{.family = splits > 1 || problem.seq_q == 1 ? "fa2.decode" : "fa2",
+                         .tile_m = tile.m,
+                         .tile_n = tile.n,
+                         .head_dim = head_dim,
+                         .warps = tile.warps,
+                         .splits = splits,
+                         .packs_heads = packs_heads,
+                         .batch_before_heads = true,
+                         .kv_reads = 1.0 * tile.warps,
+                         .q_reads = 1,
+                         .threads = tile.warps * warp_threads,
+                         .shared_bytes = shared_bytes(tile, head_dim)};
+  const Accumulators held = accumulators(kernel);
+  kernel.registers = allocate_registers(request.hardware.sm.max_registers_per_thread,
+                                        held.output + held.scores + registers_besides_results, kernel.threads, request);
+  return kernel;
+}
+
+Lowered lower_fa2_attention(const Request& request) {
+  if (auto refusal = require_attention_types("fa2", request, {DType::fp16, DType::bf16})) return *refusal;
+  if (auto refusal = require_head_dim("fa2", request.problem, largest_head_dim)) return *refusal;
+  const AttentionKernel kernel = fa2_kernel(request);
+  if (kernel.tile_m % (instruction_rows * kernel.warps) != 0 || kernel.tile_n % instruction_rows != 0) {
+    return unsupported("fa2 needs --tile-m to be a multiple of 16 rows for each warp, and --tile-n a multiple of 16");
+  }
+  Plan plan = lower_attention(kernel, request);
+  if (!request.hardware.shared.async_copy) {
+    plan.warnings.emplace_back(
+        "FlashAttention-2 needs Ampere or later; this is the time of its algorithm on this GPU's units");
+  }
+  return plan;
+}
+
+}  // namespace tilecast

@@ -1,0 +1,55 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "model/attention/specialised.hpp"
+
+// FlashAttention-3, version 2.8. Tile sizes are those of Dao-AILab/flash-attention.
+namespace tilecast {
+namespace {
+
+struct Tiles {
+  int head_dim;
+  int rows;
+  int keys;
+  int masked_keys;
+  int fp8_keys;
+};
+
+constexpr std::array tiles{
+    Tiles{64, 192, 192, 128, 160},  Tiles{96, 192, 144, 128, 128}, Tiles{128, 128, 176, 128, 224},
+    Tiles{192, 128, 112, 112, 160}, Tiles{256, 128, 80, 80, 128},
+};
+constexpr int longest_unsplit_steps = 4;
+
+}  // namespace
+
+Lowered lower_fa3_attention(const Request& request) {
+  const Problem& problem = request.problem;
+  const Hardware& hardware = request.hardware;
+  if (auto refusal = require_attention_types("fa3", request, {DType::fp16, DType::bf16, DType::fp8})) return *refusal;
+  if (auto refusal = require_head_dim("fa3", problem, tiles.back().head_dim)) return *refusal;
+  if (std::ranges::count(hardware.tensor.instructions, TensorInstruction::wgmma) == 0 ||
+      !runs_specialised_attention(request)) {
+    return unsupported(
+        fmt::format("fa3 needs Hopper's wgmma and TMA, which the {} lacks; try --impl fa2 or cudnn", hardware.product));
+  }
+
+  const Tiles& tile =
+      *std::ranges::find_if(tiles, [&](const Tiles& entry) { return entry.head_dim >= problem.head_dim; });
+  const int keys = problem.dtype == DType::fp8 ? tile.fp8_keys
+                   : Mask::of(problem).causal  ? tile.masked_keys
+                                               : tile.keys;
+  const bool few_rows = problem.seq_q * (problem.heads / problem.kv_heads) <= warpgroup_rows;
+  AttentionKernel kernel =
+      specialised_attention_kernel("fa3", few_rows ? warpgroup_rows : tile.rows, keys, tile.head_dim, request);
+  kernel.packs_heads = true;
+  const Count key_tiles = ceil_div(problem.seq_kv, kernel.tile_n);
+  if (!request.pinned.splits && key_tiles > longest_unsplit_steps) {
+    kernel.splits = splits_to_fill(attention_tiles(problem, kernel.tile_m, true), key_tiles, hardware.sm.count);
+  }
+  return lower_specialised_attention("fa3", kernel, request);
+}
+
+}  // namespace tilecast

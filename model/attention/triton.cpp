@@ -1,0 +1,89 @@
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <vector>
+
+#include "model/attention/attention.hpp"
+#include "model/lowering/triton.hpp"
+
+// A plain Triton flash attention kernel with pointer loads, as Triton 3.6 compiles it.
+namespace tilecast {
+namespace {
+
+struct Config {
+  int tile_m;
+  int tile_n;
+  int stages;
+  int warps;
+
+  bool operator==(const Config&) const = default;
+};
+
+// What a kernel's author would hand to the autotuner.
+constexpr std::array menu{
+    Config{128, 128, 3, 8}, Config{128, 64, 3, 8}, Config{128, 64, 2, 4}, Config{128, 32, 3, 8}, Config{64, 128, 2, 4},
+    Config{64, 64, 3, 4},   Config{64, 64, 2, 4},  Config{64, 32, 3, 4},  Config{64, 32, 1, 4},  Config{16, 32, 2, 4},
+};
+constexpr int largest_head_dim = 512;
+constexpr int registers_besides_results = 40;
+
+Lowered lower(const Request& request, const Config& config) {
+  if (auto refusal = require_triton_shape({{"tile-m", config.tile_m}, {"tile-n", config.tile_n}}, config.warps))
+    return *refusal;
+  const Problem& problem = request.problem;
+  const int head_dim = std::max<int>(std::bit_ceil(static_cast<unsigned>(problem.head_dim)), smallest_triton_tile);
+  const MatrixPath path =
+      triton_path(std::get<MatrixPath>(fastest_path(problem.dtype, request.hardware)), config.tile_m, config.warps);
+  const bool on_warpgroups = path == MatrixPath::async_mma;
+  const bool pipelined = config.stages > 1 && request.hardware.shared.async_copy;
+  AttentionKernel kernel{.family = !on_warpgroups ? "triton.attention.mma"
+                                   : pipelined    ? "triton.attention.wgmma"
+                                                  : "triton.attention.unpipelined",
+                         .tile_m = config.tile_m,
+                         .tile_n = config.tile_n,
+                         .head_dim = head_dim,
+                         .slots = pipelined ? config.stages - 1 : 1,
+                         .warps = config.warps,
+                         .splits = request.pinned.splits.value_or(1),
+                         .path = path,
+                         .kv_reads = on_warpgroups ? 1.0 * config.tile_m / warpgroup_rows
+                                                   : std::min(1.0 * config.warps, config.tile_m / 16.0),
+                         .q_reads = on_warpgroups ? 1.0 : 0.0,
+                         .threads = config.warps * warp_threads};
+  const auto kv_tile = static_cast<Count>(element_bytes(kv_type(problem)) * config.tile_n * head_dim);
+  const int kv_buffers = !pipelined ? 1 : 2 * (on_warpgroups ? config.stages : kernel.slots);
+  kernel.shared_bytes =
+      static_cast<Count>(element_bytes(problem.dtype) * config.tile_m * head_dim) + kv_buffers * kv_tile;
+
+  const Tuning& tuning = request.fitted[kernel.family];
+  const Accumulators held = accumulators(kernel);
+  const double copies = 1.0 * kv_tile / widest_access_bytes / kernel.threads;
+  const double wanted = held.output + held.scores * (1 + tuning.registers_per_fragment) + tuning.registers_base +
+                        tuning.registers_per_copy * copies;
+  kernel.registers =
+      allocate_registers(wanted, held.output + held.scores + registers_besides_results, kernel.threads, request);
+  Plan plan = lower_attention(kernel, request);
+  plan.schedule.stages = config.stages;
+  return plan;
+}
+
+}  // namespace
+
+Lowered lower_triton_attention(const Request& request) {
+  using enum DType;
+  if (auto refusal = require_attention_types("triton", request, {fp32, tf32, fp16, bf16, fp8})) return *refusal;
+  if (auto refusal = require_head_dim("triton", request.problem, largest_head_dim)) return *refusal;
+  const Schedule& pinned = request.pinned;
+  Fastest fastest(request.hardware);
+  std::vector<Config> tried;
+  for (const Config& entry : menu) {
+    const Config config{pinned.tile_m.value_or(entry.tile_m), pinned.tile_n.value_or(entry.tile_n),
+                        pinned.stages.value_or(entry.stages), pinned.warps.value_or(entry.warps)};
+    if (std::ranges::find(tried, config) != tried.end()) continue;
+    tried.push_back(config);
+    fastest.offer(lower(request, config));
+  }
+  return fastest.take();
+}
+
+}  // namespace tilecast

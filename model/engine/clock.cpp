@@ -1,0 +1,86 @@
+#include "model/engine/clock.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "model/engine/closed_form.hpp"
+
+namespace tilecast {
+namespace {
+
+constexpr double microjoules_per_picojoule = 1e-6;
+constexpr double lowest_clock_share = 0.1;
+constexpr double settled_within = 2e-3;
+constexpr int most_refinements = 8;
+
+/// The clock that the GPU would move to from `clock_mhz`, over that clock.
+double clock_pull(const Energy& used, double time_us, double clock_mhz, double ceiling_mhz, const Hardware& hardware,
+                  Load load) {
+  const PowerSpec& power = hardware.power;
+  const double drawn_w = power_w(used, time_us, clock_mhz, hardware);
+  // A sudden load pulls the supply voltage down within microseconds, and the clock follows it. The power limit acts
+  // only over a second or so.
+  const double onset = load == Load::sustained ? 1 : time_us / (time_us + power.droop_onset_us);
+  const double overload = std::max(drawn_w / power.limit_w - power.droop_start_fraction, 0.0);
+  const double drooped = ceiling_mhz / (1 + power.droop_slope * onset * overload) / clock_mhz;
+  if (load == Load::burst) return drooped;
+  const double headroom = std::max(power.limit_w - power.idle_w, 1.0) / std::max(drawn_w - power.idle_w, 1.0);
+  return std::min(drooped, std::pow(headroom, 1 / (1 + power.voltage_exponent)));
+}
+
+}  // namespace
+
+double highest_clock_mhz(const Launch& launch, const Hardware& hardware) {
+  const ClockSpec& clock = hardware.clock;
+  return launch.path == MatrixPath::fma ? clock.boost_mhz : std::min(clock.boost_mhz, clock.tensor_peak_mhz);
+}
+
+Energy energy(const CostedLaunch& costed, const Hardware& hardware) {
+  const PowerSpec& power = hardware.power;
+  const Launch& launch = costed.launch;
+  const LaunchTotals sum = totals(costed);
+  const bool on_tensor_cores = launch.path != MatrixPath::fma;
+  // A busy unit draws about the same whatever the type, so a type's energy is inverse to its rate.
+  const double reference_rate =
+      on_tensor_cores ? hardware.tensor.flops_per_clock[DType::fp16] : hardware.sm.fp32_flops_per_clock;
+  const double matrix_flops =
+      sum.work.matrix_flops * reference_rate / matrix_flops_per_clock(launch.math, launch.path, hardware);
+  const double core_pj = matrix_flops * (on_tensor_cores ? power.tensor_pj_per_flop : power.fma_pj_per_flop) +
+                         2 * sum.work.fma_ops * power.fma_pj_per_flop +
+                         sum.work.shared_bytes * power.shared_pj_per_byte +
+                         (sum.l2_to_sm + costed.traffic.written) * power.l2_pj_per_byte;
+  const double dram_pj = (costed.traffic.dram_read() + costed.traffic.written_back) * power.dram_pj_per_byte;
+  return {core_pj * microjoules_per_picojoule, dram_pj * microjoules_per_picojoule};
+}
+
+double power_w(const Energy& energy, double time_us, double clock_mhz, const Hardware& hardware) {
+  const double voltage_scale = std::pow(clock_mhz / hardware.clock.boost_mhz, hardware.power.voltage_exponent);
+  return hardware.power.idle_w + (energy.core_uj * voltage_scale + energy.dram_uj) / time_us;
+}
+
+SettledClock settle_clock(const CostedLaunch& costed, const Hardware& hardware, const Conditions& conditions) {
+  if (conditions.clock_mhz) return {*conditions.clock_mhz, closed_form(costed, *conditions.clock_mhz)};
+  const Energy used = energy(costed, hardware);
+  const double ceiling = highest_clock_mhz(costed.launch, hardware);
+
+  SettledClock settled{ceiling, closed_form(costed, ceiling)};
+  const auto gap = [&] {
+    const double time_us = costed.overhead_us + settled.timing.cycles / settled.mhz;
+    return settled.mhz * (clock_pull(used, time_us, settled.mhz, ceiling, hardware, conditions.load) - 1);
+  };
+  double last_gap = gap();
+  double move = last_gap / (1 + hardware.power.droop_slope);
+  for (int refinement = 0; refinement < most_refinements && std::abs(last_gap) > settled_within * ceiling;
+       ++refinement) {
+    const double next = std::clamp(settled.mhz + move, lowest_clock_share * ceiling, ceiling);
+    const double moved = next - settled.mhz;
+    settled = {next, closed_form(costed, next)};
+    const double new_gap = gap();
+    if (new_gap == last_gap) break;
+    move = moved * new_gap / (last_gap - new_gap);  // the secant method
+    last_gap = new_gap;
+  }
+  return settled;
+}
+
+}  // namespace tilecast

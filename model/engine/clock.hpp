@@ -1,0 +1,32 @@
+#pragma once
+
+#include "model/case.hpp"
+#include "model/engine/costs.hpp"
+#include "model/engine/timing.hpp"
+#include "model/hardware.hpp"
+
+namespace tilecast {
+
+/// The clock under a light load. It steps down as soon as tensor cores are in use.
+double highest_clock_mhz(const Launch& launch, const Hardware& hardware);
+
+/// The energy of a launch.
+struct Energy {
+  double core_uj = 0;  ///< at the boost clock's voltage
+  double dram_uj = 0;
+};
+
+Energy energy(const CostedLaunch& costed, const Hardware& hardware);
+
+/// The power that a launch draws if it takes `time_us` at `clock_mhz`. A lower clock runs at a lower voltage.
+double power_w(const Energy& energy, double time_us, double clock_mhz, const Hardware& hardware);
+
+struct SettledClock {
+  double mhz = 0;
+  LaunchTiming timing;  ///< by the closed form, at that clock
+};
+
+/// The SM clock at which the power that a launch draws and the clock that the GPU allows at that power agree.
+SettledClock settle_clock(const CostedLaunch& costed, const Hardware& hardware, const Conditions& conditions);
+
+}  // namespace tilecast

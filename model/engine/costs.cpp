@@ -1,0 +1,170 @@
+#include "model/engine/costs.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+namespace tilecast {
+namespace {
+
+constexpr double bytes_per_us(double gb_s) { return gb_s * 1e3; }
+constexpr double share(double part, double whole) { return whole > 0 ? part / whole : 0; }
+
+/// Two queues in series, fed in bursts: when both are nearly full, each sometimes leaves the other idle.
+Cycles in_series(Cycles first, Cycles second) {
+  const auto fourth_power = [](double x) { return x * x * x * x; };
+  return std::sqrt(std::sqrt(fourth_power(first) + fourth_power(second)));
+}
+
+double achieved_share(MatrixPath path, const Hardware& hardware) {
+  if (path == MatrixPath::fma) return hardware.sm.fma_achieved;
+  return path == MatrixPath::mma ? hardware.tensor.mma_achieved : hardware.tensor.async_achieved;
+}
+
+ActionCost work_cost(const Work& work, const Role& role, const Launch& launch, const Hardware& hardware) {
+  const SmSpec& sm = hardware.sm;
+  const Efficiency& efficiency = launch.efficiency;
+  ActionCost cost;
+  if (work.matrix_flops > 0) {
+    cost.matrix_cycles = work.matrix_flops / (matrix_flops_per_clock(launch.math, launch.path, hardware) *
+                                              achieved_share(launch.path, hardware) * efficiency.matrix);
+  }
+  ByResource& busy = cost.on_sm.busy;
+  busy[Resource::fma] = 2 * work.fma_ops / (sm.fp32_flops_per_clock * sm.fma_achieved);
+  busy[Resource::special] = work.special_ops / (sm.special_results_per_clock * sm.special_achieved);
+  busy[Resource::shared] = (work.shared_bytes + efficiency.fill_conflicts * work.filled_bytes) /
+                           (hardware.shared.bytes_per_clock * hardware.shared.achieved);
+
+  // The units of one instruction stream overlap only in part.
+  const Cycles others = in_series(in_series(busy[Resource::fma], busy[Resource::special]), busy[Resource::shared]);
+  busy[Resource::matrix] = cost.matrix_cycles + efficiency.interference * others;
+
+  // A warp is tied to one partition's units, and stalls on its own results unless another warp fills the gaps.
+  const double warps_per_partition = static_cast<double>(role.warps) / sm.partitions;
+  const Cycles stalls = efficiency.stall * others + efficiency.matrix_stall * cost.matrix_cycles;
+  cost.on_sm.duration = std::max(busy[Resource::matrix], others) / std::min(warps_per_partition, 1.0) +
+                        stalls / warps_per_partition + work.wait;
+  return cost;
+}
+
+/// What one byte of an operand costs beyond the SM.
+struct ByteCost {
+  double l2_us = 0;
+  double dram_us = 0;
+  double from_dram = 0;  ///< the chance that the byte waits for DRAM, for itself or for a tile that shares it
+};
+
+using ByteCosts = std::array<std::array<ByteCost, max_operands>, 2>;
+
+ByteCosts byte_costs(const Launch& launch, const L2Traffic& traffic, const Hardware& hardware) {
+  const L2Spec& l2 = hardware.l2;
+  const DramSpec& dram = hardware.dram;
+  // Each line that comes into L2, read or written, pushes its share of the dirty lines out.
+  const double write_back_us = share(traffic.written_back, traffic.dram_read() + traffic.written) /
+                               bytes_per_us(dram.bandwidth_gb_s * dram.write_achieved);
+  const double fill_us = 1 / bytes_per_us(dram.bandwidth_gb_s * dram.read_achieved) + write_back_us;
+  ByteCosts costs;
+  for (std::size_t wave = 0; wave < costs.size(); ++wave) {
+    for (std::size_t index = 0; index < launch.operands.size(); ++index) {
+      const Operand& operand = launch.operands[index];
+      if (operand.written) {
+        costs[wave][index] = {operand.request_cost / bytes_per_us(l2.bandwidth_gb_s * l2.write_achieved),
+                              write_back_us};
+        continue;
+      }
+      const OperandReads& reads = traffic.reads[wave][index];
+      const double sent = 1 / operand.multicast;
+      const double served = sent - l2.merged_fraction * std::max(sent - share(reads.distinct, reads.requested), 0.0);
+      costs[wave][index] = {served * operand.request_cost / bytes_per_us(l2.bandwidth_gb_s * l2.achieved),
+                            share(reads.missed, reads.requested) * fill_us,
+                            std::min(share(reads.missed, reads.distinct), 1.0)};
+    }
+  }
+  return costs;
+}
+
+ActionCost transfer_cost(const Action& action, const Launch& launch, const ByteCosts& bytes, const Hardware& hardware) {
+  const L2Spec& l2 = hardware.l2;
+  const bool loads = action.kind == Action::Kind::load;
+  ActionCost cost;
+  Bytes on_link = 0;
+  for (std::size_t index = 0; index < launch.operands.size(); ++index) {
+    on_link += action.bytes[index] * launch.operands[index].request_cost;
+  }
+  cost.on_sm.duration = on_link / (l2.sm_achieved * (loads ? l2.sm_read_bytes_per_clock : l2.sm_write_bytes_per_clock));
+  cost.on_sm.busy[loads ? Resource::load_link : Resource::store_link] = cost.on_sm.duration;
+  cost.on_sm.latency = loads ? launch.efficiency.load_latency : 0;
+
+  for (std::size_t wave = 0; wave < bytes.size(); ++wave) {
+    ActionCost::Memory& memory = cost.memory[wave];
+    double all_hit = 1;
+    for (std::size_t index = 0; index < launch.operands.size(); ++index) {
+      if (action.bytes[index] == 0) continue;
+      (loads ? memory.l2_read_us : memory.l2_write_us) += action.bytes[index] * bytes[wave][index].l2_us;
+      memory.dram_us += action.bytes[index] * bytes[wave][index].dram_us;
+      all_hit *= 1 - bytes[wave][index].from_dram;
+    }
+    if (loads) memory.latency_us = (all_hit * l2.latency_ns + (1 - all_hit) * hardware.dram.latency_ns) / 1e3;
+  }
+  return cost;
+}
+
+}  // namespace
+
+Demand ActionCost::demand(const Situation& situation) const {
+  const Memory& beyond = memory[static_cast<std::size_t>(situation.wave)];
+  const double cycles_per_chip_us = situation.clock_mhz * situation.sharers;
+  Demand result = on_sm;
+  if (beyond.l2_read_us > 0) {
+    result.duration = in_series(on_sm.duration, beyond.l2_read_us * cycles_per_chip_us);
+    result.busy[Resource::load_link] = result.duration;
+  }
+  result.busy[Resource::l2_write] = beyond.l2_write_us * cycles_per_chip_us;
+  result.busy[Resource::dram] = beyond.dram_us * cycles_per_chip_us;
+  result.latency += beyond.latency_us * situation.clock_mhz;
+  return result;
+}
+
+double matrix_flops_per_clock(DType math, MatrixPath path, const Hardware& hardware) {
+  if (path != MatrixPath::fma) return hardware.tensor.flops_per_clock[math];
+  return math == DType::fp64 ? hardware.sm.fp64_flops_per_clock : hardware.sm.fp32_flops_per_clock;
+}
+
+CostedLaunch cost_launch(const Launch& launch, Placement placement, const L2Traffic& traffic,
+                         const Hardware& hardware) {
+  CostedLaunch costed{launch, std::move(placement), traffic, {}, hardware.launch.floor_us + launch.startup_us};
+  const ByteCosts bytes = byte_costs(launch, traffic, hardware);
+  std::size_t actions = 0;
+  for (const Role& role : launch.roles) actions += role.actions.size();
+  costed.costs.reserve(actions);
+  for (const Role& role : launch.roles) {
+    for (const Action& action : role.actions) {
+      costed.costs.push_back(action.kind == Action::Kind::work ? work_cost(action.work, role, launch, hardware)
+                                                               : transfer_cost(action, launch, bytes, hardware));
+    }
+  }
+  return costed;
+}
+
+LaunchTotals totals(const CostedLaunch& costed) {
+  const Placement& placement = costed.placement;
+  LaunchTotals sum;
+  auto cost = costed.costs.begin();
+  for (const Role& role : costed.launch.roles) {
+    for (const Action& action : role.actions) {
+      const double runs = runs_per_tile(role, action, placement.pattern) * placement.tiles;
+      sum.work.matrix_flops += runs * action.work.matrix_flops;
+      sum.work.fma_ops += runs * action.work.fma_ops;
+      sum.work.special_ops += runs * action.work.special_ops;
+      sum.work.shared_bytes += runs * (action.work.shared_bytes + action.work.filled_bytes);
+      sum.matrix_cycles += runs * (cost++)->matrix_cycles;
+    }
+  }
+  for (std::size_t index = 0; index < costed.launch.operands.size(); ++index) {
+    const Operand& operand = costed.launch.operands[index];
+    if (!operand.written) sum.l2_to_sm += placement.bytes_per_tile[index] * placement.tiles / operand.multicast;
+  }
+  return sum;
+}
+
+}  // namespace tilecast

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <vector>
+
+#include "model/engine/reuse.hpp"
+#include "model/hardware.hpp"
+#include "model/plan/placement.hpp"
+#include "model/plan/plan.hpp"
+
+// What each action of a plan costs on a GPU. Both engines take their costs from here.
+namespace tilecast {
+
+/// What an action can occupy. The last two belong to the whole chip, and an SM has a share of them.
+enum class Resource { matrix, fma, special, shared, load_link, store_link, l2_write, dram };
+inline constexpr std::size_t resource_count = 8;
+inline constexpr std::size_t sm_resource_count = 6;
+
+struct ByResource : std::array<Cycles, resource_count> {
+  using std::array<Cycles, resource_count>::operator[];
+  constexpr Cycles& operator[](Resource resource) { return (*this)[static_cast<std::size_t>(resource)]; }
+  constexpr Cycles operator[](Resource resource) const { return (*this)[static_cast<std::size_t>(resource)]; }
+};
+
+/// One run of an action, if nothing else is in its way.
+struct Demand {
+  ByResource busy{};
+  Cycles duration = 0;  ///< on the SM's own resources
+  Cycles latency = 0;   ///< from the end of a load's transfer to the use of its data
+};
+
+/// The circumstances in which an action runs.
+struct Situation {
+  double clock_mhz = 0;
+  double sharers = 1;  ///< an SM has one part in this many of L2's and DRAM's bandwidth
+  Wave wave = Wave::first;
+};
+
+/// An action's costs, in the clock domain of the resource that bears them.
+struct ActionCost {
+  /// Microseconds of the whole chip's L2 and DRAM, and of latency.
+  struct Memory {
+    double l2_read_us = 0;
+    double l2_write_us = 0;
+    double dram_us = 0;
+    double latency_us = 0;
+  };
+  Demand on_sm;
+  Cycles matrix_cycles = 0;      ///< of `on_sm.busy[Resource::matrix]`, without interference
+  std::array<Memory, 2> memory;  ///< by wave
+
+  Demand demand(const Situation& situation) const;
+};
+
+/// A launch on a GPU, with all that is known before it runs.
+struct CostedLaunch {
+  const Launch& launch;
+  Placement placement;
+  L2Traffic traffic;
+  std::vector<ActionCost> costs;  ///< of the actions of each role in turn
+  double overhead_us = 0;         ///< before the first block starts and after the last ends
+};
+
+CostedLaunch cost_launch(const Launch& launch, Placement placement, const L2Traffic& traffic, const Hardware& hardware);
+
+/// The datasheet's rate for a launch's matrix work, for each SM; 0 if the GPU cannot do it.
+double matrix_flops_per_clock(DType math, MatrixPath path, const Hardware& hardware);
+
+/// A launch's amounts, summed over its tiles.
+struct LaunchTotals {
+  Work work;
+  Cycles matrix_cycles = 0;
+  Bytes l2_to_sm = 0;
+};
+
+LaunchTotals totals(const CostedLaunch& costed);
+
+}  // namespace tilecast

@@ -1,0 +1,134 @@
+#include "model/engine/reuse.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace tilecast {
+namespace {
+
+/// One loop of the nest that walks a grid.
+struct Loop {
+  int axis = 0;
+  double extent = 1;
+  double stride = 1;  ///< tiles from one iteration to the next
+};
+
+using LoopNest = std::array<Loop, grid_axes + 1>;
+
+LoopNest loop_nest(const TileGrid& grid) {
+  const auto bands = static_cast<double>(ceil_div(grid.extent[0], grid.band));
+  LoopNest nest{Loop{0, grid.extent[0] / bands}, Loop{1, 1.0 * grid.extent[1]}, Loop{0, bands},
+                Loop{2, 1.0 * grid.extent[2]}, Loop{3, 1.0 * grid.extent[3]}};
+  for (std::size_t level = 1; level < nest.size(); ++level) {
+    nest[level].stride = nest[level - 1].stride * nest[level - 1].extent;
+  }
+  return nest;
+}
+
+/// The share of an operand that `tiles` consecutive tiles touch. Where tiles share slices, a run that starts anywhere
+/// but at the beginning straddles one slice more.
+double touched_share(const LoopNest& nest, Axes axes, double tiles, bool from_beginning) {
+  double share = 1;
+  double sharing = 1;
+  for (const Loop& loop : nest) {
+    if (!axes[loop.axis]) {
+      sharing *= loop.extent;
+    } else if (loop.extent > 1) {
+      double iterations = tiles / loop.stride;
+      if (sharing > 1) {
+        iterations =
+            from_beginning ? std::ceil(iterations) : iterations + std::min(iterations, 1.0) * (1 - 1 / sharing);
+      }
+      share *= std::clamp(iterations, 1.0, loop.extent) / loop.extent;
+    }
+  }
+  return share;
+}
+
+Bytes footprint(const Launch& launch, const LoopNest& nest, double tiles) {
+  Bytes bytes = 0;
+  for (const Operand& operand : launch.operands)
+    bytes += operand.size * touched_share(nest, operand.axes, tiles, false);
+  return bytes;
+}
+
+}  // namespace
+
+Bytes L2Traffic::dram_read() const {
+  Bytes bytes = 0;
+  for (const auto& wave : reads) {
+    for (const OperandReads& operand : wave) bytes += operand.missed;
+  }
+  return bytes;
+}
+
+CacheRules::CacheRules(const Plan& plan, const Hardware& hardware, Cache cache) : l2_(hardware.l2), cache_(cache) {
+  for (const Launch& launch : plan.launches) {
+    for (const Operand& operand : launch.operands) plan_bytes_ += operand.from_last_launch ? 0 : operand.size;
+  }
+}
+
+double CacheRules::miss_share(Bytes distance) const {
+  const double fullness = distance / (l2_.effective_fraction * l2_.size_bytes);
+  return std::clamp(0.5 + (fullness - 1) / (2 * l2_.capacity_spread), 0.0, 1.0);
+}
+
+double CacheRules::first_touch_miss_share(const Operand& operand) const {
+  if (operand.from_last_launch) return miss_share(operand.size);
+  return cache_ == Cache::warm ? miss_share(plan_bytes_) : 1;
+}
+
+void CacheRules::add_writes(const Launch& launch, const Placement& placement, L2Traffic& traffic) const {
+  for (std::size_t index = 0; index < launch.operands.size(); ++index) {
+    if (launch.operands[index].written) traffic.written += placement.bytes_per_tile[index] * placement.tiles;
+  }
+  if (traffic.written == 0) return;
+  if (cache_ == Cache::warm) {  // what this call leaves in L2, the call before left for this one to push out
+    traffic.written_back = traffic.written * miss_share(plan_bytes_);
+    return;
+  }
+  // L2 ends up holding the last wave's results, and reads and writes in the proportion in which they came.
+  const Bytes room = l2_.dirty_fraction * l2_.size_bytes;
+  const Bytes last_wave = traffic.written * placement.first_wave_tiles() / placement.tiles;
+  const Bytes mixed = room * traffic.written / (traffic.written + traffic.dram_read());
+  traffic.written_back = traffic.written - std::min({traffic.written, room, std::max(last_wave, mixed)});
+}
+
+L2Traffic estimate_l2_traffic(const Launch& launch, const Placement& placement, const CacheRules& rules) {
+  const LoopNest nest = loop_nest(launch.grid);
+  const auto wave = static_cast<double>(placement.first_wave_tiles());
+  const auto later_tiles = static_cast<double>(placement.tiles) - wave;
+  const Bytes wave_bytes = footprint(launch, nest, wave);
+  const double strayed = rules.miss_share(launch.efficiency.drift * wave_bytes);
+
+  L2Traffic traffic;
+  for (std::size_t index = 0; index < launch.operands.size(); ++index) {
+    const Operand& operand = launch.operands[index];
+    if (operand.written) continue;
+    const double first_touch = rules.first_touch_miss_share(operand);
+    OperandReads& first = traffic.in(Wave::first)[index];
+    first.requested = placement.bytes_per_tile[index] * wave;
+    first.distinct = std::min(first.requested, operand.size * touched_share(nest, operand.axes, wave, true));
+    first.missed = first.distinct * first_touch;
+    if (later_tiles == 0) continue;
+
+    // Along a loop that the operand ignores, each new wave comes back to the same slices.
+    double visits = 1;
+    double fetches = 1;
+    for (const Loop& loop : nest) {
+      if (operand.axes[loop.axis] || loop.extent == 1) continue;
+      const double returns = (loop.extent - 1) * std::min(loop.stride / wave, 1.0);
+      visits *= 1 + returns;
+      fetches *= 1 + returns * rules.miss_share(loop.stride > wave ? footprint(launch, nest, loop.stride) : wave_bytes);
+    }
+    OperandReads& later = traffic.in(Wave::later)[index];
+    later.requested = placement.bytes_per_tile[index] * later_tiles;
+    later.distinct = std::clamp(operand.size * visits - first.distinct, 0.0, later.requested);
+    later.missed = std::clamp(operand.size * (first_touch + fetches - 1) - first.missed, 0.0, later.distinct);
+    later.missed += strayed * std::clamp(later.requested / operand.multicast - later.distinct, 0.0, later.distinct);
+  }
+  rules.add_writes(launch, placement, traffic);
+  return traffic;
+}
+
+}  // namespace tilecast

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <array>
+
+#include "model/case.hpp"
+#include "model/hardware.hpp"
+#include "model/plan/placement.hpp"
+#include "model/plan/plan.hpp"
+
+namespace tilecast {
+
+/// What L2 makes of the reads of one operand by some waves.
+struct OperandReads {
+  Bytes requested = 0;  ///< delivered to SMs
+  Bytes distinct = 0;   ///< counting the bytes that a wave shares once
+  Bytes missed = 0;     ///< read from DRAM
+};
+
+/// The first wave starts in lockstep on a cache that knows nothing of the launch, so it is kept apart.
+enum class Wave { first, later };
+
+struct L2Traffic {
+  std::array<std::array<OperandReads, max_operands>, 2> reads{};
+  Bytes written = 0;
+  Bytes written_back = 0;  ///< to DRAM, before the launch ends
+
+  std::array<OperandReads, max_operands>& in(Wave wave) { return reads[static_cast<int>(wave)]; }
+  const std::array<OperandReads, max_operands>& in(Wave wave) const { return reads[static_cast<int>(wave)]; }
+  Bytes dram_read() const;
+};
+
+/// The rules of the L2 cache, which the closed-form estimate and the simulator's replay share.
+class CacheRules {
+ public:
+  CacheRules(const Plan& plan, const Hardware& hardware, Cache cache);
+
+  /// The share of data that is gone after `distance` other bytes have passed. Hashed sets and two partitions make the
+  /// edge soft.
+  double miss_share(Bytes distance) const;
+
+  /// The share of an operand that is not in L2 when the launch first touches it.
+  double first_touch_miss_share(const Operand& operand) const;
+
+  /// Counts the launch's writes, and those that `traffic`'s reads and later writes push out to DRAM.
+  void add_writes(const Launch& launch, const Placement& placement, L2Traffic& traffic) const;
+
+ private:
+  const L2Spec& l2_;
+  Cache cache_;
+  Bytes plan_bytes_ = 0;
+};
+
+/// Estimates a launch's L2 traffic from the reuse distances of its grid's loop nest.
+L2Traffic estimate_l2_traffic(const Launch& launch, const Placement& placement, const CacheRules& rules);
+
+}  // namespace tilecast

@@ -1,0 +1,18 @@
+#include "model/engine/roofline.hpp"
+
+#include <algorithm>
+
+#include "model/engine/clock.hpp"
+#include "model/engine/costs.hpp"
+
+namespace tilecast {
+
+double roofline_us(const Plan& plan, const Hardware& hardware) {
+  const Launch& launch = plan.main();
+  const double flops_per_us = hardware.sm.count * matrix_flops_per_clock(launch.math, launch.path, hardware) *
+                              highest_clock_mhz(launch, hardware);
+  const Bytes bytes = plan.compulsory_read_bytes + plan.compulsory_write_bytes;
+  return std::max(plan.flops / flops_per_us, bytes / (hardware.dram.bandwidth_gb_s * 1e3));
+}
+
+}  // namespace tilecast

@@ -1,0 +1,114 @@
+#include "model/fitted/tuning.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cassert>
+#include <nlohmann/json.hpp>
+
+#include "model/embedded.hpp"
+#include "model/errors.hpp"
+
+namespace tilecast {
+
+std::span<const EmbeddedFile> fitted_files();
+
+namespace {
+
+constexpr std::array keys{
+    TuningKey{"matrix_efficiency", &Tuning::matrix_efficiency, 0.2, 1},
+    TuningKey{"interference", &Tuning::interference, 0, 1},
+    TuningKey{"stall", &Tuning::stall, 0, 4},
+    TuningKey{"matrix_stall", &Tuning::matrix_stall, 0, 2},
+    TuningKey{"fill_conflicts", &Tuning::fill_conflicts, 0, 2},
+    TuningKey{"load_latency_cycles", &Tuning::load_latency_cycles, 0, 3000},
+    TuningKey{"drift", &Tuning::drift, 0, 2, FitTarget::traffic},
+    TuningKey{"startup_us", &Tuning::startup_us, 0, 10},
+    TuningKey{"memset_us", &Tuning::memset_us, 0, 3},
+    TuningKey{"tile_cycles", &Tuning::tile_cycles, 0, 8000},
+    TuningKey{"step_cycles", &Tuning::step_cycles, 0, 2000},
+    TuningKey{"instruction_cycles", &Tuning::instruction_cycles, 0, 100},
+    TuningKey{"epilogue_cycles", &Tuning::epilogue_cycles, 0, 8000},
+    TuningKey{"epilogue_ops", &Tuning::epilogue_ops, 0, 60},
+    TuningKey{"copy_ops", &Tuning::copy_ops, 0, 60},
+    TuningKey{"spill_cost", &Tuning::spill_cost, 0.1, 10},
+    TuningKey{"load_cost", &Tuning::load_cost, 0.5, 4},
+    TuningKey{"store_cost", &Tuning::store_cost, 0.5, 4},
+    TuningKey{"split_line_cost", &Tuning::split_line_cost, 0, 3},
+    TuningKey{"split_sector_cost", &Tuning::split_sector_cost, 0, 10},
+    TuningKey{"narrow_load_cost", &Tuning::narrow_load_cost, 0, 2},
+    TuningKey{"narrow_store_cost", &Tuning::narrow_store_cost, 0, 2},
+    TuningKey{"softmax_ops", &Tuning::softmax_ops, 2, 20},
+    TuningKey{"rescale_ops", &Tuning::rescale_ops, 0, 10},
+    TuningKey{"mask_ops", &Tuning::mask_ops, 0, 60},
+    TuningKey{"ragged_ops", &Tuning::ragged_ops, 0, 60},
+    TuningKey{"reduce_startup_us", &Tuning::reduce_startup_us, 0, 5},
+    TuningKey{"reduce_step_cycles", &Tuning::reduce_step_cycles, 0, 1000},
+    TuningKey{"registers_base", &Tuning::registers_base, 0, 100, FitTarget::registers},
+    TuningKey{"registers_per_copy", &Tuning::registers_per_copy, 0, 10, FitTarget::registers},
+    TuningKey{"registers_per_fragment", &Tuning::registers_per_fragment, 0, 4, FitTarget::registers},
+    TuningKey{"range_low", &Tuning::range_low, 0.1, 1, FitTarget::range},
+    TuningKey{"range_high", &Tuning::range_high, 1, 10, FitTarget::range},
+};
+
+}  // namespace
+
+std::span<const TuningKey> tuning_keys() { return keys; }
+
+const FittedConstants& FittedConstants::shipped() {
+  static const FittedConstants constants = [] {
+    FittedConstants all;
+    for (const EmbeddedFile& file : fitted_files()) all.read(file.name, file.text);
+    return all;
+  }();
+  return constants;
+}
+
+void FittedConstants::read(std::string_view file, std::string_view text) {
+  const auto document = nlohmann::ordered_json::parse(text);
+  for (const auto& [name, entries] : document.items()) {
+    Family family{std::string(file), entries.at("origin"), entries.value("like", "")};
+    for (const auto& [constant, value] : entries.at("constants").items()) {
+      const auto* key = std::ranges::find(keys, constant, &TuningKey::name);
+      if (key == keys.end()) throw InputError(std::string(file) + ": unknown constant '" + constant + "'");
+      family.stated.push_back(key);
+      family.tuning.*key->member = value;
+    }
+    families_[name] = std::move(family);
+  }
+  inherit();
+}
+
+std::string FittedConstants::text_of(std::string_view file) const {
+  nlohmann::ordered_json document;
+  for (const auto& [name, family] : families_) {
+    if (family.file != file) continue;
+    auto& entries = document[name] = {{"origin", family.origin}};
+    if (!family.like.empty()) entries["like"] = family.like;
+    auto& constants = entries["constants"] = nlohmann::ordered_json::object();
+    for (const TuningKey* key : family.stated) constants[std::string(key->name)] = family.tuning.*key->member;
+  }
+  return document.dump(2) + "\n";
+}
+
+void FittedConstants::set(std::string_view family, const TuningKey& key, double value) {
+  families_.find(family)->second.tuning.*key.member = value;
+  inherit();
+}
+
+const Tuning& FittedConstants::operator[](std::string_view family) const {
+  const auto found = families_.find(family);
+  assert(found != families_.end());
+  return found->second.tuning;
+}
+
+void FittedConstants::inherit() {
+  for (auto& [name, family] : families_) {
+    const auto base = families_.find(family.like);
+    if (base == families_.end()) continue;
+    assert(base->second.like.empty());
+    const Tuning own = std::exchange(family.tuning, base->second.tuning);
+    for (const TuningKey* key : family.stated) family.tuning.*key->member = own.*key->member;
+  }
+}
+
+}  // namespace tilecast

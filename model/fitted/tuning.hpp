@@ -1,0 +1,104 @@
+#pragma once
+
+#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/plan/plan.hpp"
+
+namespace tilecast {
+
+/// The fitted constants of one family of kernels. docs/model.md says what each means; a family states those that it
+/// uses, and the others keep these values. An `ops` figure counts instructions of single threads.
+struct Tuning {
+  double matrix_efficiency = 1;
+  double interference = 0;
+  double stall = 0;
+  double matrix_stall = 0;
+  double fill_conflicts = 1;
+  Cycles load_latency_cycles = 0;
+  double drift = 0;
+
+  double startup_us = 0;
+  double memset_us = 0;
+  Cycles tile_cycles = 0;
+  Cycles step_cycles = 0;
+  Cycles instruction_cycles = 0;
+  Cycles epilogue_cycles = 0;
+  double epilogue_ops = 0;
+  double copy_ops = 0;
+  double spill_cost = 1;
+
+  double load_cost = 1;
+  double store_cost = 1;
+  double split_line_cost = 0;
+  double split_sector_cost = 0;
+  double narrow_load_cost = 0;
+  double narrow_store_cost = 0;
+
+  double softmax_ops = 0;
+  double rescale_ops = 0;
+  double mask_ops = 0;
+  double ragged_ops = 0;
+
+  double reduce_startup_us = 0;
+  Cycles reduce_step_cycles = 0;
+
+  double registers_base = 0;
+  double registers_per_copy = 0;
+  double registers_per_fragment = 0;
+
+  double range_low = 0.8;
+  double range_high = 1.25;
+
+  Efficiency efficiency() const {
+    return {matrix_efficiency, interference, stall, matrix_stall, fill_conflicts, load_latency_cycles, drift};
+  }
+};
+
+/// What a constant is fitted to.
+enum class FitTarget { time, traffic, registers, range };
+
+struct TuningKey {
+  std::string_view name;
+  double Tuning::* member;
+  double least = 0;
+  double most = 0;
+  FitTarget target = FitTarget::time;
+};
+
+std::span<const TuningKey> tuning_keys();
+
+/// One entry of a file in model/fitted.
+struct Family {
+  std::string file;
+  std::string origin;
+  std::string like;                      ///< the family whose constants it starts from, if any
+  std::vector<const TuningKey*> stated;  ///< the constants that it gives itself
+  Tuning tuning;
+};
+
+class FittedConstants {
+ public:
+  /// Those compiled into the program.
+  static const FittedConstants& shipped();
+
+  /// Adds the families of a file's text.
+  void read(std::string_view file, std::string_view text);
+  std::string text_of(std::string_view file) const;
+
+  /// Changes a constant, in this family and in those that take it from there.
+  void set(std::string_view family, const TuningKey& key, double value);
+
+  const Tuning& operator[](std::string_view family) const;
+  const std::map<std::string, Family, std::less<>>& families() const { return families_; }
+
+ private:
+  void inherit();
+
+  std::map<std::string, Family, std::less<>> families_;
+};
+
+}  // namespace tilecast

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <vector>
+
+#include "model/gemm/gemm.hpp"
+
+// cuBLAS is modelled as the fastest of the kernels on its menu for the GPU, the type and the alignment.
+namespace tilecast {
+
+/// The persistent, warp-specialised kernels of Hopper and later that are worth a closer look.
+std::vector<GemmKernel> specialised_cublas_kernels(const Request& request);
+
+/// The same of the older kernels, in which all warps copy and multiply.
+std::vector<GemmKernel> multistage_cublas_kernels(const Request& request, MatrixPath path, int alignment_bytes);
+
+/// A tile and a number of splits, with a time in cycles that is good enough to draw up a short list.
+struct TileChoice {
+  int tile_m = 0;
+  int tile_n = 0;
+  int splits = 1;
+  Cycles rough_cycles = 0;
+  int entry = 0;  ///< of the menu that it comes from
+};
+
+/// Keeps the most promising of the tiles that it is shown, each with the splits that help to fill the GPU.
+class ShortList {
+ public:
+  ShortList(const Request& request, MatrixPath path);
+
+  void consider(int tile_m, int tile_n, int tile_k, int entry = 0);
+  const std::vector<TileChoice>& choices() const { return choices_; }
+
+ private:
+  void add(const TileChoice& choice);
+
+  const Request& request_;
+  double cycles_per_product_;
+  double cycles_per_element_;        ///< loaded by one SM
+  std::vector<TileChoice> choices_;  ///< best first
+};
+
+}  // namespace tilecast

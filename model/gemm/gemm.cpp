@@ -1,0 +1,168 @@
+#include "model/gemm/gemm.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace tilecast {
+namespace {
+
+enum OperandIndex { a_operand, b_operand, c_operand };
+enum BufferIndex { operand_buffer, result_buffer };
+
+bool a_runs_along_k(Layout layout) { return layout == Layout::nn || layout == Layout::nt; }
+bool b_runs_along_k(Layout layout) { return layout == Layout::nt || layout == Layout::tt; }
+
+Count bytes_of(Count elements, DType type) { return ceil_div(elements * facts(type).bits, 8); }
+
+struct Tiling {
+  Count along_m = 0;
+  Count along_n = 0;
+  Count steps = 0;  ///< of one split
+};
+
+Tiling tiling_of(const GemmKernel& kernel, const Problem& problem) {
+  return {round_up(ceil_div(problem.m, kernel.tile_m), kernel.cluster.m),
+          round_up(ceil_div(problem.n, kernel.tile_n), kernel.cluster.n),
+          ceil_div(ceil_div(problem.k, kernel.tile_k), kernel.splits)};
+}
+
+std::vector<Operand> operands_of(const GemmKernel& kernel, const Problem& problem, const Tuning& tuning) {
+  const DType stored = kernel.splits > 1 ? DType::fp32 : output_type(problem);
+  const GemmPitches pitch = pitches(problem);
+  const auto input_cost = [&](Count row_elements, Count pitch_bytes) {
+    // A copy engine fetches a wide tile as boxes that are one line wide.
+    const Count row_bytes = bytes_of(row_elements, problem.dtype);
+    return read_cost({kernel.copy == CopyPath::bulk ? std::min<Count>(row_bytes, line_bytes) : row_bytes, pitch_bytes,
+                      kernel.vector_bytes},
+                     tuning);
+  };
+  const Axes first_and_outer("1101");
+  const Axes second_and_outer("1110");
+  const double batch_bytes = element_bytes(problem.dtype) * problem.batch;
+  return {{.size = batch_bytes * problem.m * problem.k,
+           .axes = kernel.bands_along_n ? second_and_outer : first_and_outer,
+           .multicast = 1.0 * kernel.cluster.n,
+           .request_cost = input_cost(a_runs_along_k(problem.layout) ? kernel.tile_k : kernel.tile_m, pitch.a)},
+          {.size = batch_bytes * problem.n * problem.k,
+           .axes = kernel.bands_along_n ? first_and_outer : second_and_outer,
+           .multicast = 1.0 * kernel.cluster.m,
+           .request_cost = input_cost(b_runs_along_k(problem.layout) ? kernel.tile_k : kernel.tile_n, pitch.b)},
+          {.size = element_bytes(stored) * problem.batch * problem.m * problem.n * kernel.splits,
+           .written = true,
+           .request_cost = write_cost(
+               {bytes_of(kernel.tile_n, stored), bytes_of(problem.n, stored), kernel.store_vector_bytes}, tuning)}};
+}
+
+void add_roles(const GemmKernel& kernel, const Problem& problem, const Tiling& tiling, const Tuning& tuning,
+               Launch& launch) {
+  const auto tiles = static_cast<double>(launch.grid.tiles());
+  const double outputs = 1.0 * kernel.tile_m * kernel.tile_n;
+  const Bytes stage = stage_bytes(kernel.tile_m, kernel.tile_n, kernel.tile_k, problem.dtype);
+  const Bytes result = launch.operands[c_operand].size / tiles;
+
+  Action load{.kind = Action::Kind::load, .fills = operand_buffer};
+  load.bytes[a_operand] = launch.operands[a_operand].size * tiling.along_n / tiles / tiling.steps;
+  load.bytes[b_operand] = launch.operands[b_operand].size * tiling.along_m / tiles / tiling.steps;
+  const Action begin{.phase = Phase::prologue, .work = {.wait = tuning.tile_cycles}};
+  const Action multiply{
+      .work = {.matrix_flops = 2 * outputs * kernel.tile_k,
+               .fma_ops = kernel.copy == CopyPath::threads ? tuning.copy_ops * stage / kernel.vector_bytes : 0,
+               .shared_bytes = kernel.operand_reads * kernel.tile_k * element_bytes(problem.dtype) +
+                               spill_bytes(kernel.registers, kernel.threads, tuning),
+               .filled_bytes = stage,
+               .wait = tuning.step_cycles + tuning.instruction_cycles * kernel.instructions},
+      .takes = operand_buffer};
+  // Results go through shared memory, which turns fragments into whole rows.
+  Action convert{
+      .phase = Phase::epilogue,
+      .work = {.fma_ops = tuning.epilogue_ops * outputs, .shared_bytes = 2 * result, .wait = tuning.epilogue_cycles}};
+  Action store{.kind = Action::Kind::store, .phase = Phase::epilogue};
+  store.bytes[c_operand] = result;
+
+  launch.stages[operand_buffer] = kernel.slots;
+  launch.roles.reserve(3);
+  if (kernel.copy == CopyPath::threads) {
+    launch.roles.push_back({{begin, load}});
+    launch.roles.push_back({{multiply, convert, store}, kernel.warps});
+    return;
+  }
+  launch.stages[result_buffer] = 1;
+  launch.roles.push_back({{load}});
+  if (kernel.hidden_epilogue) {
+    convert.takes = result_buffer;
+    launch.stages[result_buffer] = 2;
+    launch.roles.push_back({{begin, multiply, {.phase = Phase::epilogue, .fills = result_buffer}}, kernel.warps});
+    launch.roles.push_back({{convert, store}, kernel.warps});
+  } else {
+    convert.fills = store.takes = result_buffer;
+    launch.roles.push_back({{begin, multiply, convert}, kernel.warps});
+    launch.roles.push_back({{store}});
+  }
+}
+
+}  // namespace
+
+DType output_type(const Problem& problem) { return problem.out_dtype.value_or(facts(problem.dtype).product); }
+
+GemmPitches pitches(const Problem& problem) {
+  return {bytes_of(a_runs_along_k(problem.layout) ? problem.k : problem.m, problem.dtype),
+          bytes_of(b_runs_along_k(problem.layout) ? problem.k : problem.n, problem.dtype),
+          bytes_of(problem.n, output_type(problem))};
+}
+
+Count stage_bytes(int tile_m, int tile_n, int tile_k, DType type) {
+  return bytes_of((Count{tile_m} + tile_n) * tile_k, type);
+}
+
+double warp_operand_reads(int tile_m, int tile_n, int warps) {
+  double rows = tile_m;
+  double columns = tile_n;
+  for (int parts = 1; parts < warps; parts *= 2) (rows >= columns ? rows : columns) /= 2;
+  return warps * (rows + columns);
+}
+
+Plan lower_gemm(const GemmKernel& kernel, const Request& request) {
+  const Problem& problem = request.problem;
+  const Tuning& tuning = request.fitted[kernel.family];
+  const Tiling tiling = tiling_of(kernel, problem);
+  checked_product("tiles", {tiling.along_m, tiling.along_n, kernel.splits, problem.batch});
+
+  Plan plan{.family = kernel.family,
+            .flops = checked_product("operations", {2, problem.batch, problem.m, problem.n, problem.k})};
+  plan.launches.reserve(kernel.splits > 1 ? 2 : 1);
+  Launch& launch =
+      plan.launches.emplace_back(Launch{.block = {kernel.threads, kernel.registers.allocated, kernel.shared_bytes},
+                                        .cluster_blocks = kernel.cluster.blocks(),
+                                        .persistent = kernel.persistent,
+                                        .math = problem.dtype,
+                                        .path = kernel.path,
+                                        .efficiency = tuning.efficiency(),
+                                        .startup_us = tuning.startup_us});
+  launch.grid = {{tiling.along_m, tiling.along_n, kernel.splits, problem.batch}, kernel.group_m, tiling.steps};
+  if (kernel.bands_along_n) std::swap(launch.grid.extent[0], launch.grid.extent[1]);
+  launch.operands = operands_of(kernel, problem, tuning);
+  add_roles(kernel, problem, tiling, tuning, launch);
+
+  const Count outputs = problem.batch * problem.m * problem.n;
+  plan.compulsory_read_bytes = launch.operands[a_operand].size + launch.operands[b_operand].size;
+  plan.compulsory_write_bytes = element_bytes(output_type(problem)) * outputs;
+  plan.tile_efficiency =
+      1.0 * problem.m / (tiling.along_m * kernel.tile_m) * problem.n / (tiling.along_n * kernel.tile_n);
+  plan.schedule = {.tile_m = kernel.tile_m,
+                   .tile_n = kernel.tile_n,
+                   .tile_k = kernel.tile_k,
+                   .stages = kernel.slots,
+                   .warps = kernel.threads / warp_threads,
+                   .group_m = kernel.group_m,
+                   .cluster = kernel.cluster,
+                   .splits = kernel.splits,
+                   .persistent = kernel.persistent,
+                   .specialize = kernel.copy == CopyPath::bulk,
+                   .swizzle = true};
+  if (kernel.splits > 1)
+    plan.launches.push_back(reduction_launch(outputs, kernel.splits, output_type(problem), tuning));
+  warn_of_spills(kernel.registers, plan);
+  return plan;
+}
+
+}  // namespace tilecast

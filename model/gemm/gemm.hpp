@@ -1,0 +1,63 @@
+#pragma once
+
+#include <string_view>
+
+#include "model/lowering/parts.hpp"
+#include "model/lowering/request.hpp"
+
+namespace tilecast {
+
+/// How operand tiles get from global to shared memory.
+enum class CopyPath {
+  threads,  ///< each thread copies a few vectors, through its registers or asynchronously
+  bulk,     ///< a copy engine moves whole tiles for a producer warp
+};
+
+/// A tiled GEMM kernel, as an implementation has built it.
+struct GemmKernel {
+  std::string_view family;
+  int tile_m = 0;
+  int tile_n = 0;
+  int tile_k = 0;
+  int slots = 1;  ///< K steps whose operands can be on their way or in use at once
+  int warps = 4;  ///< that multiply
+  int group_m = 1;
+  bool bands_along_n = false;  ///< `group_m` tiles along n run together, rather than along m
+  Cluster cluster;
+  int splits = 1;
+  MatrixPath path = MatrixPath::mma;
+  CopyPath copy = CopyPath::threads;
+  int vector_bytes = widest_access_bytes;
+  int store_vector_bytes = widest_access_bytes;
+  bool persistent = false;
+  bool hidden_epilogue = false;  ///< two consumers take turns, so that one's epilogue runs beside the other's loop
+  double operand_reads = 0;      ///< rows of `tile_k` elements read from shared memory in a step
+  double instructions = 0;       ///< tensor instructions that follow one another in a step
+  int threads = 0;
+  Count shared_bytes = 0;
+  Registers registers;
+};
+
+/// The bytes from one row of A, B and C to the next.
+struct GemmPitches {
+  Count a = 0;
+  Count b = 0;
+  Count c = 0;
+};
+
+GemmPitches pitches(const Problem& problem);
+DType output_type(const Problem& problem);
+
+/// The bytes of one step's tiles of A and B.
+Count stage_bytes(int tile_m, int tile_n, int tile_k, DType type);
+
+/// `operand_reads` when each warp loads the fragments of its own part of the tile, and the parts are nearly square.
+double warp_operand_reads(int tile_m, int tile_n, int warps);
+
+/// The plan of a kernel. Its schedule has all that the kernel says, and is for the implementation to complete.
+Plan lower_gemm(const GemmKernel& kernel, const Request& request);
+
+Lowered lower_cublas_gemm(const Request& request);
+Lowered lower_triton_gemm(const Request& request);
+
+}  // namespace tilecast

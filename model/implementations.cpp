@@ -1,0 +1,114 @@
+#include "model/implementations.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "model/attention/attention.hpp"
+#include "model/errors.hpp"
+#include "model/gemm/gemm.hpp"
+#include "model/suggest.hpp"
+
+namespace tilecast {
+namespace {
+
+struct Implementation {
+  Kernel kernel;
+  std::string_view name;
+  Lowered (*lower)(const Request&);
+};
+
+constexpr std::array implementations{
+    Implementation{Kernel::gemm, "cublas", lower_cublas_gemm},
+    Implementation{Kernel::gemm, "triton", lower_triton_gemm},
+    Implementation{Kernel::flash_attn, "fa2", lower_fa2_attention},
+    Implementation{Kernel::flash_attn, "fa3", lower_fa3_attention},
+    Implementation{Kernel::flash_attn, "cudnn", lower_cudnn_attention},
+    Implementation{Kernel::flash_attn, "triton", lower_triton_attention},
+};
+
+std::string_view default_name(Kernel kernel, const Hardware& hardware) {
+  if (kernel == Kernel::gemm) return "cublas";
+  return hardware.shared.bulk_copy ? "cudnn" : "fa2";
+}
+
+const Implementation& implementation_of(const Case& request, const Hardware& hardware) {
+  const Kernel kernel = request.problem.kernel;
+  const std::string_view wanted = request.impl.empty() ? default_name(kernel, hardware) : request.impl;
+  for (const Implementation& implementation : implementations) {
+    if (implementation.kernel == kernel && implementation.name == wanted) return implementation;
+  }
+  throw InputError(unknown_name_message("implementation", wanted, implementation_names(kernel)));
+}
+
+Lowered lower_and_check(const Implementation& implementation, const Request& request) {
+  Lowered lowered = implementation.lower(request);
+  if (const Plan* plan = std::get_if<Plan>(&lowered)) {
+    if (auto refusal = require_fit(*plan, request.hardware)) return std::move(*refusal);
+    if (auto refusal = require_honoured(implementation.name, request.pinned, plan->schedule))
+      return std::move(*refusal);
+  }
+  return lowered;
+}
+
+/// The smallest change to a pinned schedule that makes it fit, as options. It tries one option at a time, and then
+/// halves the whole tile.
+std::optional<std::string> nearest_fit(const Implementation& implementation, const Request& request) {
+  struct Knob {
+    std::string_view option;
+    std::optional<int> Schedule::* member;
+    bool halves;
+  };
+  constexpr std::array knobs{Knob{"stages", &Schedule::stages, false}, Knob{"tile-k", &Schedule::tile_k, true},
+                             Knob{"tile-n", &Schedule::tile_n, true},  Knob{"tile-m", &Schedule::tile_m, true},
+                             Knob{"warps", &Schedule::warps, true},    Knob{"registers", &Schedule::registers, false}};
+  const auto fits = [&](const Schedule& schedule) {
+    return std::holds_alternative<Plan>(
+        lower_and_check(implementation, {request.problem, schedule, request.hardware, request.fitted}));
+  };
+  for (const Knob& knob : knobs) {
+    Schedule schedule = request.pinned;
+    for (auto& value = schedule.*knob.member; value > 1;) {
+      value = knob.halves ? *value / 2 : *value - 1;
+      if (fits(schedule)) return fmt::format("--{} {}", knob.option, *value);
+    }
+  }
+  for (Schedule schedule = request.pinned; schedule.tile_m > 1 && schedule.tile_n > 1;) {
+    schedule.tile_m = *schedule.tile_m / 2;
+    schedule.tile_n = *schedule.tile_n / 2;
+    if (fits(schedule)) return fmt::format("--tile-m {} --tile-n {}", *schedule.tile_m, *schedule.tile_n);
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::vector<std::string_view> implementation_names(Kernel kernel) {
+  std::vector<std::string_view> names;
+  for (const Implementation& implementation : implementations) {
+    if (implementation.kernel == kernel) names.push_back(implementation.name);
+  }
+  return names;
+}
+
+std::string_view implementation_name(const Case& request, const Hardware& hardware) {
+  return implementation_of(request, hardware).name;
+}
+
+Lowered lower(const Case& request, const Hardware& hardware, const FittedConstants& fitted) {
+  const Problem& problem = request.problem;
+  if (problem.heads % problem.kv_heads != 0) {
+    throw InputError(fmt::format("heads ({}) must be a multiple of kv-heads ({})", problem.heads, problem.kv_heads));
+  }
+  const Implementation& implementation = implementation_of(request, hardware);
+  const Request asked{problem, request.schedule, hardware, fitted};
+  Lowered lowered = lower_and_check(implementation, asked);
+  if (auto* refusal = std::get_if<Refusal>(&lowered); refusal && refusal->kind == Refusal::Kind::does_not_fit) {
+    if (const auto change = nearest_fit(implementation, asked))
+      refusal->reason += "; the nearest schedule that fits has " + *change;
+  }
+  return lowered;
+}
+
+}  // namespace tilecast

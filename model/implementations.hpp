@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "model/case.hpp"
+#include "model/fitted/tuning.hpp"
+#include "model/lowering/request.hpp"
+
+namespace tilecast {
+
+std::vector<std::string_view> implementation_names(Kernel kernel);
+
+/// The implementation that a case runs on a GPU. Throws an InputError for an unknown one.
+std::string_view implementation_name(const Case& request, const Hardware& hardware);
+
+/// The plan of a case, which fits the GPU, or why there is none. Throws an InputError for a case that is malformed on
+/// any GPU.
+Lowered lower(const Case& request, const Hardware& hardware,
+              const FittedConstants& fitted = FittedConstants::shipped());
+
+}  // namespace tilecast

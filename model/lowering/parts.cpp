@@ -1,0 +1,111 @@
+#include "model/lowering/parts.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "model/engine/clock.hpp"
+#include "model/engine/closed_form.hpp"
+#include "model/plan/occupancy.hpp"
+
+namespace tilecast {
+namespace {
+
+constexpr int streaming_threads = 256;
+constexpr int streaming_registers = 32;
+
+/// The bytes that a row takes up in whole lines or sectors, beyond its own, over its own.
+double straddled_share(const RowAccess& access, int unit_bytes) {
+  const int aligned_to = alignment(access.pitch_bytes | access.row_bytes, unit_bytes);
+  return static_cast<double>(unit_bytes - aligned_to) / access.row_bytes;
+}
+
+double straddling_cost(const RowAccess& access, const Tuning& tuning) {
+  if (access.row_bytes >= access.pitch_bytes) return 0;  // the rows follow one another
+  return tuning.split_line_cost * straddled_share(access, line_bytes) +
+         tuning.split_sector_cost * straddled_share(access, sector_bytes);
+}
+
+double extra_accesses(const RowAccess& access) { return 1.0 * widest_access_bytes / access.vector_bytes - 1; }
+
+/// Each thread reads 16 bytes from each of `passes` parts of the input, all at once, and writes once.
+Launch streaming_launch(Operand input, int passes, Bytes output_size, const Tuning& tuning) {
+  const double blocks = std::ceil(input.size / passes / (streaming_threads * widest_access_bytes));
+  Launch launch{.block = {streaming_threads, streaming_registers, 0}, .startup_us = tuning.reduce_startup_us};
+  launch.grid.extent[0] = static_cast<Count>(std::min(blocks, static_cast<double>(max_count)));
+  launch.operands = {input, {.size = output_size, .written = true}};
+  const Work adding{.fma_ops = input.size / register_bytes / blocks, .wait = tuning.reduce_step_cycles * passes};
+  launch.roles = {{.actions = {{.kind = Action::Kind::load, .bytes = {input.size / blocks}},
+                               {.work = adding},
+                               {.kind = Action::Kind::store, .bytes = {0, output_size / blocks}}},
+                   .warps = streaming_threads / warp_threads}};
+  return launch;
+}
+
+}  // namespace
+
+double read_cost(const RowAccess& access, const Tuning& tuning) {
+  return tuning.load_cost * (1 + straddling_cost(access, tuning) + tuning.narrow_load_cost * extra_accesses(access));
+}
+
+double write_cost(const RowAccess& access, const Tuning& tuning) {
+  return tuning.store_cost * (1 + straddling_cost(access, tuning) + tuning.narrow_store_cost * extra_accesses(access));
+}
+
+Registers allocate_registers(double wanted, double essential, int threads, const Request& request) {
+  const int limit = register_limit(threads, request.hardware);
+  const int natural = static_cast<int>(std::lround(std::min<double>(std::max(wanted, essential), limit)));
+  const int allocated = request.pinned.registers.value_or(std::max(natural, 1));
+  return {allocated, std::max(essential - allocated, 0.0)};
+}
+
+Bytes spill_bytes(const Registers& registers, int threads, const Tuning& tuning) {
+  return 2 * registers.spilled * register_bytes * threads * tuning.spill_cost;
+}
+
+void warn_of_spills(const Registers& registers, Plan& plan) {
+  if (registers.spilled < 1) return;
+  plan.warnings.push_back(
+      fmt::format("each thread needs about {:.0f} registers and has {}, so it spills, and the time includes that; use "
+                  "more warps or a smaller tile",
+                  registers.allocated + registers.spilled, registers.allocated));
+}
+
+Launch reduction_launch(Count elements, int splits, DType out, const Tuning& tuning) {
+  const Bytes partial_size = element_bytes(DType::fp32) * elements * splits;
+  return streaming_launch({.size = partial_size, .from_last_launch = true}, splits, element_bytes(out) * elements,
+                          tuning);
+}
+
+Launch copy_launch(Bytes size, const Tuning& tuning) { return streaming_launch({.size = size}, 1, size, tuning); }
+
+double rough_time_us(const Plan& plan, const Hardware& hardware) {
+  const CacheRules rules(plan, hardware, Cache::cold);
+  double time_us = 0;
+  for (const Launch& launch : plan.launches) {
+    Placement placement = place(launch, hardware);
+    const L2Traffic traffic = estimate_l2_traffic(launch, placement, rules);
+    const CostedLaunch costed = cost_launch(launch, std::move(placement), traffic, hardware);
+    const double clock_mhz = highest_clock_mhz(launch, hardware);
+    time_us += costed.overhead_us + closed_form(costed, clock_mhz).cycles / clock_mhz;
+  }
+  return time_us;
+}
+
+void Fastest::offer(Lowered candidate) {
+  if (const Plan* plan = std::get_if<Plan>(&candidate)) {
+    if (auto refusal = require_fit(*plan, hardware_)) candidate = std::move(*refusal);
+  }
+  const Plan* plan = std::get_if<Plan>(&candidate);
+  const Plan* leader = best_ ? std::get_if<Plan>(&*best_) : nullptr;
+  if (plan && leader) {
+    if (!best_us_) best_us_ = rough_time_us(*leader, hardware_);
+    const double time_us = rough_time_us(*plan, hardware_);
+    if (time_us >= *best_us_) return;
+    best_us_ = time_us;
+  }
+  if (plan || !best_) best_ = std::move(candidate);
+}
+
+}  // namespace tilecast

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <optional>
+
+#include "model/fitted/tuning.hpp"
+#include "model/lowering/request.hpp"
+#include "model/plan/plan.hpp"
+
+// Pieces that the lowerings of different operators share.
+namespace tilecast {
+
+inline constexpr int widest_access_bytes = 16;
+inline constexpr int register_bytes = 4;
+inline constexpr int warpgroup_warps = 4;
+inline constexpr int warpgroup_rows = 64;  ///< of an asynchronous tensor instruction
+
+/// How a tile's rows lie in global memory.
+struct RowAccess {
+  Count row_bytes = 0;                     ///< contiguous ones, in the tile
+  Count pitch_bytes = 0;                   ///< from one row to the next
+  int vector_bytes = widest_access_bytes;  ///< of one thread's access
+};
+
+/// The largest power of two up to `most` that divides `bytes`.
+constexpr int alignment(Count bytes, int most) { return static_cast<int>((bytes | most) & -(bytes | most)); }
+
+/// An operand's `request_cost`. Rows that straddle lines or sectors, and narrow accesses, take more requests.
+double read_cost(const RowAccess& access, const Tuning& tuning);
+double write_cost(const RowAccess& access, const Tuning& tuning);
+
+struct Registers {
+  int allocated = 0;
+  double spilled = 0;
+};
+
+/// What the compiler gives each thread. It would like `wanted`, and spills what it cannot have of `essential`.
+Registers allocate_registers(double wanted, double essential, int threads, const Request& request);
+
+/// The L1 traffic of a block in each step, to write and reload what its threads spill.
+Bytes spill_bytes(const Registers& registers, int threads, const Tuning& tuning);
+
+/// Adds a warning to the plan if the threads spill.
+void warn_of_spills(const Registers& registers, Plan& plan);
+
+/// A launch that adds up `splits` fp32 partial results for each of `elements` outputs.
+Launch reduction_launch(Count elements, int splits, DType out, const Tuning& tuning);
+
+/// A launch that copies an array into another layout.
+Launch copy_launch(Bytes size, const Tuning& tuning);
+
+/// The time of a plan by the closed form, at the highest clock and with a cold cache. Implementations choose by it.
+double rough_time_us(const Plan& plan, const Hardware& hardware);
+
+/// Keeps the fastest of the plans offered to it that fit, or the first refusal if none does.
+class Fastest {
+ public:
+  explicit Fastest(const Hardware& hardware) : hardware_(hardware) {}
+
+  void offer(Lowered candidate);
+  Lowered take() { return std::move(best_).value(); }
+
+ private:
+  const Hardware& hardware_;
+  std::optional<Lowered> best_;
+  std::optional<double> best_us_;  ///< left open while there is nothing to compare
+};
+
+}  // namespace tilecast

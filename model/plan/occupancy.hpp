@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "model/hardware.hpp"
+#include "model/plan/plan.hpp"
+
+namespace tilecast {
+
+struct Occupancy {
+  int blocks_per_sm = 0;   ///< 0 if a block does not fit
+  std::string_view limit;  ///< blocks, warps, registers or shared
+};
+
+Occupancy occupancy(const BlockResources& block, const Hardware& hardware);
+
+/// What a block needs and what the GPU has, if the block does not fit.
+std::optional<std::string> why_it_does_not_fit(const BlockResources& block, const Hardware& hardware);
+
+/// The most registers that each of a block's threads can have.
+int register_limit(int threads, const Hardware& hardware);
+
+/// The SMs that clusters can fill. A cluster sits inside one GPC, so a GPC's remainder stays empty.
+int usable_sms(int cluster_blocks, const Hardware& hardware);
+
+}  // namespace tilecast

@@ -1,0 +1,115 @@
+#pragma once
+
+#include <array>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/case.hpp"
+#include "model/hardware.hpp"
+#include "model/plan/tile_grid.hpp"
+#include "model/units.hpp"
+
+// The one description of a kernel that both engines read. It holds amounts (operations, bytes, cycles of waiting), and
+// no name of a kernel or a GPU.
+namespace tilecast {
+
+inline constexpr int max_operands = 6;
+inline constexpr int max_buffers = 4;
+inline constexpr int no_buffer = -1;
+
+/// An array in global memory. A tile touches one slice of it, and tiles that agree on `axes` touch the same slice.
+struct Operand {
+  Bytes size = 0;
+  Axes axes = Axes().set();
+  bool written = false;
+  bool streamed = false;          ///< a tile reads the part of its slice that belongs to its steps
+  bool from_last_launch = false;  ///< the launch before wrote it, so it may still be in L2
+  double multicast = 1;           ///< blocks that one read from L2 serves
+  double request_cost = 1;        ///< time on the way to L2, relative to the same bytes in wide, aligned requests
+};
+
+/// What all the warps of a role do in one go.
+struct Work {
+  double matrix_flops = 0;  ///< padding included
+  double fma_ops = 0;       ///< instructions of single threads, at the fp32 rate
+  double special_ops = 0;   ///< exponentials, reciprocals and roots
+  Bytes shared_bytes = 0;   ///< read and written by the warps
+  Bytes filled_bytes = 0;   ///< that copies wrote to shared memory for this work
+  Cycles wait = 0;          ///< barriers and dependent latencies, which hold up the role but no unit
+};
+
+enum class Phase { prologue, loop, epilogue };
+
+/// One thing that a role does for each tile, or for each step if it is in the loop.
+struct Action {
+  enum class Kind {
+    load,  ///< asynchronous if it fills a buffer; otherwise the role waits for the data
+    work,
+    store,  ///< the role waits until the data has left the SM
+  };
+  Kind kind = Kind::work;
+  Phase phase = Phase::loop;
+  Work work{};
+  std::array<Bytes, max_operands> bytes{};  ///< moved for each operand; the mean over full and ragged tiles
+  int takes = no_buffer;                    ///< starts once this buffer has a full slot, and frees it at the end
+  int fills = no_buffer;                    ///< starts once this buffer has a free slot, and fills it at the end
+};
+
+/// Warps that run the same program. A copy engine, or the asynchronous copies of the working warps, is a role too.
+struct Role {
+  std::vector<Action> actions;  ///< in order, and so sorted by phase
+  int warps = 1;
+  int copies = 1;  ///< independent groups of `warps`, each of which does all the work and takes every slot
+};
+
+struct BlockResources {
+  int threads = 0;
+  int registers = 0;  ///< for each thread
+  Count shared_bytes = 0;
+};
+
+/// Where matrix work runs.
+enum class MatrixPath { fma, mma, async_mma };
+
+/// How well a kernel's code uses the units. The figures come from its implementation's fitted constants.
+struct Efficiency {
+  double matrix = 1;          ///< of the achieved rate of the matrix instruction
+  double interference = 0;    ///< share of the time on other units during which the matrix unit cannot be fed
+  double stall = 0;           ///< dependency stalls of a lone warp, relative to its time on the non-matrix units
+  double matrix_stall = 0;    ///< the same, relative to its time on the matrix unit
+  double fill_conflicts = 1;  ///< share of the copies' writes to shared memory that keep the warps' accesses waiting
+  Cycles load_latency = 0;    ///< from the issue of a copy to its first request, and from its arrival to its use
+  double drift = 0;           ///< how far tiles that run together stray from lockstep, in tile lengths
+};
+
+struct Launch {
+  BlockResources block;
+  int cluster_blocks = 1;
+  bool persistent = false;  ///< a block stays, and its roles go on to the next tile one by one
+  DType math = DType::fp32;
+  MatrixPath path = MatrixPath::fma;
+  Efficiency efficiency;
+  double startup_us = 0;  ///< beyond the launch floor: cold instruction caches, descriptors, memsets
+
+  TileGrid grid;
+  std::vector<Operand> operands;
+  std::vector<Role> roles;                ///< whoever fills a buffer comes before those who take from it
+  std::array<int, max_buffers> stages{};  ///< the slots of each buffer
+};
+
+struct Plan {
+  std::vector<Launch> launches;  ///< one after another
+  int main_launch = 0;
+  std::string_view family;  ///< whose fitted constants went into it
+  Schedule schedule;
+  Count flops = 0;                   ///< useful operations
+  Bytes compulsory_read_bytes = 0;   ///< each input, once
+  Bytes compulsory_write_bytes = 0;  ///< each output, once
+  double tile_efficiency = 1;
+  std::vector<std::string> warnings;
+
+  const Launch& main() const { return launches[main_launch]; }
+};
+
+}  // namespace tilecast

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <functional>
+#include <variant>
+
+#include "model/plan/plan.hpp"
+#include "model/units.hpp"
+
+namespace tilecast {
+
+/// SMs that have had the same history, and are simulated as one.
+struct SmGroup {
+  int first = 0;
+  int count = 1;
+};
+
+/// A role ran an action. A load ends when its data has arrived.
+struct ActionEvent {
+  SmGroup sms;
+  int slot = 0;  ///< which of the SM's resident blocks
+  int role = 0;  ///< counting each copy of a role
+  const Action* action = nullptr;
+  Cycles start = 0;
+  Cycles end = 0;
+};
+
+/// A block finished a tile. The other SMs of the group had the tiles that follow it.
+struct TileEvent {
+  SmGroup sms;
+  int slot = 0;
+  Count tile = 0;
+  Cycles start = 0;  ///< when the slot's tile before it ended
+  Cycles end = 0;
+};
+
+/// SMs skipped steps of a loop that had settled.
+struct LoopSkipEvent {
+  SmGroup sms;
+  Cycles start = 0;
+  Cycles end = 0;
+};
+
+/// Tiles in the middle of the grid were skipped. The times of later events leave `cycles` out.
+struct GridSkipEvent {
+  Cycles at = 0;
+  Count tiles = 0;
+  Cycles cycles = 0;
+};
+
+using Event = std::variant<ActionEvent, TileEvent, LoopSkipEvent, GridSkipEvent>;
+using Observer = std::function<void(const Event&)>;
+
+}  // namespace tilecast

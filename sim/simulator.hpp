@@ -1,0 +1,18 @@
+#pragma once
+
+#include "model/engine/costs.hpp"
+#include "model/engine/timing.hpp"
+#include "sim/events.hpp"
+
+namespace tilecast {
+
+struct SimulatorOptions {
+  bool skip_ahead = true;  ///< through loops and grids that have settled
+  Observer observer;       ///< optional
+};
+
+/// Plays a launch out in events: blocks go to SMs as slots come free, roles wait on their buffers, and actions queue
+/// for units and bandwidth.
+LaunchTiming simulate(const CostedLaunch& costed, double clock_mhz, const SimulatorOptions& options = {});
+
+}  // namespace tilecast
