@@ -35,6 +35,7 @@ add_subdirectory(store)
 add_subdirectory(validate)
 add_subdirectory(bench)
 add_subdirectory(cli)
+add_subdirectory(fit)
 
 if(TILECAST_TESTS)
   enable_testing()

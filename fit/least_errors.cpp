@@ -1,0 +1,136 @@
+#include "fit/least_errors.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <future>
+#include <numeric>
+
+#include "analysis/parallel.hpp"
+
+namespace tilecast {
+namespace {
+
+using Vector = std::vector<double>;
+using Matrix = std::vector<Vector>;
+
+constexpr double noise = 0.01;  // errors below this count by their square, as they are within a measurement's spread
+constexpr double steepest_slope = 0.05;  // an error that moves more in one small step has jumped, and has no slope
+constexpr double worthwhile_gain = 3e-4;
+constexpr int most_attempts = 8;
+
+Vector errors_of(const Objective& objective, const std::vector<std::size_t>& terms) {
+  Vector errors(terms.size());
+  const auto threads = static_cast<std::size_t>(usable_cores());
+  std::vector<std::future<void>> parts;
+  parts.reserve(threads);
+  for (std::size_t part = 0; part < threads; ++part) {
+    parts.push_back(std::async(std::launch::async, [&, part] {
+      for (std::size_t index = part; index < terms.size(); index += threads)
+        errors[index] = objective.error(terms[index]);
+    }));
+  }
+  for (auto& part : parts) part.get();
+  return errors;
+}
+
+double loss(const Vector& errors, const Vector& weights) {
+  return std::inner_product(errors.begin(), errors.end(), weights.begin(), 0.0, std::plus{},
+                            [](double error, double weight) { return weight * std::hypot(error, noise); });
+}
+
+/// Solves a positive definite system by elimination.
+Vector solve(Matrix matrix, Vector right) {
+  for (std::size_t pivot = 0; pivot < right.size(); ++pivot) {
+    for (std::size_t row = 0; row < right.size(); ++row) {
+      const double factor = matrix[row][pivot] / matrix[pivot][pivot];
+      if (row == pivot || factor == 0) continue;
+      for (std::size_t column = pivot; column < right.size(); ++column)
+        matrix[row][column] -= factor * matrix[pivot][column];
+      right[row] -= factor * right[pivot];
+    }
+  }
+  for (std::size_t row = 0; row < right.size(); ++row) right[row] /= matrix[row][row];
+  return right;
+}
+
+struct NormalEquations {
+  Matrix curvature;
+  Vector descent;
+};
+
+/// In units of each parameter's step. A parameter that presses against a bound is held there.
+NormalEquations linearise(const std::vector<Parameter>& parameters, const Objective& objective, const Vector& errors) {
+  std::vector<std::vector<std::pair<std::size_t, double>>> slopes(errors.size());
+  NormalEquations equations{Matrix(parameters.size(), Vector(parameters.size())), Vector(parameters.size())};
+  const auto reweighted = [&](std::size_t term) { return objective.weights[term] / std::hypot(errors[term], noise); };
+  for (std::size_t index = 0; index < parameters.size(); ++index) {
+    const Parameter& parameter = parameters[index];
+    const double direction = parameter.value + parameter.step > parameter.most ? -1 : 1;
+    parameter.set(parameter.value + direction * parameter.step);
+    Vector moved = errors_of(objective, parameter.terms);
+    parameter.set(parameter.value);
+    double descent = 0;
+    for (std::size_t at = 0; at < moved.size(); ++at) {
+      const std::size_t term = parameter.terms[at];
+      moved[at] = direction * (moved[at] - errors[term]);
+      if (std::abs(moved[at]) > steepest_slope) moved[at] = 0;
+      descent -= reweighted(term) * moved[at] * errors[term];
+    }
+    if (descent < 0 ? parameter.value <= parameter.least : parameter.value >= parameter.most) continue;
+    equations.descent[index] = descent;
+    for (std::size_t at = 0; at < moved.size(); ++at) {
+      if (moved[at] != 0) slopes[parameter.terms[at]].emplace_back(index, moved[at]);
+    }
+  }
+  for (std::size_t term = 0; term < slopes.size(); ++term) {
+    const double weight = reweighted(term);
+    for (const auto& [row, first] : slopes[term]) {
+      for (const auto& [column, second] : slopes[term]) equations.curvature[row][column] += weight * first * second;
+    }
+  }
+  return equations;
+}
+
+}  // namespace
+
+void minimise(std::vector<Parameter>& parameters, const Objective& objective, int most_iterations) {
+  if (parameters.empty() || objective.weights.empty()) return;
+  std::vector<std::size_t> all(objective.weights.size());
+  std::iota(all.begin(), all.end(), 0);
+  Vector errors = errors_of(objective, all);
+  double best = loss(errors, objective.weights);
+  double damping = 1e-2;
+  int idle_iterations = 0;
+  for (int iteration = 0; iteration < most_iterations && idle_iterations < 2; ++iteration) {
+    const NormalEquations equations = linearise(parameters, objective, errors);
+    double mean_curvature = 1e-12;
+    for (std::size_t index = 0; index < parameters.size(); ++index)
+      mean_curvature += equations.curvature[index][index] / parameters.size();
+
+    const double before = best;
+    for (int attempt = 0; attempt < most_attempts && best == before; ++attempt) {
+      Matrix damped = equations.curvature;
+      for (std::size_t index = 0; index < parameters.size(); ++index) {
+        damped[index][index] += damping * (damped[index][index] + mean_curvature / 100);
+      }
+      Vector values = solve(damped, equations.descent);
+      for (std::size_t index = 0; index < parameters.size(); ++index) {
+        const Parameter& parameter = parameters[index];
+        parameter.set(values[index] = std::clamp(parameter.value + values[index] * parameter.step, parameter.least,
+                                                 parameter.most));
+      }
+      Vector tried = errors_of(objective, all);
+      const double tried_loss = loss(tried, objective.weights);
+      damping *= tried_loss < best ? 0.25 : 5;
+      if (tried_loss >= best) continue;
+      best = tried_loss;
+      errors = std::move(tried);
+      for (std::size_t index = 0; index < parameters.size(); ++index) parameters[index].value = values[index];
+    }
+    for (const Parameter& parameter : parameters) parameter.set(parameter.value);
+    if (best == before) return;
+    idle_iterations = best > before * (1 - worthwhile_gain) ? idle_iterations + 1 : 0;
+  }
+}
+
+}  // namespace tilecast

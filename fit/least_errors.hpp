@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <vector>
+
+namespace tilecast {
+
+struct Parameter {
+  double value = 0;
+  double least = 0;
+  double most = 0;
+  double step = 0;  ///< for finite differences, and the scale of a modest change
+  std::function<void(double)> set;
+  std::vector<std::size_t> terms;  ///< those that it can affect
+};
+
+struct Objective {
+  std::vector<double> weights;               ///< of each term
+  std::function<double(std::size_t)> error;  ///< of a term, with the parameters as last set; called from many threads
+};
+
+/// Moves the parameters, within their bounds, to a local minimum of the weighted sum of absolute errors, by
+/// Levenberg-Marquardt steps on reweighted squares.
+void minimise(std::vector<Parameter>& parameters, const Objective& objective, int most_iterations);
+
+}  // namespace tilecast

@@ -1,0 +1,117 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+#include <iostream>
+#include <iterator>
+#include <regex>
+#include <set>
+
+#include "cli/command.hpp"
+#include "fit/fitter.hpp"
+#include "model/errors.hpp"
+
+// tilecast-fit works on a checkout: it starts from the constants in the source files, and writes them back there.
+namespace tilecast {
+namespace {
+
+namespace fs = std::filesystem;
+
+const fs::path source_dir = TILECAST_SOURCE_DIR;
+
+std::string text_of(const fs::path& path) {
+  std::ifstream file(path);
+  return {std::istreambuf_iterator<char>(file), {}};
+}
+
+std::set<fs::path> files_in(const fs::path& folder, std::string_view extension) {
+  std::set<fs::path> files;
+  for (const auto& entry : fs::directory_iterator(folder)) {
+    if (entry.path().extension() == extension) files.insert(entry.path());
+  }
+  return files;
+}
+
+/// Where a spec file gives a key with an origin that says it is fitted. The first group ends before the number.
+std::regex fitted_entry(const std::string& key) {
+  return std::regex("([\".]" + key.substr(key.rfind('.') + 1) + R"(": \{"value": )[-+.e0-9]+(?=, "origin": "fit))");
+}
+
+/// A family's origin names the GPU that it is fitted on.
+std::vector<std::string> families_to_fit(const FittedConstants& constants, const std::string& gpu,
+                                         const std::vector<std::string>& beginnings) {
+  std::vector<std::string> names;
+  for (const auto& [name, family] : constants.families()) {
+    const auto starts = [&wanted = name](const std::string& beginning) { return wanted.starts_with(beginning); };
+    if (family.origin.starts_with("fit on " + gpu + ":") &&
+        (beginnings.empty() || std::ranges::any_of(beginnings, starts)))
+      names.push_back(name);
+  }
+  return names;
+}
+
+ExitStatus run(const Arguments& arguments) {
+  const std::string gpu = arguments.value("hw").value_or("h100");
+  const fs::path spec_path = source_dir / "hwspecs" / (gpu + ".json");
+  const Spec spec = load_spec(spec_path.string());
+  std::string spec_text = text_of(spec_path);
+  std::vector<std::string> keys;
+  for (const SpecEntry& entry : spec.entries) {
+    if (!arguments.has("family") && entry.origin.kind == Origin::Kind::fit &&
+        std::regex_search(spec_text, fitted_entry(entry.key)))
+      keys.push_back(entry.key);
+  }
+  FittedConstants constants;
+  const std::set<fs::path> constant_files = files_in(source_dir / "model/fitted", ".json");
+  for (const fs::path& path : constant_files) constants.read(path.filename().string(), text_of(path));
+
+  std::set<fs::path> tables(arguments.words.begin(), arguments.words.end());
+  if (tables.empty()) tables = files_in(source_dir / "validate/recorded" / gpu, ".csv");
+  std::vector<Sample> samples;
+  for (const fs::path& table : tables) std::ranges::move(read_samples(table.string()), std::back_inserter(samples));
+
+  Fitter fitter(std::move(samples), spec.hardware, constants,
+                families_to_fit(constants, gpu, arguments.values("family")), keys);
+  for (int round = std::stoi(arguments.value("rounds").value_or("3")); round > 0; --round) fitter.fit();
+  fitter.finish();
+
+  fmt::print("{:<32}{:>8}{:>9}{:>10}{:>9}{:>12}\n", "family", "fitted", "error %", "held out", "error %", "in range %");
+  for (const FamilyErrors& row : fitter.errors()) {
+    fmt::print("{:<32}{:>8}{:>9.1f}{:>10}{:>9.1f}{:>12.0f}\n", row.family, row.fitted_rows, row.fitted_error,
+               row.held_out_rows, row.held_out_error, row.held_out_in_range);
+  }
+  for (const std::string& key : keys) {
+    fmt::print("{} = {}\n", key, fitter.spec_value(key));
+    spec_text = std::regex_replace(spec_text, fitted_entry(key), fmt::format("$01{}", fitter.spec_value(key)));
+  }
+  if (arguments.has("write")) {
+    std::ofstream(spec_path) << spec_text;
+    for (const fs::path& path : constant_files)
+      std::ofstream(path) << fitter.constants().text_of(path.filename().string());
+  }
+  return ExitStatus::success;
+}
+
+}  // namespace
+}  // namespace tilecast
+
+int main(int argc, char** argv) try {
+  using namespace tilecast;
+  const Command command{.name = "fit",
+                        .flags = {{"hw"},
+                                  {.name = "family", .takes = Flag::Takes::many},
+                                  {"rounds"},
+                                  {.name = "write", .takes = Flag::Takes::nothing}},
+                        .most_words = 1000};
+  const std::vector<std::string> typed(argv + 1, argv + argc);
+  if (std::ranges::count(typed, "--help") > 0) {
+    std::cout << "Usage: tilecast-fit [--hw NAME] [--family BEGINNING]... [--rounds N] [--write] [TABLE]...\n"
+                 "Refits constants to measured tables, by default the GPU's recordings. See docs/accuracy.md.\n";
+    return 0;
+  }
+  return static_cast<int>(run(parse_arguments(command, typed)));
+} catch (const std::exception& error) {
+  std::cerr << "tilecast-fit: " << error.what() << '\n';
+  return static_cast<int>(tilecast::ExitStatus::bad_input);
+}

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/case.hpp"
+
+namespace tilecast {
+
+/// One measured case. A figure that its table lacks is empty.
+struct Sample {
+  Case request;
+  std::optional<double> time_us;
+  std::optional<double> clock_mhz;
+  std::optional<double> dram_read_bytes;
+  std::optional<double> dram_write_bytes;
+  std::optional<double> registers;
+  bool held_out = false;
+  double weight = 1;  ///< less in a long table, so that a short one has a say in the constants that all share
+};
+
+/// The rows of a case table. A quarter of the problems, chosen by a checksum of their cells and whatever their
+/// schedule, are held out. Rows that name a kernel or an option which is not modelled are left out.
+std::vector<Sample> read_samples(const std::string& path);
+
+}  // namespace tilecast
