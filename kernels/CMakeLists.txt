@@ -19,7 +19,7 @@ file(GLOB host CONFIGURE_DEPENDS cuda/*.cpp ops/*.cpp microbench/*.cpp)
 tilecast_library(kernels ${host})
 tilecast_embed(tilecast_kernels device_sources ${device})
 target_link_libraries(tilecast_kernels PUBLIC tilecast_kernels_core CUDA::cudart_static
-                      PRIVATE CUDA::nvrtc CUDA::cupti CUDA::cublasLt Threads::Threads)
+                      PRIVATE CUDA::nvrtc CUDA::cupti CUDA::cublasLt Threads::Threads ${CMAKE_DL_LIBS})
 
 file(GLOB runner CONFIGURE_DEPENDS runner/*.cpp)
 add_executable(tilecast-runner ${runner})

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "kernels/cuda/activity.hpp"
+#include "kernels/microbench/microbench.hpp"
 #include "model/errors.hpp"
 
 namespace tilecast {
@@ -38,6 +39,7 @@ struct Request {
 
 constexpr std::array requests{
     Request{"device", describe_device},
+    Request{"microbenchmark", run_microbenchmark},
 };
 
 }  // namespace

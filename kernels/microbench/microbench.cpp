@@ -1,0 +1,54 @@
+#include "kernels/microbench/microbench.hpp"
+
+#include <array>
+
+#include "kernels/microbench/benchmarks.hpp"
+#include "model/errors.hpp"
+
+namespace tilecast {
+namespace {
+
+struct Benchmark {
+  std::string_view name;
+  Points (*run)(Testbed&);
+};
+
+constexpr std::array benchmarks{
+    Benchmark{"properties", query_properties},
+    Benchmark{"clusters", query_clusters},
+    Benchmark{"launch", measure_launch},
+    Benchmark{"latency", measure_latency},
+    Benchmark{"dram", measure_dram},
+    Benchmark{"l2", measure_l2},
+    Benchmark{"l2_sharing", measure_l2_sharing},
+    Benchmark{"l2_capacity", measure_l2_capacity},
+    Benchmark{"l2_dirty", measure_l2_dirty},
+    Benchmark{"rates", measure_rates},
+    Benchmark{"burst_clock", measure_burst_clock},
+    Benchmark{"sustained_clock", measure_sustained_clock},
+};
+
+}  // namespace
+
+nlohmann::json run_microbenchmark(Testbed& testbed, const nlohmann::json& request) {
+  const std::string name = request.value("name", "");
+  const int compute_capability = testbed.gpu.compute_capability();
+  if (compute_capability < 80) throw InputError("the microbenchmarks need compute capability 8.0 or later");
+  std::string known;
+  for (const Benchmark& benchmark : benchmarks) {
+    if (benchmark.name == name) {
+      testbed.gpu.prepare(microbenchmark_programs(compute_capability));
+      return {{"points", benchmark.run(testbed)}};
+    }
+    known += (known.empty() ? "" : ", ") + std::string(benchmark.name);
+  }
+  throw InputError("unknown microbenchmark '" + name + "': use one of " + known);
+}
+
+std::vector<Program> microbenchmark_programs(int compute_capability) {
+  std::vector<Program> programs = load_programs(compute_capability);
+  programs.push_back(memory_program());
+  return programs;
+}
+
+}  // namespace tilecast
