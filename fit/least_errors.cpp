@@ -133,4 +133,18 @@ void minimise(std::vector<Parameter>& parameters, const Objective& objective, in
   }
 }
 
+void scan(Parameter& parameter, const std::function<double(std::size_t)>& error) {
+  const Objective objective{Vector(parameter.terms.size(), 1.0), error};
+  double best = loss(errors_of(objective, parameter.terms), objective.weights);
+  for (int step = 0; parameter.least + step * parameter.step <= parameter.most; ++step) {
+    const double value = parameter.least + step * parameter.step;
+    parameter.set(value);
+    const double tried = loss(errors_of(objective, parameter.terms), objective.weights);
+    if (tried >= best) continue;
+    best = tried;
+    parameter.value = value;
+  }
+  parameter.set(parameter.value);
+}
+
 }  // namespace tilecast

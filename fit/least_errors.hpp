@@ -24,4 +24,7 @@ struct Objective {
 /// Levenberg-Marquardt steps on reweighted squares.
 void minimise(std::vector<Parameter>& parameters, const Objective& objective, int most_iterations);
 
+/// Tries a parameter at each step of its range, and leaves it where the sum of its terms' absolute errors is least.
+void scan(Parameter& parameter, const std::function<double(std::size_t)>& error);
+
 }  // namespace tilecast

@@ -45,6 +45,13 @@ void Block::give(const Ticket& ticket) {
   find_next();
 }
 
+bool Block::next_refills() const {
+  const Cursor& cursor = cursors_[next_thread_];
+  const Action& action = *program_->actions[cursor.action];
+  if (action.phase != Phase::loop || action.fills == no_buffer) return false;
+  return cursor.step >= program_->stages[action.fills] || (program_->persistent && cursor.tile > 0);
+}
+
 void Block::close() {
   closed_ = true;
   find_next();
@@ -55,11 +62,11 @@ Block::Progress Block::run(Cycles role_free, Cycles done) {
   Cursor& cursor = cursors_[thread];
   const Action& action = *program_->actions[cursor.action];
   cursor.free_at = role_free;
-  if (action.takes != no_buffer) {
-    Slot& taken = slot(cursor, action.takes);
+  if (const int freed = action.freed_buffer(); freed != no_buffer) {
+    Slot& taken = slot(cursor, freed);
     taken.freed_at = std::max(taken.freed_at, done);
     --taken.readers_left;
-    turn(cursor, action.takes);
+    turn(cursor, freed);
   }
   if (action.fills != no_buffer) {
     slot(cursor, action.fills) = {done, done, program_->readers[action.fills], cursor.odd_lap[action.fills]};

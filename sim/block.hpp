@@ -58,6 +58,8 @@ class Block {
   bool wants_tile() const { return next_time_ != never && cursors_[next_thread_].tile == tickets_.size(); }
   int next_action() const { return cursors_[next_thread_].action; }
   Wave next_wave() const { return tickets_[cursors_[next_thread_].tile].ticket.wave; }
+  /// Whether the next action fills a slot of a running pipeline, rather than of one that is starting up.
+  bool next_refills() const;
   bool at_work() const { return finished_ < tickets_.size(); }
   bool retired() const { return closed_ && !at_work(); }
 

@@ -39,12 +39,14 @@ void Multiprocessor::refuse() {
 }
 
 void Multiprocessor::share_bandwidth(double sharers) {
-  if (sharers == sharers_) return;
+  if (sharers == sharers_ && resident_ == resident_when_shared_) return;
   sharers_ = sharers;
+  resident_when_shared_ = resident_;
   for (const Wave wave : {Wave::first, Wave::later}) {
     std::vector<Demand>& demands = demands_[static_cast<std::size_t>(wave)];
     demands.clear();
-    for (const ActionCost& cost : costed_->costs) demands.push_back(cost.demand({clock_mhz_, sharers, wave}));
+    for (const ActionCost& cost : costed_->costs)
+      demands.push_back(cost.demand({clock_mhz_, sharers, wave, 1.0 * resident_}));
   }
   steady_state_.reset();
 }
@@ -79,15 +81,19 @@ Block::Progress Multiprocessor::run_action(Block& block) {
   const Demand& demand = demands_[static_cast<std::size_t>(wave)][block.next_action()];
 
   Cycles end = start + demand.duration;
+  Cycles chip_end = 0;
   for (std::size_t resource = 0; resource < resource_count; ++resource) {
     if (demand.busy[resource] == 0) continue;
     // After the first wave the SMs have drifted apart, and each can spend bandwidth that it left to the others before.
     const bool saved_up = resource >= sm_resource_count && wave == Wave::later;
     free_at_[resource] = std::max(free_at_[resource], saved_up ? 0 : start) + demand.busy[resource];
     counters_.busy[resource] += demand.busy[resource];
-    end = std::max(end, free_at_[resource]);
+    Cycles& last = resource < sm_resource_count ? end : chip_end;
+    last = std::max(last, free_at_[resource]);
   }
-  end += demand.latency;
+  // In a running pipeline the wait for the chip's bandwidth is part of the loaded latency.
+  end = block.next_refills() ? std::max(end + demand.latency + demand.queueing, chip_end)
+                             : std::max(end, chip_end) + demand.latency;
   if (action.kind == Action::Kind::work && end > working_until_) {
     counters_.working += end - std::max(start, working_until_);
     working_until_ = end;

@@ -57,6 +57,7 @@ class Multiprocessor {
   int resident_ = 0;
 
   double sharers_ = 0;
+  int resident_when_shared_ = 0;
   std::array<std::vector<Demand>, 2> demands_;  ///< of each action, by wave
   ByResource free_at_{};
   Counters counters_;

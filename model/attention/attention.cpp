@@ -124,7 +124,7 @@ void add_roles(const AttentionKernel& kernel, const Request& request, const KeyW
                                 .special_ops = scores + 4 * rows,  // four threads share a row, and each fades its sum
                                 .shared_bytes = spill_bytes(kernel.registers, group_threads, tuning),
                                 .wait = tuning.step_cycles}};
-  const Action weigh{.work = product, .takes = v_buffer};
+  Action weigh{.work = product, .takes = v_buffer};
   Action store{.kind = Action::Kind::store, .phase = Phase::epilogue};
   store.bytes[out_operand] = launch.operands[out_operand].size / tiles / kernel.groups;
   const Action normalise{
@@ -133,7 +133,14 @@ void add_roles(const AttentionKernel& kernel, const Request& request, const KeyW
 
   launch.stages = {1, kernel.slots, kernel.slots};
   launch.roles.reserve(2);
-  launch.roles.push_back({{load_q, load_k, load_v}});
+  if (kernel.joint_kv) {
+    load_k.bytes[kv_operand] *= 2;
+    score.holds = true;
+    weigh = {.work = product, .frees = k_buffer};
+    launch.roles.push_back({{load_q, load_k}});
+  } else {
+    launch.roles.push_back({{load_q, load_k, load_v}});
+  }
   launch.roles.push_back({{begin, score, softmax, weigh, normalise, store}, kernel.warps, kernel.groups});
 }
 

@@ -22,6 +22,7 @@ struct AttentionKernel {
   int splits = 1;
   MatrixPath path = MatrixPath::mma;
   bool producer = false;  ///< a warp of its own drives a copy engine
+  bool joint_kv = false;  ///< K and V share a slot, which a step holds from its start to its end
   bool persistent = false;
   bool packs_heads = false;         ///< the heads that share a KV head become further rows of one tile
   bool longest_first = false;       ///< of a head's causal tiles

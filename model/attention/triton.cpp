@@ -46,6 +46,7 @@ Lowered lower(const Request& request, const Config& config) {
                          .warps = config.warps,
                          .splits = request.pinned.splits.value_or(1),
                          .path = path,
+                         .joint_kv = pipelined,
                          .kv_reads = on_warpgroups ? 1.0 * config.tile_m / warpgroup_rows
                                                    : std::min(1.0 * config.warps, config.tile_m / 16.0),
                          .q_reads = on_warpgroups ? 1.0 : 0.0,

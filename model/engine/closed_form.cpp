@@ -77,6 +77,7 @@ BlockBounds::BlockBounds(const CostedLaunch& costed, const Situation& situation)
       binding_resources_(situation.wave == Wave::first ? resource_count : sm_resource_count) {
   std::array<Cycles, max_buffers> filled_at{};
   std::array<Cycles, max_buffers> fill_time{};
+  std::array<Cycles, max_buffers> taken_at{};
   auto cost = costed.costs.begin();
   for (const Role& role : costed.launch.roles) {
     Linear chain;
@@ -96,10 +97,12 @@ BlockBounds::BlockBounds(const CostedLaunch& costed, const Situation& situation)
       if (action.kind == Action::Kind::work) working_.part(action.phase) += role.copies * service;
 
       if (action.takes != no_buffer) {
-        now = std::max(now, filled_at[action.takes]);
-        const int stages = costed.launch.stages[action.takes];
+        taken_at[action.takes] = now = std::max(now, filled_at[action.takes]);
+      }
+      if (const int freed = action.freed_buffer(); freed != no_buffer) {
+        const int stages = costed.launch.stages[freed];
         Cycles& bound = action.phase == Phase::loop ? slot_period_ : hand_over_;
-        bound = std::max(bound, (fill_time[action.takes] + service) / stages);
+        bound = std::max(bound, (fill_time[freed] + now + service - taken_at[freed]) / stages);
         if (action.phase == Phase::loop) stages_ = std::max(stages_, stages);
       }
       const bool asynchronous = action.kind == Action::Kind::load && action.fills != no_buffer;
@@ -111,7 +114,8 @@ BlockBounds::BlockBounds(const CostedLaunch& costed, const Situation& situation)
       }
       if (action.fills != no_buffer) {
         filled_at[action.fills] = asynchronous ? link_free + demand.latency : now;
-        fill_time[action.fills] = service + demand.latency;
+        fill_time[action.fills] =
+            (action.phase == Phase::loop ? demand.duration + demand.queueing : service) + demand.latency;
       }
     }
     one_step_ = std::max(one_step_, now + queued);
@@ -173,7 +177,7 @@ Span many_waves(const CostedLaunch& costed, const BlockBounds& first, double clo
   const double steps = placement.pattern.mean_steps;
   const double blocks = placement.occupancy.blocks_per_sm;
   const double sms = placement.sms;
-  const BlockBounds later(costed, {clock_mhz, sms, Wave::later});
+  const BlockBounds later(costed, {clock_mhz, sms, Wave::later, blocks});
   const Cycles opening = first.together(blocks, steps);
   const Cycles round = later.round(blocks, steps);
   const double later_waves = static_cast<double>(placement.tiles - placement.slots) / placement.slots;
@@ -188,7 +192,8 @@ Span many_waves(const CostedLaunch& costed, const BlockBounds& first, double clo
   const Count tail_tiles = placement.tiles % placement.slots;
   if (tail_tiles == 0) return {full_waves, sms * full_waves};
   const WaveShape tail(tail_tiles, placement.sms);
-  const Cycles tail_round = BlockBounds(costed, {clock_mhz, tail.sharers, Wave::later}).round(tail.blocks, steps);
+  const Cycles tail_round =
+      BlockBounds(costed, {clock_mhz, tail.sharers, Wave::later, tail.blocks}).round(tail.blocks, steps);
   const Cycles cycles = std::max(full_waves + tail_round, chip_bound);
   return {cycles, sms * full_waves + tail.sms * (cycles - full_waves)};
 }
@@ -197,8 +202,8 @@ Span many_waves(const CostedLaunch& costed, const BlockBounds& first, double clo
 
 LaunchTiming closed_form(const CostedLaunch& costed, double clock_mhz) {
   const Placement& placement = costed.placement;
-  const BlockBounds first(costed,
-                          {clock_mhz, WaveShape(placement.first_wave_tiles(), placement.sms).sharers, Wave::first});
+  const WaveShape opening(placement.first_wave_tiles(), placement.sms);
+  const BlockBounds first(costed, {clock_mhz, opening.sharers, Wave::first, opening.blocks});
   const Span span = placement.waves() == 1 ? one_wave(placement, first) : many_waves(costed, first, clock_mhz);
   return {span.cycles, span.occupied,
           std::min(placement.tiles * first.working(placement.pattern.mean_steps), span.occupied)};

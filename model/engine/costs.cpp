@@ -76,7 +76,7 @@ ByteCosts byte_costs(const Launch& launch, const L2Traffic& traffic, const Hardw
       const double sent = 1 / operand.multicast;
       const double served = sent - l2.merged_fraction * std::max(sent - share(reads.distinct, reads.requested), 0.0);
       costs[wave][index] = {served * operand.request_cost / bytes_per_us(l2.bandwidth_gb_s * l2.achieved),
-                            share(reads.missed, reads.requested) * fill_us,
+                            share(reads.missed, reads.requested) * fill_us * operand.dram_cost,
                             std::min(share(reads.missed, reads.distinct), 1.0)};
     }
   }
@@ -109,6 +109,38 @@ ActionCost transfer_cost(const Action& action, const Launch& launch, const ByteC
   return cost;
 }
 
+/// Tells each load in a pipeline what else the block has in flight, and how long its slot is in use.
+void add_pipeline_costs(const Launch& launch, std::vector<ActionCost>& costs) {
+  std::array<ActionCost*, max_buffers> loads{};
+  std::array<Cycles, max_buffers> taken_at{};
+  double in_flight = 0;
+  std::array<double, 2> dram_us{};
+  Cycles now = 0;
+  auto next = costs.begin();
+  for (const Role& role : launch.roles) {
+    for (const Action& action : role.actions) {
+      ActionCost& cost = *next++;
+      if (action.phase != Phase::loop) continue;
+      if (action.kind == Action::Kind::load && action.fills != no_buffer) {
+        loads[action.fills] = &cost;
+        in_flight += launch.stages[action.fills];
+        for (std::size_t wave = 0; wave < dram_us.size(); ++wave)
+          dram_us[wave] += launch.stages[action.fills] * cost.memory[wave].dram_us;
+      }
+      if (action.takes != no_buffer) taken_at[action.takes] = now;
+      now += cost.on_sm.duration;
+      if (const int freed = action.freed_buffer(); freed != no_buffer && loads[freed] != nullptr)
+        loads[freed]->slot_held = now - taken_at[freed];
+    }
+  }
+  for (ActionCost* load : loads) {
+    if (load == nullptr) continue;
+    load->loads_in_flight = in_flight;
+    load->link_queueing = launch.efficiency.link_queueing;
+    for (std::size_t wave = 0; wave < dram_us.size(); ++wave) load->memory[wave].in_flight_dram_us = dram_us[wave];
+  }
+}
+
 }  // namespace
 
 Demand ActionCost::demand(const Situation& situation) const {
@@ -122,6 +154,15 @@ Demand ActionCost::demand(const Situation& situation) const {
   result.busy[Resource::l2_write] = beyond.l2_write_us * cycles_per_chip_us;
   result.busy[Resource::dram] = beyond.dram_us * cycles_per_chip_us;
   result.latency += beyond.latency_us * situation.clock_mhz;
+  if (loads_in_flight > 0) {
+    // Little's law with a soft knee: a slot's round trip is the unloaded one while little is in flight, and the time
+    // to serve all that is in flight when much is.
+    const Cycles unloaded = result.duration + result.latency + slot_held;
+    const Cycles in_dram = situation.blocks * beyond.in_flight_dram_us * cycles_per_chip_us;
+    const Cycles on_link = link_queueing * (situation.blocks * loads_in_flight - 1) * result.duration;
+    const Cycles served = in_series(in_dram, on_link);
+    result.queueing = std::sqrt(unloaded * unloaded + served * served) - unloaded;
+  }
   return result;
 }
 
@@ -143,6 +184,7 @@ CostedLaunch cost_launch(const Launch& launch, Placement placement, const L2Traf
                                                                : transfer_cost(action, launch, bytes, hardware));
     }
   }
+  add_pipeline_costs(launch, costed.costs);
   return costed;
 }
 

@@ -28,6 +28,7 @@ struct Demand {
   ByResource busy{};
   Cycles duration = 0;  ///< on the SM's own resources
   Cycles latency = 0;   ///< from the end of a load's transfer to the use of its data
+  Cycles queueing = 0;  ///< further latency once the pipeline runs, from the other loads in flight
 };
 
 /// The circumstances in which an action runs.
@@ -35,6 +36,7 @@ struct Situation {
   double clock_mhz = 0;
   double sharers = 1;  ///< an SM has one part in this many of L2's and DRAM's bandwidth
   Wave wave = Wave::first;
+  double blocks = 1;  ///< on the SM
 };
 
 /// An action's costs, in the clock domain of the resource that bears them.
@@ -45,9 +47,13 @@ struct ActionCost {
     double l2_write_us = 0;
     double dram_us = 0;
     double latency_us = 0;
+    double in_flight_dram_us = 0;  ///< of all the loads that the block has in flight beside this one
   };
   Demand on_sm;
-  Cycles matrix_cycles = 0;      ///< of `on_sm.busy[Resource::matrix]`, without interference
+  Cycles matrix_cycles = 0;    ///< of `on_sm.busy[Resource::matrix]`, without interference
+  double loads_in_flight = 0;  ///< of a block, if this is a load in a pipeline
+  double link_queueing = 0;
+  Cycles slot_held = 0;          ///< by the work that uses the load
   std::array<Memory, 2> memory;  ///< by wave
 
   Demand demand(const Situation& situation) const;

@@ -19,6 +19,7 @@ struct Tuning {
   double matrix_stall = 0;
   double fill_conflicts = 1;
   Cycles load_latency_cycles = 0;
+  double link_queueing = 0;
   double drift = 0;
 
   double startup_us = 0;
@@ -30,8 +31,10 @@ struct Tuning {
   double epilogue_ops = 0;
   double copy_ops = 0;
   double spill_cost = 1;
+  double early_copy_share = 0;
 
   double load_cost = 1;
+  double partial_line_cost = 0;
   double store_cost = 1;
   double split_line_cost = 0;
   double split_sector_cost = 0;
@@ -45,6 +48,7 @@ struct Tuning {
 
   double reduce_startup_us = 0;
   Cycles reduce_step_cycles = 0;
+  double split_gain_needed = 0;
 
   double registers_base = 0;
   double registers_per_copy = 0;
@@ -54,12 +58,13 @@ struct Tuning {
   double range_high = 1.25;
 
   Efficiency efficiency() const {
-    return {matrix_efficiency, interference, stall, matrix_stall, fill_conflicts, load_latency_cycles, drift};
+    return {matrix_efficiency, interference,        stall,         matrix_stall,
+            fill_conflicts,    load_latency_cycles, link_queueing, drift};
   }
 };
 
 /// What a constant is fitted to.
-enum class FitTarget { time, traffic, registers, range };
+enum class FitTarget { time, choice, traffic, registers, range };
 
 struct TuningKey {
   std::string_view name;

@@ -49,8 +49,9 @@ Lowered lower_repacked(const Request& request) {
 
 }  // namespace
 
-ShortList::ShortList(const Request& request, MatrixPath path)
+ShortList::ShortList(const Request& request, MatrixPath path, const Tuning& tuning)
     : request_(request),
+      split_handicap_(1 + tuning.split_gain_needed),
       cycles_per_product_(2 / matrix_flops_per_clock(request.problem.dtype, path, request.hardware)),
       cycles_per_element_(element_bytes(request.problem.dtype) / request.hardware.l2.sm_read_bytes_per_clock) {
   choices_.reserve(short_list_length + 1);
@@ -69,7 +70,7 @@ void ShortList::consider(int tile_m, int tile_n, int tile_k, int entry) {
   const Cycles ends = rough_tile_cycles + rough_store_cost * cycles_per_element_ * rows * columns;
   const auto with_splits = [&](int splits) {
     const Cycles cycles = std::ceil(tiles * splits / sms) * (std::ceil(steps / splits) * step + ends);
-    add({tile_m, tile_n, splits, cycles + (splits > 1 ? rough_reduction_cycles : 0), entry});
+    add({tile_m, tile_n, splits, splits > 1 ? (cycles + rough_reduction_cycles) * split_handicap_ : cycles, entry});
   };
   with_splits(request_.pinned.splits.value_or(1));
   if (request_.pinned.splits) return;
@@ -113,7 +114,7 @@ Lowered lower_cublas_gemm(const Request& request) {
     if (launch.persistent && launch.grid.tiles() > usable_sms(launch.cluster_blocks, request.hardware)) {
       launch.startup_us += request.fitted[kernel.family].memset_us;
     }
-    fastest.offer(std::move(plan));
+    fastest.offer(std::move(plan), kernel.splits > 1 ? request.fitted[kernel.family].split_gain_needed : 0);
   }
   Lowered lowered = fastest.take();
   if (Plan* plan = std::get_if<Plan>(&lowered); plan && path != MatrixPath::fma && aligned_to < widest_access_bytes) {

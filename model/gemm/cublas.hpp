@@ -25,7 +25,7 @@ struct TileChoice {
 /// Keeps the most promising of the tiles that it is shown, each with the splits that help to fill the GPU.
 class ShortList {
  public:
-  ShortList(const Request& request, MatrixPath path);
+  ShortList(const Request& request, MatrixPath path, const Tuning& tuning);
 
   void consider(int tile_m, int tile_n, int tile_k, int entry = 0);
   const std::vector<TileChoice>& choices() const { return choices_; }
@@ -34,6 +34,7 @@ class ShortList {
   void add(const TileChoice& choice);
 
   const Request& request_;
+  double split_handicap_;
   double cycles_per_product_;
   double cycles_per_element_;        ///< loaded by one SM
   std::vector<TileChoice> choices_;  ///< best first

@@ -86,7 +86,7 @@ std::vector<GemmKernel> multistage_cublas_kernels(const Request& request, Matrix
   Schedule unsplit = pinned;
   if (problem.dtype == DType::int8) unsplit.splits = pinned.splits.value_or(1);
   const Request listed{problem, unsplit, request.hardware, request.fitted};
-  ShortList list(listed, path);
+  ShortList list(listed, path, tuning);
   const bool on_the_menu = std::ranges::any_of(menu.entries, has_pinned_tile);
   for (int index = 0; index < std::ssize(menu.entries); ++index) {
     const Entry& entry = menu.entries[index];

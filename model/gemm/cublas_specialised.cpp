@@ -99,7 +99,7 @@ std::vector<GemmKernel> specialised_cublas_kernels(const Request& request) {
   const Schedule& pinned = request.pinned;
   const int tile_k = pinned.tile_k.value_or(step_bytes / element_bytes(problem.dtype));
   const int most = problem.dtype == DType::fp8 ? most_fp8_results : most_results;
-  ShortList list(request, MatrixPath::async_mma);
+  ShortList list(request, MatrixPath::async_mma, request.fitted[family_of(problem.dtype)]);
   const auto consider = [&](int tile_m, int tile_n) {
     if (pinned.tile_m.value_or(tile_m) == tile_m && pinned.tile_n.value_or(tile_n) == tile_n)
       list.consider(tile_m, tile_n, tile_k);

@@ -29,24 +29,24 @@ Tiling tiling_of(const GemmKernel& kernel, const Problem& problem) {
 std::vector<Operand> operands_of(const GemmKernel& kernel, const Problem& problem, const Tuning& tuning) {
   const DType stored = kernel.splits > 1 ? DType::fp32 : output_type(problem);
   const GemmPitches pitch = pitches(problem);
-  const auto input_cost = [&](Count row_elements, Count pitch_bytes) {
+  const auto input = [&](Count rows, Axes axes, int multicast, Count row_elements, Count pitch_bytes) {
     // A copy engine fetches a wide tile as boxes that are one line wide.
     const Count row_bytes = bytes_of(row_elements, problem.dtype);
-    return read_cost({kernel.copy == CopyPath::bulk ? std::min<Count>(row_bytes, line_bytes) : row_bytes, pitch_bytes,
-                      kernel.vector_bytes},
-                     tuning);
+    const RowAccess access{kernel.copy == CopyPath::bulk ? std::min<Count>(row_bytes, line_bytes) : row_bytes,
+                           pitch_bytes, kernel.vector_bytes};
+    return Operand{.size = element_bytes(problem.dtype) * problem.batch * rows * problem.k,
+                   .axes = axes,
+                   .multicast = 1.0 * multicast,
+                   .dram_cost = dram_cost(access, tuning),
+                   .request_cost = read_cost(access, tuning)};
   };
-  const Axes first_and_outer("1101");
-  const Axes second_and_outer("1110");
-  const double batch_bytes = element_bytes(problem.dtype) * problem.batch;
-  return {{.size = batch_bytes * problem.m * problem.k,
-           .axes = kernel.bands_along_n ? second_and_outer : first_and_outer,
-           .multicast = 1.0 * kernel.cluster.n,
-           .request_cost = input_cost(a_runs_along_k(problem.layout) ? kernel.tile_k : kernel.tile_m, pitch.a)},
-          {.size = batch_bytes * problem.n * problem.k,
-           .axes = kernel.bands_along_n ? first_and_outer : second_and_outer,
-           .multicast = 1.0 * kernel.cluster.m,
-           .request_cost = input_cost(b_runs_along_k(problem.layout) ? kernel.tile_k : kernel.tile_n, pitch.b)},
+  Axes a_axes("1101");
+  Axes b_axes("1110");
+  if (kernel.bands_along_n) std::swap(a_axes, b_axes);
+  return {input(problem.m, a_axes, kernel.cluster.n, a_runs_along_k(problem.layout) ? kernel.tile_k : kernel.tile_m,
+                pitch.a),
+          input(problem.n, b_axes, kernel.cluster.m, b_runs_along_k(problem.layout) ? kernel.tile_k : kernel.tile_n,
+                pitch.b),
           {.size = element_bytes(stored) * problem.batch * problem.m * problem.n * kernel.splits,
            .written = true,
            .request_cost = write_cost(
@@ -84,6 +84,11 @@ void add_roles(const GemmKernel& kernel, const Problem& problem, const Tiling& t
   if (kernel.copy == CopyPath::threads) {
     launch.roles.push_back({{begin, load}});
     launch.roles.push_back({{multiply, convert, store}, kernel.warps});
+    if (tuning.early_copy_share > 0) {  // the warps start the next copies while the tensor cores finish the step
+      std::vector<Action>& actions = launch.roles.back().actions;
+      actions.front().work = multiply.work.times(1 - tuning.early_copy_share);
+      actions.insert(actions.begin() + 1, {.work = multiply.work.times(tuning.early_copy_share)});
+    }
     return;
   }
   launch.stages[result_buffer] = 1;

@@ -26,6 +26,9 @@ constexpr std::array menu{
     Config{128, 64, 128, 4, 4},  Config{64, 128, 256, 4, 4},  Config{64, 64, 128, 4, 4},   Config{64, 64, 256, 4, 4},
     Config{64, 32, 256, 4, 4},   Config{32, 64, 256, 4, 4},   Config{32, 64, 64, 2, 4},
 };
+// For tiles this wide the assembler waits for each wgmma before it issues the next, so that the tensor cores stand
+// still while the warps start their copies. The machine code shows it for every height, depth and number of warps.
+constexpr int serialised_tile_n = 256;
 constexpr int default_group_m = 8;
 constexpr int registers_besides_results = 24;  // addresses and counters that a loop cannot do without
 constexpr Count most_conversion_bytes = 64 * 1024;
@@ -72,7 +75,9 @@ Lowered lower(const Request& request, MatrixPath fastest, int tile_m, int tile_n
       std::min(static_cast<Count>(element_bytes(output_type(problem)) * tile_m * tile_n), most_conversion_bytes);
   kernel.shared_bytes = std::max(buffers * stage, on_warpgroups ? conversion / 2 : conversion);
 
-  kernel.family = on_warpgroups ? "triton.gemm.wgmma" : "triton.gemm.mma";
+  kernel.family = !on_warpgroups                ? "triton.gemm.mma"
+                  : tile_n == serialised_tile_n ? "triton.gemm.serialised"
+                                                : "triton.gemm.wgmma";
   kernel.operand_reads = warp_operand_reads(tile_m, tile_n, warps);
   if (on_warpgroups) set_warpgroup_work(kernel, problem.dtype);
 

@@ -53,6 +53,11 @@ double write_cost(const RowAccess& access, const Tuning& tuning) {
   return tuning.store_cost * (1 + straddling_cost(access, tuning) + tuning.narrow_store_cost * extra_accesses(access));
 }
 
+double dram_cost(const RowAccess& access, const Tuning& tuning) {
+  return 1 +
+         (access.row_bytes < access.pitch_bytes ? tuning.partial_line_cost * straddled_share(access, line_bytes) : 0);
+}
+
 Registers allocate_registers(double wanted, double essential, int threads, const Request& request) {
   const int limit = register_limit(threads, request.hardware);
   const int natural = static_cast<int>(std::lround(std::min<double>(std::max(wanted, essential), limit)));
@@ -93,19 +98,21 @@ double rough_time_us(const Plan& plan, const Hardware& hardware) {
   return time_us;
 }
 
-void Fastest::offer(Lowered candidate) {
+void Fastest::offer(Lowered candidate, double handicap) {
   if (const Plan* plan = std::get_if<Plan>(&candidate)) {
     if (auto refusal = require_fit(*plan, hardware_)) candidate = std::move(*refusal);
   }
   const Plan* plan = std::get_if<Plan>(&candidate);
   const Plan* leader = best_ ? std::get_if<Plan>(&*best_) : nullptr;
   if (plan && leader) {
-    if (!best_us_) best_us_ = rough_time_us(*leader, hardware_);
-    const double time_us = rough_time_us(*plan, hardware_);
+    if (!best_us_) best_us_ = rough_time_us(*leader, hardware_) * (1 + best_handicap_);
+    const double time_us = rough_time_us(*plan, hardware_) * (1 + handicap);
     if (time_us >= *best_us_) return;
     best_us_ = time_us;
   }
-  if (plan || !best_) best_ = std::move(candidate);
+  if (!plan && best_) return;
+  best_ = std::move(candidate);
+  best_handicap_ = handicap;
 }
 
 }  // namespace tilecast

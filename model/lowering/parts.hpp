@@ -28,6 +28,9 @@ constexpr int alignment(Count bytes, int most) { return static_cast<int>((bytes 
 double read_cost(const RowAccess& access, const Tuning& tuning);
 double write_cost(const RowAccess& access, const Tuning& tuning);
 
+/// An operand's `dram_cost`. Rows that take only part of a line open DRAM's pages more often.
+double dram_cost(const RowAccess& access, const Tuning& tuning);
+
 struct Registers {
   int allocated = 0;
   double spilled = 0;
@@ -56,12 +59,14 @@ class Fastest {
  public:
   explicit Fastest(const Hardware& hardware) : hardware_(hardware) {}
 
-  void offer(Lowered candidate);
+  /// A plan with a `handicap` has to be faster by that share.
+  void offer(Lowered candidate, double handicap = 0);
   Lowered take() { return std::move(best_).value(); }
 
  private:
   const Hardware& hardware_;
   std::optional<Lowered> best_;
+  double best_handicap_ = 0;
   std::optional<double> best_us_;  ///< left open while there is nothing to compare
 };
 

@@ -26,6 +26,7 @@ struct Operand {
   bool streamed = false;          ///< a tile reads the part of its slice that belongs to its steps
   bool from_last_launch = false;  ///< the launch before wrote it, so it may still be in L2
   double multicast = 1;           ///< blocks that one read from L2 serves
+  double dram_cost = 1;           ///< time in DRAM, relative to the same bytes in whole lines
   double request_cost = 1;        ///< time on the way to L2, relative to the same bytes in wide, aligned requests
 };
 
@@ -37,6 +38,11 @@ struct Work {
   Bytes shared_bytes = 0;   ///< read and written by the warps
   Bytes filled_bytes = 0;   ///< that copies wrote to shared memory for this work
   Cycles wait = 0;          ///< barriers and dependent latencies, which hold up the role but no unit
+
+  Work times(double share) const {
+    return {matrix_flops * share, fma_ops * share,      special_ops * share,
+            shared_bytes * share, filled_bytes * share, wait * share};
+  }
 };
 
 enum class Phase { prologue, loop, epilogue };
@@ -53,7 +59,11 @@ struct Action {
   Work work{};
   std::array<Bytes, max_operands> bytes{};  ///< moved for each operand; the mean over full and ragged tiles
   int takes = no_buffer;                    ///< starts once this buffer has a full slot, and frees it at the end
+  bool holds = false;                       ///< keeps the slot that it takes, for a later action to free
+  int frees = no_buffer;                    ///< frees at its end the slot that the role holds
   int fills = no_buffer;                    ///< starts once this buffer has a free slot, and fills it at the end
+
+  int freed_buffer() const { return takes != no_buffer && !holds ? takes : frees; }
 };
 
 /// Warps that run the same program. A copy engine, or the asynchronous copies of the working warps, is a role too.
@@ -80,6 +90,7 @@ struct Efficiency {
   double matrix_stall = 0;    ///< the same, relative to its time on the matrix unit
   double fill_conflicts = 1;  ///< share of the copies' writes to shared memory that keep the warps' accesses waiting
   Cycles load_latency = 0;    ///< from the issue of a copy to its first request, and from its arrival to its use
+  double link_queueing = 0;   ///< how much the loads that an SM has in flight delay one another
   double drift = 0;           ///< how far tiles that run together stray from lockstep, in tile lengths
 };
 
