@@ -4,6 +4,9 @@
 #include <utility>
 
 #include "model/errors.hpp"
+#include "model/implementations.hpp"
+#include "model/input/text.hpp"
+#include "model/suggest.hpp"
 
 namespace tilecast {
 namespace {
@@ -19,6 +22,17 @@ std::optional<std::string> take_hardware(std::vector<Cell>& cells) {
   std::optional<std::string> name = cell == nullptr ? std::nullopt : std::optional(cell->text);
   std::erase_if(cells, [](const Cell& other) { return other.name == "hw"; });
   return name;
+}
+
+void check_implementation(const std::string& given, std::span<const Kernel> kernels) {
+  std::vector<std::string_view> names;
+  for (const Kernel kernel : kernels) {
+    for (const std::string_view name : implementation_names(kernel)) {
+      if (std::ranges::count(names, name) == 0) names.push_back(name);
+    }
+  }
+  if (std::ranges::count(names, lower_case(given)) == 0)
+    throw InputError(unknown_name_message("implementation", given, names));
 }
 
 }  // namespace
@@ -55,6 +69,7 @@ void CaseSource::check_values(const Axis& axis) {
       spec_named(value);
       continue;
     }
+    if (axis.name() == "impl") check_implementation(value, kernels_);
     const Option* option = find_option(axis.name());
     std::vector<std::string> faults;
     for (const Kernel kernel : kernels_) {

@@ -40,7 +40,7 @@ int usable_cores();
 /// to `deliver` in the items' order. `next` and `deliver` run on the calling thread, and only a bounded window of items
 /// is in memory.
 template <typename Next, typename Work, typename Deliver>
-void map_in_order(int threads, Next next, Work work, Deliver deliver) {
+void map_in_order(int threads, const Next& next, const Work& work, const Deliver& deliver) {
   using Item = typename std::invoke_result_t<Next>::value_type;
   struct Batch {
     std::vector<Item> items;

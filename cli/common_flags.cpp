@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "model/implementations.hpp"
+
 namespace tilecast {
 namespace {
 
@@ -24,6 +26,10 @@ std::string section_of(const Option& option) {
 std::string help_of(const Option& option) {
   std::string help(option.help);
   if (option.name == "kernel") help += fmt::format(": {}", fmt::join(kernel_names(), ", "));
+  for (const OptionUse& use : option.uses) {
+    if (option.name == "impl")
+      help += fmt::format(". For {}: {}", name(use.kernel), fmt::join(implementation_names(use.kernel), ", "));
+  }
   const std::string_view first = option.uses.front().default_text;
   if (std::ranges::all_of(option.uses, [&](const OptionUse& use) { return use.default_text == first; })) {
     return first.empty() ? help : fmt::format("{} (default {})", help, first);

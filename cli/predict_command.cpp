@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iostream>
+#include <set>
 
 #include "analysis/answers.hpp"
 #include "cli/common_flags.hpp"
@@ -13,24 +14,27 @@
 namespace tilecast {
 namespace {
 
-/// Passes on the first few of a kind of message, so that a long table cannot bury the terminal.
+/// Passes on the first few different messages of a kind, so that a long table cannot bury the terminal.
 class FewMessages {
  public:
   FewMessages(void (*print)(std::string_view), std::string_view kind) : print_(print), kind_(kind) {}
 
   void add(const std::string& where, const std::string& message) {
-    if (++count_ <= most_shown) print_(where.empty() ? message : fmt::format("{}: {}", where, message));
+    ++count_;
+    if (shown_.size() == most_shown || !shown_.insert(message).second) return;
+    print_(where.empty() ? message : fmt::format("{}: {}", where, message));
   }
   void finish() const {
-    if (count_ > most_shown) print_(fmt::format("and {} more {}", count_ - most_shown, kind_));
+    if (count_ > shown_.size()) print_(fmt::format("and {} more {}", count_ - shown_.size(), kind_));
   }
-  Count count() const { return count_; }
+  bool any() const { return count_ > 0; }
 
  private:
-  static constexpr Count most_shown = 10;
+  static constexpr std::size_t most_shown = 10;
   void (*print_)(std::string_view);
   std::string_view kind_;
-  Count count_ = 0;
+  std::set<std::string> shown_;
+  std::size_t count_ = 0;
 };
 
 std::unique_ptr<RecordWriter> answer_writer(const CaseSource& cases, Format format) {
@@ -97,7 +101,7 @@ ExitStatus predict_many(CaseSource& cases, Format format) {
   if (rows == 0) print_warning("the table has a header but no cases");
   if (refused > 0)
     print_warning(fmt::format("{} of {} cases cannot run as asked; see the error column", refused, rows));
-  return errors.count() > 0 ? ExitStatus::bad_input : ExitStatus::success;
+  return errors.any() ? ExitStatus::bad_input : ExitStatus::success;
 }
 
 ExitStatus run_predict(const Arguments& arguments) {

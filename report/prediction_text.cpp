@@ -18,7 +18,7 @@ constexpr int bar_width = 30;
 
 std::string label(std::string_view name) { return fmt::format("{:<12}", name); }
 std::string line(std::string_view name, std::string_view text) { return fmt::format("{}{}\n", label(name), text); }
-std::string percent(const Value& fraction) { return fmt::format("{:.3g}%", 100 * number_of(fraction)); }
+std::string percent(const Value& fraction) { return fmt::format("{:g}%", std::round(1000 * number_of(fraction)) / 10); }
 std::string whole(const Value& count) { return with_thousands(std::llround(number_of(count))); }
 bool is_blank(const Value& value) { return readable(value).empty(); }
 

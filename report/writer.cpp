@@ -76,7 +76,7 @@ std::string markdown_cell(const Value& value) {
   };
   std::string escaped;
   for (std::size_t i = 0; i < text.size(); ++i) {
-    const bool emphasis = text[i] == '_' && !(i > 0 && in_word(i - 1) && in_word(i + 1));
+    const bool emphasis = text[i] == '_' && (i == 0 || !in_word(i - 1) || !in_word(i + 1));
     if (emphasis || std::string_view("\\`*[]<>|&~$").find(text[i]) != std::string_view::npos) escaped += '\\';
     escaped += text[i];
   }

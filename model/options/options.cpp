@@ -28,7 +28,7 @@ Uses gemm(std::string_view default_text = {}) { return {{Kernel::gemm, default_t
 Uses attention(std::string_view default_text = {}) { return {{Kernel::flash_attn, default_text}}; }
 Uses every(std::string_view default_text = {}) {
   Uses uses;
-  for (std::size_t i = 0; i < kernel_names().size(); ++i) uses.push_back({static_cast<Kernel>(i), default_text});
+  for (const std::string_view kernel : kernel_names()) uses.push_back({parse_kernel(kernel), default_text});
   return uses;
 }
 

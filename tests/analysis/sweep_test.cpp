@@ -57,6 +57,7 @@ TEST_CASE("a bad value anywhere in a sweep is refused before any case is given")
   CHECK_THROWS_WITH(CaseSource({.options = {{"m", "4,0"}}}), mentions("m: 0 is too small"));
   CHECK_THROWS_WITH(CaseSource({.options = {{"m", "1:8G:x2"}}}), mentions("passes the limit"));
   CHECK_THROWS_WITH(CaseSource({.options = {{"hw", "h100,a1000"}}}), mentions("did you mean 'a100'"));
+  CHECK_THROWS_WITH(CaseSource({.options = {{"impl", "cublas,tritn"}}}), mentions("did you mean 'triton'"));
   CHECK_THROWS_WITH(CaseSource({.options = {{"heads", "8"}}}), mentions("does not apply to kernel gemm"));
 }
 

@@ -111,7 +111,7 @@ TEST_CASE("a schedule that does not fit is status 3 alone, and only marked in a 
   const std::string command = "predict --impl triton --hw a100 --tile 128x256x64 --warps 8 --stages ";
   const ShellResult alone = run_shell("tilecast " + command + "5");
   CHECK(alone.status == 3);
-  CHECK_THAT(alone.err, mentions("196,608") && mentions("166,912"));
+  CHECK_THAT(alone.err, mentions("196608") && mentions("166912"));
 
   const auto answers = records(command + "3,5");
   CHECK((answers.at(0)["error"].get<std::string>().empty() && answers.at(0)["time_us"] > 0));
@@ -129,6 +129,12 @@ TEST_CASE("a malformed row makes the status 2, and every row is still there in o
   CHECK((answers[2]["label"] == "c" && answers[2]["time_us"] > 0));
 }
 
+TEST_CASE("a message that many rows share is printed once, with a count") {
+  const ShellResult result = run_shell("(echo m,label; printf '0,%s\\n' {1..50}) | tilecast predict --cases -");
+  CHECK(std::ranges::count(result.err, '\n') == 2);
+  CHECK_THAT(result.err, mentions("and 49 more malformed cases"));
+}
+
 TEST_CASE("CSV output reads back as a table of the same problems") {
   const ShellResult result = run_shell(
       "tilecast predict --kernel flash_attn --seq 512,1k --format csv > first.csv\n"
@@ -139,7 +145,8 @@ TEST_CASE("CSV output reads back as a table of the same problems") {
 }
 
 TEST_CASE("a closed pipe ends a sweep quietly, and a full disk is an error") {
-  const ShellResult piped = run_shell("tilecast predict --m 1:3000 --n 1:3000 --engine model --format csv | head -n 2");
+  const ShellResult piped =
+      run_shell("tilecast predict --m 1:3000 --n 64:128k:64 --engine model --format csv | head -n 2");
   CHECK(piped.status == 0);
   CHECK(piped.err.empty());
   const ShellResult full = run_shell("tilecast predict > /dev/full");
