@@ -18,6 +18,7 @@ namespace {
 
 constexpr int family_iterations = 25;
 constexpr int joint_iterations = 8;
+constexpr double pull_to_typical = 0.5;  // straying by a tenth of a constant's range costs as much as one row 5% off
 constexpr double range_tail = 0.1;
 constexpr std::size_t fewest_rows = 10;  // of a family that is fitted at all
 
@@ -105,7 +106,7 @@ void Fitter::add_family_parameters(const std::string& family, FitTarget target, 
   for (const TuningKey* key : constants_.families().at(family).stated) {
     if (key->target != target) continue;
     const double step = (key->most - key->least) / (target == FitTarget::time ? 400 : 40);
-    parameters.push_back({constants_[family].*key->member, key->least, key->most, step,
+    parameters.push_back({constants_[family].*key->member, key->least, key->most, key->typical, pull_to_typical, step,
                           [this, &family, key](double value) { constants_.set(family, *key, value); }, own});
   }
 }
@@ -131,11 +132,12 @@ void Fitter::fit_together(const std::vector<Term>& terms, FitTarget target) {
     if (target_of_spec_key(key) != target) continue;
     double& member = spec_member(hardware_, key);
     const KeyRange range = spec_key(key).range;
-    parameters.push_back({member, range.least, range.most, 0.01 * std::max(member, 0.1),
+    parameters.push_back({member, range.least, range.most, member, 0, 0.01 * std::max(member, 0.1),
                           [&member](double value) { member = value; }, all});
   }
   if (parameters.empty()) return;
   for (const std::string& family : families_) add_family_parameters(family, target, terms, parameters);
+  for (Parameter& parameter : parameters) parameter.pull *= terms[parameter.terms.front()].sample->weight;
   Objective objective{{}, [&](std::size_t at) { return error(terms[at], Engine::model) + terms[at].engine_gap; }};
   for (const Term& term : terms) objective.weights.push_back(term.sample->weight);
   minimise(parameters, objective, joint_iterations);

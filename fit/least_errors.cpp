@@ -15,6 +15,7 @@ using Matrix = std::vector<Vector>;
 
 constexpr double noise = 0.01;  // errors below this count by their square, as they are within a measurement's spread
 constexpr double steepest_slope = 0.05;  // an error that moves more in one small step has jumped, and has no slope
+constexpr double free_range = 0.05;      // the same for a parameter's distance from its typical value
 constexpr double worthwhile_gain = 3e-4;
 constexpr int most_attempts = 8;
 
@@ -36,6 +37,19 @@ Vector errors_of(const Objective& objective, const std::vector<std::size_t>& ter
 double loss(const Vector& errors, const Vector& weights) {
   return std::inner_product(errors.begin(), errors.end(), weights.begin(), 0.0, std::plus{},
                             [](double error, double weight) { return weight * std::hypot(error, noise); });
+}
+
+/// The pull on a parameter is one more error, which grows with its distance from the typical value.
+double pull_error(const Parameter& parameter, double value) {
+  return (value - parameter.typical) / (parameter.most - parameter.least);
+}
+
+double pull_loss(const std::vector<Parameter>& parameters, const Vector& values) {
+  double sum = 0;
+  for (std::size_t index = 0; index < parameters.size(); ++index) {
+    sum += parameters[index].pull * std::hypot(pull_error(parameters[index], values[index]), free_range);
+  }
+  return sum;
 }
 
 /// Solves a positive definite system by elimination.
@@ -69,7 +83,11 @@ NormalEquations linearise(const std::vector<Parameter>& parameters, const Object
     parameter.set(parameter.value + direction * parameter.step);
     Vector moved = errors_of(objective, parameter.terms);
     parameter.set(parameter.value);
-    double descent = 0;
+    const double strayed = pull_error(parameter, parameter.value);
+    const double pull = parameter.pull / std::hypot(strayed, free_range);
+    const double pull_slope = parameter.step / (parameter.most - parameter.least);
+    equations.curvature[index][index] = pull * pull_slope * pull_slope;
+    double descent = -pull * pull_slope * strayed;
     for (std::size_t at = 0; at < moved.size(); ++at) {
       const std::size_t term = parameter.terms[at];
       moved[at] = direction * (moved[at] - errors[term]);
@@ -98,7 +116,9 @@ void minimise(std::vector<Parameter>& parameters, const Objective& objective, in
   std::vector<std::size_t> all(objective.weights.size());
   std::iota(all.begin(), all.end(), 0);
   Vector errors = errors_of(objective, all);
-  double best = loss(errors, objective.weights);
+  Vector start(parameters.size());
+  std::ranges::transform(parameters, start.begin(), &Parameter::value);
+  double best = loss(errors, objective.weights) + pull_loss(parameters, start);
   double damping = 1e-2;
   int idle_iterations = 0;
   for (int iteration = 0; iteration < most_iterations && idle_iterations < 2; ++iteration) {
@@ -120,7 +140,7 @@ void minimise(std::vector<Parameter>& parameters, const Objective& objective, in
                                                  parameter.most));
       }
       Vector tried = errors_of(objective, all);
-      const double tried_loss = loss(tried, objective.weights);
+      const double tried_loss = loss(tried, objective.weights) + pull_loss(parameters, values);
       damping *= tried_loss < best ? 0.25 : 5;
       if (tried_loss >= best) continue;
       best = tried_loss;

@@ -10,6 +10,8 @@ struct Parameter {
   double value = 0;
   double least = 0;
   double most = 0;
+  double typical = 0;
+  double pull = 0;  ///< the cost of straying from `typical` by the whole range, as a sum of weighted errors
   double step = 0;  ///< for finite differences, and the scale of a modest change
   std::function<void(double)> set;
   std::vector<std::size_t> terms;  ///< those that it can affect

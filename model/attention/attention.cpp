@@ -120,10 +120,10 @@ void add_roles(const AttentionKernel& kernel, const Request& request, const KeyW
                      .filled_bytes = kv_tile / kernel.groups};
   Action score{.work = product, .takes = k_buffer};
   score.work.shared_bytes += kernel.q_reads * q_tile;
-  const Action softmax{.work = {.fma_ops = tuning.softmax_ops * scores + tuning.rescale_ops * outputs,
-                                .special_ops = scores + 4 * rows,  // four threads share a row, and each fades its sum
-                                .shared_bytes = spill_bytes(kernel.registers, group_threads, tuning),
-                                .wait = tuning.step_cycles}};
+  Action softmax{.work = {.fma_ops = tuning.softmax_ops * scores + tuning.rescale_ops * outputs,
+                          .special_ops = scores + 4 * rows,  // four threads share a row, and each fades its sum
+                          .shared_bytes = spill_bytes(kernel.registers, group_threads, tuning),
+                          .wait = tuning.step_cycles}};
   Action weigh{.work = product, .takes = v_buffer};
   Action store{.kind = Action::Kind::store, .phase = Phase::epilogue};
   store.bytes[out_operand] = launch.operands[out_operand].size / tiles / kernel.groups;
@@ -133,11 +133,17 @@ void add_roles(const AttentionKernel& kernel, const Request& request, const KeyW
 
   launch.stages = {1, kernel.slots, kernel.slots};
   launch.roles.reserve(2);
-  if (kernel.joint_kv) {
+  if (kernel.kv_loads == KvLoads::together) {
     load_k.bytes[kv_operand] *= 2;
     score.holds = true;
-    weigh = {.work = product, .frees = k_buffer};
+    softmax.frees = k_buffer;
+    weigh.takes = no_buffer;
     launch.roles.push_back({{load_q, load_k}});
+  } else if (kernel.kv_loads == KvLoads::in_step) {
+    load_k.fills = score.takes = no_buffer;
+    launch.roles.push_back({{load_q, load_v}});
+    launch.roles.push_back({{begin, load_k, score, softmax, weigh, normalise, store}, kernel.warps, kernel.groups});
+    return;
   } else {
     launch.roles.push_back({{load_q, load_k, load_v}});
   }

@@ -9,6 +9,13 @@
 
 namespace tilecast {
 
+/// How a step's keys and values are fetched.
+enum class KvLoads {
+  apart,     ///< each has its own slots, refilled as soon as its product is done
+  together,  ///< they share a slot, refilled once the second product has been issued
+  in_step,   ///< the warps wait for the keys, and the values come during the first product
+};
+
 /// A flash attention kernel, as an implementation has built it. A tile is `tile_m` query rows, and a step `tile_n`
 /// keys.
 struct AttentionKernel {
@@ -22,7 +29,7 @@ struct AttentionKernel {
   int splits = 1;
   MatrixPath path = MatrixPath::mma;
   bool producer = false;  ///< a warp of its own drives a copy engine
-  bool joint_kv = false;  ///< K and V share a slot, which a step holds from its start to its end
+  KvLoads kv_loads = KvLoads::apart;
   bool persistent = false;
   bool packs_heads = false;         ///< the heads that share a KV head become further rows of one tile
   bool longest_first = false;       ///< of a head's causal tiles

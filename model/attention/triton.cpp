@@ -25,7 +25,7 @@ constexpr std::array menu{
     Config{64, 64, 3, 4},   Config{64, 64, 2, 4},  Config{64, 32, 3, 4},  Config{64, 32, 1, 4},  Config{16, 32, 2, 4},
 };
 constexpr int largest_head_dim = 512;
-constexpr int registers_besides_results = 40;
+constexpr int registers_besides_results = 24;
 
 Lowered lower(const Request& request, const Config& config) {
   if (auto refusal = require_triton_shape({{"tile-m", config.tile_m}, {"tile-n", config.tile_n}}, config.warps))
@@ -46,7 +46,7 @@ Lowered lower(const Request& request, const Config& config) {
                          .warps = config.warps,
                          .splits = request.pinned.splits.value_or(1),
                          .path = path,
-                         .joint_kv = pipelined,
+                         .kv_loads = pipelined ? KvLoads::together : KvLoads::in_step,
                          .kv_reads = on_warpgroups ? 1.0 * config.tile_m / warpgroup_rows
                                                    : std::min(1.0 * config.warps, config.tile_m / 16.0),
                          .q_reads = on_warpgroups ? 1.0 : 0.0,
@@ -59,10 +59,12 @@ Lowered lower(const Request& request, const Config& config) {
   const Tuning& tuning = request.fitted[kernel.family];
   const Accumulators held = accumulators(kernel);
   const double copies = 1.0 * kv_tile / widest_access_bytes / kernel.threads;
-  const double wanted = held.output + held.scores * (1 + tuning.registers_per_fragment) + tuning.registers_base +
-                        tuning.registers_per_copy * copies;
+  const double wanted = held.output + held.scores * (1 + tuning.registers_per_fragment) +
+                        (Mask::of(problem).causal ? tuning.registers_for_mask * (held.output + held.scores) : 0) +
+                        tuning.registers_base + tuning.registers_per_copy * copies;
+  // The scores and their 16-bit copy are live together.
   kernel.registers =
-      allocate_registers(wanted, held.output + held.scores + registers_besides_results, kernel.threads, request);
+      allocate_registers(wanted, held.output + 1.5 * held.scores + registers_besides_results, kernel.threads, request);
   Plan plan = lower_attention(kernel, request);
   plan.schedule.stages = config.stages;
   return plan;

@@ -44,6 +44,8 @@ ActionCost work_cost(const Work& work, const Role& role, const Launch& launch, c
   const Cycles stalls = efficiency.stall * others + efficiency.matrix_stall * cost.matrix_cycles;
   cost.on_sm.duration = std::max(busy[Resource::matrix], others) / std::min(warps_per_partition, 1.0) +
                         stalls / warps_per_partition + work.wait;
+  cost.copies = role.copies;
+  cost.collision = efficiency.collisions * std::max(busy[Resource::matrix], others);
   return cost;
 }
 
@@ -147,6 +149,7 @@ Demand ActionCost::demand(const Situation& situation) const {
   const Memory& beyond = memory[static_cast<std::size_t>(situation.wave)];
   const double cycles_per_chip_us = situation.clock_mhz * situation.sharers;
   Demand result = on_sm;
+  result.duration += (situation.blocks * copies - 1) * collision;
   if (beyond.l2_read_us > 0) {
     result.duration = in_series(on_sm.duration, beyond.l2_read_us * cycles_per_chip_us);
     result.busy[Resource::load_link] = result.duration;

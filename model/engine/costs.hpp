@@ -51,6 +51,8 @@ struct ActionCost {
   };
   Demand on_sm;
   Cycles matrix_cycles = 0;    ///< of `on_sm.busy[Resource::matrix]`, without interference
+  int copies = 1;              ///< of its role in a block
+  Cycles collision = 0;        ///< added by each other block or copy of the role on the SM
   double loads_in_flight = 0;  ///< of a block, if this is a load in a pipeline
   double link_queueing = 0;
   Cycles slot_held = 0;          ///< by the work that uses the load

@@ -17,6 +17,7 @@ struct Tuning {
   double interference = 0;
   double stall = 0;
   double matrix_stall = 0;
+  double collisions = 0;
   double fill_conflicts = 1;
   Cycles load_latency_cycles = 0;
   double link_queueing = 0;
@@ -53,12 +54,13 @@ struct Tuning {
   double registers_base = 0;
   double registers_per_copy = 0;
   double registers_per_fragment = 0;
+  double registers_for_mask = 0;
 
   double range_low = 0.8;
   double range_high = 1.25;
 
   Efficiency efficiency() const {
-    return {matrix_efficiency, interference,        stall,         matrix_stall,
+    return {matrix_efficiency, interference,        stall,         matrix_stall, collisions,
             fill_conflicts,    load_latency_cycles, link_queueing, drift};
   }
 };
@@ -70,6 +72,7 @@ struct TuningKey {
   std::string_view name;
   double Tuning::* member;
   double least = 0;
+  double typical = 0;  ///< where a fit leaves it unless the measurements say otherwise
   double most = 0;
   FitTarget target = FitTarget::time;
 };

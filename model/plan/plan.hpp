@@ -84,10 +84,12 @@ enum class MatrixPath { fma, mma, async_mma };
 
 /// How well a kernel's code uses the units. The figures come from its implementation's fitted constants.
 struct Efficiency {
-  double matrix = 1;          ///< of the achieved rate of the matrix instruction
-  double interference = 0;    ///< share of the time on other units during which the matrix unit cannot be fed
-  double stall = 0;           ///< dependency stalls of a lone warp, relative to its time on the non-matrix units
-  double matrix_stall = 0;    ///< the same, relative to its time on the matrix unit
+  double matrix = 1;        ///< of the achieved rate of the matrix instruction
+  double interference = 0;  ///< share of the time on other units during which the matrix unit cannot be fed
+  double stall = 0;         ///< dependency stalls of a lone warp, relative to its time on the non-matrix units
+  double matrix_stall = 0;  ///< the same, relative to its time on the matrix unit
+  double collisions =
+      0;  ///< share of another block's or group's work that a role waits out even if the units have room
   double fill_conflicts = 1;  ///< share of the copies' writes to shared memory that keep the warps' accesses waiting
   Cycles load_latency = 0;    ///< from the issue of a copy to its first request, and from its arrival to its use
   double link_queueing = 0;   ///< how much the loads that an SM has in flight delay one another
