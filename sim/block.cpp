@@ -1,173 +1,104 @@
 #include "sim/block.hpp"
 
-#include <algorithm>
-#include <cassert>
-
 namespace tilecast {
 
-Program::Program(const Launch& launch) : stages(launch.stages), persistent(launch.persistent) {
-  for (const Role& role : launch.roles) {
-    const auto position = [&](Phase phase) {
-      return static_cast<int>(std::ssize(actions) +
-                              std::ranges::count_if(role.actions, [&](const Action& a) { return a.phase < phase; }));
-    };
-    const Thread thread{position(Phase::prologue), position(Phase::loop), position(Phase::epilogue),
-                        static_cast<int>(actions.size() + role.actions.size())};
-    assert(std::ranges::is_sorted(role.actions, {}, &Action::phase));
-    for (const Action& action : role.actions) {
-      assert(action.fills == no_buffer || (role.copies == 1 && stages[action.fills] > 0));
-      if (action.takes != no_buffer) readers[action.takes] += role.copies;
-      actions.push_back(&action);
-    }
-    threads.insert(threads.end(), role.copies, thread);
-    if (thread.loops()) pacer = static_cast<int>(threads.size()) - 1;
+Block::Block(const Program& program) : program_(&program), cursors_(program.threads.size()), slots_(program.slots) {
+  for (Cursor& cursor : cursors_) {
+    std::ranges::transform(program.buffers, cursor.slot.begin(), &Program::Buffer::first_slot);
   }
-}
-
-Block::Block(const Program& program) : program_(&program), cursors_(program.threads.size()) {
-  int slots = 0;
-  for (int buffer = 0; buffer < max_buffers; ++buffer) {
-    first_slot_[buffer] = slots;
-    slots += program.stages[buffer];
-  }
-  slots_.resize(slots);
 }
 
 void Block::give(const Ticket& ticket) {
   assert(ticket.steps > 0);
-  const Cycles now = next_time_;
-  tickets_.push_back({ticket, static_cast<int>(cursors_.size())});
-  for (std::size_t thread = 0; thread < cursors_.size(); ++thread) {
-    if (cursors_[thread].tile + 1 != tickets_.size()) continue;
-    cursors_[thread].free_at = std::max(cursors_[thread].free_at, now);
-    enter_tile(static_cast<int>(thread));
+  running_.push_back({ticket, static_cast<int>(cursors_.size())});
+  for (int thread = 0; thread < std::ssize(cursors_); ++thread) {
+    Cursor& cursor = cursors_[thread];
+    if (cursor.instruction) continue;
+    cursor.free_at = std::max(cursor.free_at, next_time_);
+    cursor.start = never;
+    enter_tile(thread);
   }
   find_next();
-}
-
-bool Block::next_refills() const {
-  const Cursor& cursor = cursors_[next_thread_];
-  const Action& action = *program_->actions[cursor.action];
-  if (action.phase != Phase::loop || action.fills == no_buffer) return false;
-  return cursor.step >= program_->stages[action.fills] || (program_->persistent && cursor.tile > 0);
 }
 
 void Block::close() {
   closed_ = true;
+  for (Cursor& cursor : cursors_) cursor.start = never;
   find_next();
-}
-
-Block::Progress Block::run(Cycles role_free, Cycles done) {
-  const int thread = next_thread_;
-  Cursor& cursor = cursors_[thread];
-  const Action& action = *program_->actions[cursor.action];
-  cursor.free_at = role_free;
-  if (const int freed = action.freed_buffer(); freed != no_buffer) {
-    Slot& taken = slot(cursor, freed);
-    taken.freed_at = std::max(taken.freed_at, done);
-    --taken.readers_left;
-    turn(cursor, freed);
-  }
-  if (action.fills != no_buffer) {
-    slot(cursor, action.fills) = {done, done, program_->readers[action.fills], cursor.odd_lap[action.fills]};
-    turn(cursor, action.fills);
-  }
-
-  Progress progress;
-  const Program::Thread& code = program_->threads[thread];
-  if (++cursor.action == code.loop_end && code.loops()) {
-    progress.stepped = thread == program_->pacer;
-    if (++cursor.step < tickets_[cursor.tile].ticket.steps) cursor.action = code.loop_begin;
-  }
-  if (cursor.action == code.end) progress.finished_tile = leave_tile(thread);
-  find_next();
-  return progress;
 }
 
 Count Block::skippable_steps() const {
-  const std::size_t tile = cursors_[program_->pacer].tile;
+  const int tile = cursors_[program_->pacer].tile;
   Count steps = max_count;
-  for (std::size_t thread = 0; thread < cursors_.size(); ++thread) {
-    const Program::Thread& code = program_->threads[thread];
-    const Cursor& cursor = cursors_[thread];
-    if (!code.loops()) {
-      if (cursor.tile < tile) return -1;  // it still competes for the SM's units
-      continue;
+  auto thread = program_->threads.begin();
+  for (const Cursor& cursor : cursors_) {
+    if ((thread++)->loops) {
+      if (cursor.tile != tile || !cursor.instruction || !cursor.instruction->in_loop) return -1;
+      steps = std::min(steps, cursor.steps_left - 1);
+    } else if (cursor.tile < tile) {
+      return -1;  // it still competes for the SM's units
     }
-    if (cursor.tile != tile || tile == tickets_.size() || cursor.action < code.loop_begin ||
-        cursor.action >= code.loop_end) {
-      return -1;
-    }
-    steps = std::min(steps, tickets_[tile].ticket.steps - cursor.step - 1);
   }
   return steps;
 }
 
 void Block::skip(Count steps, Cycles cycles) {
-  for (std::size_t thread = 0; thread < cursors_.size(); ++thread) {
-    if (program_->threads[thread].loops()) cursors_[thread].step += steps;
-    cursors_[thread].free_at += cycles;
-  }
   for (Slot& moved : slots_) {
     moved.filled_at += cycles;
     moved.freed_at += cycles;
   }
-  find_next();
+  auto thread = program_->threads.begin();
+  for (Cursor& cursor : cursors_) {
+    if ((thread++)->loops) cursor.steps_left -= steps;
+    cursor.free_at += cycles;
+    cursor.start += cycles;
+  }
+  next_time_ += cycles;
 }
 
-void Block::turn(Cursor& cursor, int buffer) const {
-  if (++cursor.slot[buffer] < program_->stages[buffer]) return;
-  cursor.slot[buffer] = 0;
-  cursor.odd_lap[buffer] = !cursor.odd_lap[buffer];
+void Block::describe(Cycles now, std::vector<double>& state) const {
+  const auto ahead = [&](Cycles time) { return std::max(time - now, 0.0); };
+  const std::size_t described = state.size();
+  state.resize(described + 3 * cursors_.size() + 2 * slots_.size());
+  auto out = state.begin() + described;
+  auto thread = program_->threads.begin();
+  for (const Cursor& cursor : cursors_) {
+    *out++ = (thread++)->loops ? cursor.steps_left - steps_left() : 0;
+    *out++ = cursor.instruction ? cursor.instruction->index : -1;
+    *out++ = ahead(cursor.free_at);
+  }
+  for (int buffer = 0; buffer < max_buffers; ++buffer) {
+    const Program::Buffer& ring = program_->buffers[buffer];
+    int position = cursors_[ring.filler].slot[buffer];
+    for (int seen = 0; seen < ring.stages; ++seen) {
+      *out++ = ahead(slots_[position].filled_at);
+      *out++ = ahead(slots_[position].freed_at);
+      if (++position == ring.first_slot + ring.stages) position = ring.first_slot;
+    }
+  }
 }
 
 void Block::enter_tile(int thread) {
-  cursors_[thread].action = program_->threads[thread].begin;
-  cursors_[thread].step = 0;
+  Cursor& cursor = cursors_[thread];
+  const Ticket& ticket = running_[cursor.tile].ticket;
+  cursor.instruction = &program_->instructions[program_->threads[thread].first];
+  cursor.steps_left = ticket.steps;
+  cursor.run_steps = program_->persistent && cursor.run_steps > 0 ? max_count : ticket.steps;
+  cursor.wave = ticket.wave;
 }
 
 bool Block::leave_tile(int thread) {
-  Running& running = tickets_[cursors_[thread].tile++];
-  running.end = std::max(running.end, cursors_[thread].free_at);
-  enter_tile(thread);
+  Cursor& leaving = cursors_[thread];
+  Running& running = running_[leaving.tile++];
+  running.end = std::max(running.end, leaving.free_at);
+  leaving.instruction = nullptr;
+  if (leaving.tile < std::ssize(running_)) enter_tile(thread);
   if (--running.threads_left > 0) return false;
+
   last_finished_ = {running.ticket, last_finished_.end, std::max(running.end, last_finished_.end)};
-  ++finished_;
+  running_.erase(running_.begin());
+  for (Cursor& cursor : cursors_) --cursor.tile;
   return true;
-}
-
-Cycles Block::start_time(int thread) {
-  const Cursor& cursor = cursors_[thread];
-  if (cursor.tile == tickets_.size()) {
-    if (closed_) return never;
-    if (program_->persistent) return cursor.free_at;
-    return at_work() ? never : last_finished_.end;
-  }
-  const Action& action = *program_->actions[cursor.action];
-  Cycles start = cursor.free_at;
-  if (action.takes != no_buffer) {
-    const Slot& wanted = slot(cursor, action.takes);
-    if (wanted.odd_lap != cursor.odd_lap[action.takes]) return never;
-    start = std::max(start, wanted.filled_at);
-  }
-  if (action.fills != no_buffer) {
-    const Slot& wanted = slot(cursor, action.fills);
-    if (wanted.readers_left > 0) return never;
-    start = std::max(start, wanted.freed_at);
-  }
-  return start;
-}
-
-void Block::find_next() {
-  next_time_ = never;
-  for (int thread = 0; thread < std::ssize(cursors_); ++thread) {
-    const Cycles start = start_time(thread);
-    if (start < next_time_) {
-      next_time_ = start;
-      next_thread_ = thread;
-    }
-  }
-  assert(next_time_ != never || retired());
 }
 
 }  // namespace tilecast

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <functional>
 #include <optional>
+#include <vector>
 
 #include "model/engine/costs.hpp"
 #include "sim/block.hpp"
@@ -8,37 +10,53 @@
 
 namespace tilecast {
 
-/// Hands out a launch's tiles in order, and skips the middle of a long grid. It times a sample of tiles: while tiles
-/// are waiting every slot is full, so the skipped ones would take their lengths' sum over the number of slots.
+/// Hands out a launch's tiles in order, and skips the middle of a long grid. It times a sample of the tiles there:
+/// while tiles are waiting every slot is full, so the skipped ones would take their times' sum over the slots.
 class Dispatcher {
  public:
   Dispatcher(const CostedLaunch& costed, double clock_mhz, bool skip_ahead);
 
-  Count tiles_left() const { return placement_.tiles - next_; }
+  /// How many SMs to simulate as one.
+  int group_size() const { return group_size_; }
+  Count tiles_left() const { return played_tiles_ - handed_out_; }
   Cycles skipped_cycles() const { return skipped_cycles_; }
 
-  /// Takes `count` tiles of equal length, and returns the first.
+  /// Takes a tile for each of `count` SMs, and returns one that stands for them.
   Ticket take(Count count);
 
-  /// Notes that `count` SMs ended a tile each. Skips ahead if they complete the sample.
+  /// Notes that `count` SMs ended a tile each. Returns what was skipped, if they complete a sample.
   std::optional<GridSkipEvent> finish(const Block::Finished& tile, Count count);
 
  private:
-  void plan_sample(Count from);
+  /// Tiles of the grid, of which only a sample is played.
+  struct Stretch {
+    Count first = 0;
+    Count tiles = 0;
+    Count sample = 0;
+    double mean_steps = 0;
+    double later_end = 0;  ///< in steps; the whole grid's end is this much more ragged than that of the played tiles
 
-  const TileGrid& grid_;
+    Count running = 0;
+    Count finished = 0;
+    double steps = 0;  ///< of the finished ones, as is `cycles`
+    Cycles cycles = 0;
+  };
+
+  void plan_skips();
+  void add_stretch(Count first, Count tiles, Count sample);
+  double ragged_end(Count tiles, const std::function<Count(Count)>& tile_at) const;
+  Ticket played(Count index) const;
+  Count steps_of(Count tile) const;
+  Count sampled_tile(const Stretch& stretch, Count index, Count samples) const;
+
+  const Launch& launch_;
   const Placement& placement_;
   double fixed_steps_ = 0;  ///< a tile's prologue and epilogue, in steps
-  Count next_ = 0;
+  int group_size_ = 1;
+  std::vector<Stretch> stretches_;
+  Count played_tiles_ = 0;
+  Count handed_out_ = 0;
   Cycles skipped_cycles_ = 0;
-
-  struct Sample {
-    Count begin = 0;
-    Count end = 0;
-    Count running = 0;
-    double steps = 0;
-    Cycles cycles = 0;
-  } sample_;
 };
 
 }  // namespace tilecast

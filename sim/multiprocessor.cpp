@@ -2,17 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace tilecast {
 
-Multiprocessor::Multiprocessor(const CostedLaunch& costed, const Program& program, double clock_mhz,
-                               const SimulatorOptions& options, SmGroup sms)
-    : costed_(&costed),
-      program_(&program),
-      options_(&options),
-      clock_mhz_(clock_mhz),
-      sms_(sms),
-      steady_state_(program) {}
+Multiprocessor::Multiprocessor(const Program& program, const SimulatorOptions& options, SmGroup sms)
+    : program_(&program), options_(&options), sms_(sms), steady_state_(program) {}
 
 Multiprocessor Multiprocessor::split(int count) {
   Multiprocessor others = *this;
@@ -23,93 +18,78 @@ Multiprocessor Multiprocessor::split(int count) {
 
 void Multiprocessor::start_block(const Ticket& ticket) {
   blocks_.emplace_back(*program_).give(ticket);
-  find_next();
+  take_stock();
 }
 
 void Multiprocessor::give(const Ticket& ticket) {
   blocks_[next_].give(ticket);
-  steady_state_.reset();
-  find_next();
+  take_stock();
 }
 
 void Multiprocessor::refuse() {
   blocks_[next_].close();
-  steady_state_.reset();
-  find_next();
+  take_stock();
 }
 
-void Multiprocessor::share_bandwidth(double sharers) {
-  if (sharers == sharers_ && resident_ == resident_when_shared_) return;
-  sharers_ = sharers;
-  resident_when_shared_ = resident_;
-  for (const Wave wave : {Wave::first, Wave::later}) {
-    std::vector<Demand>& demands = demands_[static_cast<std::size_t>(wave)];
-    demands.clear();
-    for (const ActionCost& cost : costed_->costs)
-      demands.push_back(cost.demand({clock_mhz_, sharers, wave, 1.0 * resident_}));
-  }
-  steady_state_.reset();
+void Multiprocessor::set_prices(const Prices& prices) {
+  if (std::exchange(prices_, &prices) != &prices) steady_state_.reset();
 }
 
 const Block::Finished* Multiprocessor::run(Cycles until) {
-  while (next_time() <= until && next_time() != never && !wants_tile()) {
+  for (;;) {
     const std::size_t slot = next_;
     Block& block = blocks_[slot];
     const Cycles now = block.next_time();
+    if (now > until || now == never || block.wants_tile()) return nullptr;
     const Block::Progress progress = run_action(block);
-    if (progress.finished_tile) {
+    if (progress == Block::Progress::finished_tile) {
       const Block::Finished& tile = block.last_finished();
       end_time_ = std::max(end_time_, tile.end);
       if (options_->observer)
         options_->observer(TileEvent{sms_, static_cast<int>(slot), tile.ticket.tile, tile.start, tile.end});
-      steady_state_.reset();
-      find_next();
+      take_stock();
       return &tile;
     }
-    if (progress.stepped && slot == watched_ && options_->skip_ahead) {
-      if (const Lap* lap = steady_state_.observe(blocks_, now, counters_)) skip(*lap, now, until);
+    if (progress == Block::Progress::stepped && slot == watched_ && options_->skip_ahead) {
+      if (const Lap* lap = steady_state_.observe(blocks_, now, queues_)) skip(*lap, now, until);
     }
     find_next();
   }
-  return nullptr;
 }
 
-Block::Progress Multiprocessor::run_action(Block& block) {
+inline Block::Progress Multiprocessor::run_action(Block& block) {
   const Cycles start = block.next_time();
   const Wave wave = block.next_wave();
-  const Action& action = *program_->actions[block.next_action()];
-  const Demand& demand = demands_[static_cast<std::size_t>(wave)][block.next_action()];
+  const Program::Instruction& instruction = block.next_instruction();
+  const Price& price = (*prices_)[static_cast<std::size_t>(wave)][instruction.index];
 
-  Cycles end = start + demand.duration;
-  Cycles chip_end = 0;
-  for (std::size_t resource = 0; resource < resource_count; ++resource) {
-    if (demand.busy[resource] == 0) continue;
-    // After the first wave the SMs have drifted apart, and each can spend bandwidth that it left to the others before.
-    const bool saved_up = resource >= sm_resource_count && wave == Wave::later;
-    free_at_[resource] = std::max(free_at_[resource], saved_up ? 0 : start) + demand.busy[resource];
-    counters_.busy[resource] += demand.busy[resource];
-    Cycles& last = resource < sm_resource_count ? end : chip_end;
-    last = std::max(last, free_at_[resource]);
+  Cycles end = start + price.duration;
+  for (const auto& [resource, busy] : price.on_sm()) {
+    queues_.free_at[resource] = std::max(queues_.free_at[resource], start) + busy;
+    end = std::max(end, queues_.free_at[resource]);
   }
   // In a running pipeline the wait for the chip's bandwidth is part of the loaded latency.
-  end = block.next_refills() ? std::max(end + demand.latency + demand.queueing, chip_end)
-                             : std::max(end, chip_end) + demand.latency;
-  if (action.kind == Action::Kind::work && end > working_until_) {
-    counters_.working += end - std::max(start, working_until_);
-    working_until_ = end;
+  const bool refills = block.next_refills();
+  if (refills) end += price.loaded_latency;
+  for (const auto& [resource, busy] : price.on_chip()) {
+    // After the first wave the SMs have drifted apart, and each can spend bandwidth that it left to the others before.
+    queues_.free_at[resource] = std::max(queues_.free_at[resource], wave == Wave::later ? 0 : start) + busy;
+    queues_.slack = std::min(queues_.slack, end - queues_.free_at[resource]);
+    end = std::max(end, queues_.free_at[resource]);
+  }
+  if (!refills) end += price.latency;
+  if (instruction.works && end > queues_.working_until) {
+    queues_.working += end - std::max(start, queues_.working_until);
+    queues_.working_until = end;
   }
   if (options_->observer) {
-    options_->observer(ActionEvent{sms_, static_cast<int>(next_), block.next_thread(), &action, start, end});
+    options_->observer(ActionEvent{sms_, static_cast<int>(next_), block.next_thread(), instruction.action, start, end});
   }
-  const bool asynchronous = action.kind == Action::Kind::load && action.fills != no_buffer;
-  return block.run(asynchronous ? start : end, end);
+  return block.run(instruction.asynchronous ? start : end, end);
 }
 
 void Multiprocessor::skip(const Lap& lap, Cycles now, Cycles until) {
-  // A lap can outrun a link for a while by living off full buffers, but not for long.
-  const auto on_sm = std::span(lap.added.busy).first(sm_resource_count);
-  const Cycles lap_cycles = std::max(lap.cycles, *std::ranges::max_element(on_sm));
-  double laps = std::min(std::floor((until - now) / lap_cycles), static_cast<double>(max_count));
+  double laps = std::min(std::floor((until - now) / lap.cycles), lap.most_repeats);
   for (std::size_t index = 0; index < blocks_.size(); ++index) {
     if (blocks_[index].retired()) continue;
     if (lap.steps[index] <= 0) return;
@@ -117,27 +97,36 @@ void Multiprocessor::skip(const Lap& lap, Cycles now, Cycles until) {
   }
   if (laps < 1) return;
 
-  const Cycles cycles = laps * lap_cycles;
+  const Cycles cycles = laps * lap.cycles;
   for (std::size_t index = 0; index < blocks_.size(); ++index) {
     if (!blocks_[index].retired()) blocks_[index].skip(static_cast<Count>(laps) * lap.steps[index], cycles);
   }
   for (std::size_t resource = 0; resource < resource_count; ++resource) {
-    const bool saves_up = resource >= sm_resource_count && blocks_[watched_].next_wave() == Wave::later;
-    free_at_[resource] += saves_up ? laps * lap.added.busy[resource] : cycles;
+    queues_.free_at[resource] += resource < sm_resource_count ? cycles : laps * lap.queued[resource];
   }
-  counters_.working += laps * lap.added.working;
-  working_until_ += cycles;
+  queues_.working += laps * lap.working;
+  queues_.working_until += cycles;
   if (options_->observer) options_->observer(LoopSkipEvent{sms_, now, now + cycles});
 }
 
-void Multiprocessor::find_next() {
-  next_ = 0;
-  resident_ = 0;
-  for (std::size_t index = blocks_.size(); index-- > 0;) {
-    if (blocks_[index].next_time() == never) continue;
-    if (resident_++ == 0 || blocks_[index].next_time() <= next_time()) next_ = index;
-    watched_ = index;
+inline void Multiprocessor::find_next() {
+  Cycles earliest = never;
+  std::size_t index = 0;
+  for (const Block& block : blocks_) {
+    if (block.next_time() < earliest) {
+      earliest = block.next_time();
+      next_ = index;
+    }
+    ++index;
   }
+}
+
+void Multiprocessor::take_stock() {
+  const auto is_resident = [](const Block& block) { return !block.retired(); };
+  resident_ = static_cast<int>(std::ranges::count_if(blocks_, is_resident));
+  watched_ = std::ranges::find_if(blocks_, is_resident) - blocks_.begin();
+  steady_state_.reset();
+  find_next();
 }
 
 }  // namespace tilecast

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <array>
 #include <vector>
 
 #include "model/engine/costs.hpp"
 #include "sim/block.hpp"
 #include "sim/events.hpp"
+#include "sim/price_list.hpp"
 #include "sim/simulator.hpp"
 #include "sim/steady_state.hpp"
 
@@ -15,8 +15,7 @@ namespace tilecast {
 /// served, and for its share of the chip's bandwidth.
 class Multiprocessor {
  public:
-  Multiprocessor(const CostedLaunch& costed, const Program& program, double clock_mhz, const SimulatorOptions& options,
-                 SmGroup sms);
+  Multiprocessor(const Program& program, const SimulatorOptions& options, SmGroup sms);
 
   SmGroup sms() const { return sms_; }
 
@@ -26,7 +25,7 @@ class Multiprocessor {
   int resident_blocks() const { return resident_; }
   Cycles next_time() const { return blocks_[next_].next_time(); }
   Cycles end_time() const { return end_time_; }
-  Cycles working() const { return counters_.working; }
+  Cycles working() const { return queues_.working; }
 
   /// Opens one more place for a block, at time 0.
   void start_block(const Ticket& ticket);
@@ -35,8 +34,8 @@ class Multiprocessor {
   void give(const Ticket& ticket);
   void refuse();
 
-  /// From now on the SM has one part in `sharers` of the chip's bandwidth.
-  void share_bandwidth(double sharers);
+  /// Prices change with the SM's share of the chip's bandwidth.
+  void set_prices(const Prices& prices);
 
   /// Runs until a block wants a tile or ends one, or the time passes `until`. Returns the tile that ended, if one did.
   const Block::Finished* run(Cycles until);
@@ -45,23 +44,18 @@ class Multiprocessor {
   Block::Progress run_action(Block& block);
   void skip(const Lap& lap, Cycles now, Cycles until);
   void find_next();
+  void take_stock();  ///< after a block has begun or ended a tile
 
-  const CostedLaunch* costed_;
   const Program* program_;
   const SimulatorOptions* options_;
-  double clock_mhz_;
   SmGroup sms_;
   std::vector<Block> blocks_;
   std::size_t next_ = 0;
   std::size_t watched_ = 0;  ///< the first block that has not retired
   int resident_ = 0;
 
-  double sharers_ = 0;
-  int resident_when_shared_ = 0;
-  std::array<std::vector<Demand>, 2> demands_;  ///< of each action, by wave
-  ByResource free_at_{};
-  Counters counters_;
-  Cycles working_until_ = 0;
+  const Prices* prices_ = nullptr;
+  Queues queues_;
   Cycles end_time_ = 0;
   SteadyState steady_state_;
 };

@@ -22,11 +22,13 @@ class Chip {
       : placement_(costed.placement),
         options_(options),
         program_(costed.launch),
+        prices_(costed, clock_mhz),
         dispatcher_(costed, clock_mhz, options.skip_ahead) {
     const int sms = static_cast<int>(std::min<Count>(placement_.sms, placement_.tiles));
-    const int group = placement_.pattern.uniform() ? sms : 1;
-    for (int first = 0; first < sms; first += group)
-      sms_.emplace_back(costed, program_, clock_mhz, options, SmGroup{first, group});
+    const int group = dispatcher_.group_size();
+    for (int first = 0; first < sms; first += group) {
+      sms_.emplace_back(program_, options, SmGroup{first, std::min(group, sms - first)});
+    }
   }
 
   LaunchTiming run() {
@@ -34,7 +36,10 @@ class Chip {
     while (!waiting_.empty()) {
       const std::size_t index = waiting_.top().second;
       waiting_.pop();
-      advance(index);
+      do {
+        advance(index);
+      } while (sms_[index].next_time() != never &&
+               (waiting_.empty() || Wake{sms_[index].next_time(), index} < waiting_.top()));
       wait(index);
     }
     return timing();
@@ -71,8 +76,7 @@ class Chip {
     Multiprocessor& sm = sms_[index];
     const int resident = sm.resident_blocks();
     if (!sm.wants_tile()) {
-      // Bandwidth goes to SMs in proportion to their requests in flight, and so to their blocks.
-      sm.share_bandwidth(static_cast<double>(resident_blocks_) / resident);
+      sm.set_prices(prices_.at(resident, resident_blocks_));
       const bool in_the_tail = dispatcher_.tiles_left() == 0 && !waiting_.empty();
       const Block::Finished* tile = sm.run(in_the_tail ? waiting_.top().first * (1 + lead_in_the_tail) : never);
       const auto skip = tile ? dispatcher_.finish(*tile, sm.sms().count) : std::nullopt;
@@ -102,6 +106,7 @@ class Chip {
   const Placement& placement_;
   const SimulatorOptions& options_;
   Program program_;
+  PriceList prices_;
   Dispatcher dispatcher_;
   std::deque<Multiprocessor> sms_;
   std::priority_queue<Wake, std::vector<Wake>, std::greater<>> waiting_;

@@ -6,63 +6,76 @@
 namespace tilecast {
 namespace {
 
-constexpr double same_within = 1e-3;
-constexpr Count averaging_lap_steps = 128;  // a lap this long is typical even if the loops never repeat exactly
+constexpr Count typical_lap_steps = 64;
+
+void describe(std::span<const Block> blocks, Cycles now, std::vector<double>& state) {
+  state.clear();
+  for (const Block& block : blocks) {
+    if (!block.retired()) block.describe(now, state);
+  }
+}
 
 }  // namespace
 
-SteadyState::SteadyState(const Program& program) {
-  for (const Action* action : program.actions) {
-    if (action->phase == Phase::loop && action->fills != no_buffer) {
-      shortest_lap_ = std::max<Count>(shortest_lap_, program.stages[action->fills]);
-    }
-  }
-}
+// Loads that wait on latency come in bursts of a whole buffer, so a typical lap has whole turns of the deepest.
+SteadyState::SteadyState(const Program& program)
+    : longest_lap_(round_up(typical_lap_steps,
+                            std::max(std::ranges::max(program.buffers, {}, &Program::Buffer::stages).stages, 1))) {}
 
-const Lap* SteadyState::observe(std::span<const Block> blocks, Cycles now, const Counters& counters) {
-  if (watching_ && ++steps_seen_ < lap_steps_) return nullptr;
-  if (std::ranges::any_of(blocks, [](const Block& block) { return !block.retired() && block.skippable_steps() < 0; })) {
+const Lap* SteadyState::observe(std::span<const Block> blocks, Cycles now, Queues& queues) {
+  if (std::ranges::any_of(blocks, [](const Block& block) { return !block.retired() && block.skippable_steps() < 1; })) {
     reset();
     return nullptr;
   }
-  if (!watching_) {
-    watching_ = true;
-    lap_steps_ = shortest_lap_;
-    laps_seen_ = 0;
-    start_lap(blocks, now, counters);
-    return nullptr;
+  if (laps_seen_ > 0) {
+    ++steps_seen_;
+    if (repeats(blocks, now, queues) || steps_seen_ == longest_lap_) return end_lap(blocks, now, queues);
+    if (steps_seen_ < lap_steps_) return nullptr;
   }
-
-  bool repeats = laps_seen_ > 0 && std::abs(now - started_ - lap_.cycles) <= same_within * lap_.cycles;
-  lap_.cycles = now - started_;
-  lap_.steps.resize(blocks.size());
-  for (std::size_t index = 0; index < blocks.size(); ++index) {
-    const Count steps = blocks[index].step() - steps_at_start_[index];
-    repeats = repeats && (blocks[index].retired() || steps == lap_steps_);
-    lap_.steps[index] = steps;
-  }
-  for (std::size_t resource = 0; resource < resource_count; ++resource) {
-    lap_.added.busy[resource] = counters.busy[resource] - at_start_.busy[resource];
-  }
-  lap_.added.working = counters.working - at_start_.working;
-  if (repeats || lap_steps_ >= averaging_lap_steps) {
-    reset();
-    return &lap_;
-  }
-  if (++laps_seen_ == 3) {
-    lap_steps_ *= 2;
-    laps_seen_ = 0;
-  }
-  start_lap(blocks, now, counters);
+  // Brent's way to find a cycle: compare each state with one that is moved up at ever longer intervals.
+  lap_steps_ = std::min(Count{1} << std::max(laps_seen_++ - 1, 0), longest_lap_);
+  steps_seen_ = 0;
+  queues.slack = never;
+  start_.time = now;
+  start_.queues = queues;
+  describe(blocks, now, start_.state);
+  start_.steps.resize(blocks.size());
+  std::ranges::transform(blocks, start_.steps.begin(), &Block::steps_left);
   return nullptr;
 }
 
-void SteadyState::start_lap(std::span<const Block> blocks, Cycles now, const Counters& counters) {
-  steps_seen_ = 0;
-  started_ = now;
-  at_start_ = counters;
-  steps_at_start_.resize(blocks.size());
-  std::ranges::transform(blocks, steps_at_start_.begin(), &Block::step);
+bool SteadyState::repeats(std::span<const Block> blocks, Cycles now, const Queues& queues) {
+  for (std::size_t resource = 0; resource < sm_resource_count; ++resource) {
+    const Cycles backlog = std::max(queues.free_at[resource] - now, 0.0);
+    if (backlog != std::max(start_.queues.free_at[resource] - start_.time, 0.0)) return false;
+  }
+  // The chip's bandwidth has either held nothing up, or set the pace.
+  bool chip_repeats = queues.slack >= 0;
+  for (std::size_t resource = sm_resource_count; resource < resource_count; ++resource) {
+    chip_repeats |= queues.free_at[resource] - now == start_.queues.free_at[resource] - start_.time;
+  }
+  if (!chip_repeats) return false;
+  describe(blocks, now, state_);
+  return state_ == start_.state;
+}
+
+const Lap* SteadyState::end_lap(std::span<const Block> blocks, Cycles now, const Queues& queues) {
+  reset();
+  lap_.cycles = now - start_.time;
+  lap_.working = queues.working - start_.queues.working;
+  lap_.most_repeats = max_count;
+  lap_.steps.resize(blocks.size());
+  for (std::size_t index = 0; index < blocks.size(); ++index) {
+    lap_.steps[index] = start_.steps[index] - blocks[index].steps_left();
+  }
+  for (std::size_t resource = 0; resource < resource_count; ++resource) {
+    lap_.queued[resource] = queues.free_at[resource] - start_.queues.free_at[resource];
+    const Cycles spent = lap_.queued[resource] - lap_.cycles;
+    if (resource >= sm_resource_count && spent > 0 && queues.slack >= 0) {
+      lap_.most_repeats = std::min(lap_.most_repeats, std::floor(queues.slack / spent));
+    }
+  }
+  return &lap_;
 }
 
 }  // namespace tilecast

@@ -35,7 +35,7 @@ constexpr Count most_conversion_bytes = 64 * 1024;
 
 /// Triton vectorises and pipelines an access only if it knows the pitch to be a multiple of 16 elements.
 int vector_bytes(Count pitch_bytes, DType type) {
-  const int element = static_cast<int>(element_bytes(type));
+  const int element = std::max(static_cast<int>(element_bytes(type)), 1);
   return pitch_bytes % (Count{16} * element) == 0 ? widest_access_bytes : element;
 }
 

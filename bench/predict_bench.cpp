@@ -1,0 +1,163 @@
+// Times predictions on one core, in CPU time: both engines on everyday cases, the hardest shapes known, and a whole
+// `tilecast predict` process. Usage: predict_bench [TEXT], for the rows whose options contain TEXT.
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <spawn.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <ctime>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "analysis/predict.hpp"
+#include "model/input/text.hpp"
+#include "model/options/records.hpp"
+#include "model/spec/spec.hpp"
+
+namespace tilecast {
+namespace {
+
+struct Row {
+  double budget_us;
+  std::string_view options;
+};
+
+constexpr std::array calls{
+    Row{5, "--engine model --impl triton --tile 128x256x64 --stages 3 --warps 8"},
+    Row{5, "--engine model --impl triton --tile 128x256x64 --stages 3 --warps 8 --hw a100"},
+    Row{5, "--engine model --tile 128x256x64 --splits 1"},
+    Row{5, "--engine model --kernel flash_attn --impl cudnn"},
+    Row{5, "--engine model --kernel flash_attn --impl fa2 --causal on"},
+    Row{5, "--engine model --kernel flash_attn --impl triton --causal on --tile 128x64 --stages 3 --warps 8"},
+    Row{100, "--engine model"},
+    Row{100, "--engine model --hw a100"},
+    Row{100, "--engine model --m 16 --n 4096 --k 14336"},
+    Row{100, "--engine model --m 1000 --n 1000 --k 8000"},
+    Row{10'000, "--m 8192 --n 8192 --k 8192"},
+    Row{10'000, "--m 8192 --n 8192 --k 8192 --hw a100"},
+    Row{10'000, "--m 8192 --n 8192 --k 8192 --impl triton"},
+    Row{10'000, "--kernel flash_attn --causal on --seq 16384 --batch 1 --impl fa2"},
+    Row{10'000, "--kernel flash_attn --causal on --seq 16384 --batch 4 --impl fa2"},
+    Row{10'000, "--kernel flash_attn --causal on --seq 16384 --batch 1 --impl cudnn"},
+    Row{10'000, "--kernel flash_attn --causal on --seq 16384 --batch 4 --impl cudnn"},
+    Row{10'000, "--kernel flash_attn --causal on --seq 16384 --batch 1 --impl triton"},
+    Row{10'000, "--kernel flash_attn --causal on --seq 16384 --batch 4 --impl triton"},
+    Row{10'000, "--kernel flash_attn --causal on --seq 16384 --batch 1 --hw a100"},
+    Row{10'000, "--kernel flash_attn --causal on --seq 16384 --batch 4 --hw a100"},
+};
+
+constexpr std::array processes{
+    Row{30'000, "--kernel gemm"},
+    Row{30'000, "--kernel flash_attn --hw h100.json"},
+    Row{30'000, "--kernel flash_attn --causal on --seq 16384"},
+    Row{2e6, "--m 1048576 --n 1048576 --k 1048576"},
+};
+
+constexpr double memory_budget_mb = 200;
+constexpr int batches = 11;
+constexpr double batch_us = 10'000;
+
+double cpu_us() {
+  timespec now{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+  return 1e6 * now.tv_sec + now.tv_nsec / 1e3;
+}
+
+/// The best of the batches. CPU time still grows when something else uses the core's other thread or its caches.
+double time_call_us(std::string_view options) {
+  std::string hw = "h100";
+  std::vector<Cell> cells;
+  const auto words = split(options, ' ');
+  for (std::size_t at = 0; at < words.size(); at += 2) {
+    Cell cell{std::string(words[at].substr(2)), std::string(words[at + 1])};
+    if (cell.name == "hw") {
+      hw = cell.text;
+    } else {
+      cells.push_back(cell);
+    }
+  }
+  const Case request = make_case(cells);
+  const Hardware hardware = shipped_spec(hw).hardware;
+  const auto mean_us = [&](int repeats) {
+    const double start = cpu_us();
+    for (int repeat = 0; repeat < repeats; ++repeat) {
+      if (!std::holds_alternative<Prediction>(predict(request, hardware))) throw std::runtime_error("it is refused");
+    }
+    return (cpu_us() - start) / repeats;
+  };
+  mean_us(1);
+  const int repeats = 1 + static_cast<int>(batch_us / mean_us(3));
+  std::vector<double> times(batches);
+  std::ranges::generate(times, [&] { return mean_us(repeats); });
+  return std::ranges::min(times);
+}
+
+/// Of one run of the program, in user and system time.
+rusage run_process(std::string_view options) {
+  std::vector<std::string> words{TILECAST_PROGRAM, "predict"};
+  for (const std::string_view word : split(options, ' ')) words.emplace_back(word);
+  std::vector<char*> arguments(words.size() + 1);
+  std::ranges::transform(words, arguments.begin(), [](std::string& word) { return word.data(); });
+  posix_spawn_file_actions_t quiet;
+  posix_spawn_file_actions_init(&quiet);
+  for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) {
+    posix_spawn_file_actions_addopen(&quiet, stream, "/dev/null", O_WRONLY, 0);
+  }
+  pid_t child = 0;
+  int status = posix_spawn(&child, arguments[0], &quiet, nullptr, arguments.data(), environ);
+  posix_spawn_file_actions_destroy(&quiet);
+  rusage used{};
+  if (status != 0 || wait4(child, &status, 0, &used) != child || status != 0) throw std::runtime_error("it failed");
+  return used;
+}
+
+bool report(const Row& row, double time_us, double memory_mb = 0) {
+  const bool holds = time_us <= row.budget_us && memory_mb <= memory_budget_mb;
+  fmt::print("{:11.1f} {:9.0f} {:>6} {:4} {}\n", time_us, row.budget_us,
+             memory_mb > 0 ? fmt::format("{:.0f}", memory_mb) : "", holds ? "" : "OVER", row.options);
+  return holds;
+}
+
+bool report_process(const Row& row) {
+  const auto us = [](const timeval& time) { return 1e6 * time.tv_sec + time.tv_usec; };
+  std::vector<double> times;
+  double memory_mb = 0;
+  for (int run = 0; run < 5; ++run) {
+    const rusage used = run_process(row.options);
+    times.push_back(us(used.ru_utime) + us(used.ru_stime));
+    memory_mb = std::max(memory_mb, used.ru_maxrss * 1024 / 1e6);
+  }
+  return report(row, std::ranges::min(times), memory_mb);
+}
+
+bool run(std::string_view wanted) {
+  const auto is_wanted = [&](const Row& row) { return row.options.find(wanted) != std::string_view::npos; };
+  bool all_hold = true;
+  fmt::print("{:>11} {:>9} {:>6}      one call of the library\n", "cpu_us", "budget_us", "");
+  for (const Row& row : calls) {
+    if (is_wanted(row)) all_hold &= report(row, time_call_us(row.options));
+  }
+  fmt::print("{:>11} {:>9} {:>6}      one process\n", "cpu_us", "budget_us", "rss_mb");
+  for (const Row& row : processes) {
+    if (is_wanted(row)) all_hold &= report_process(row);
+  }
+  return all_hold;
+}
+
+}  // namespace
+}  // namespace tilecast
+
+int main(int argc, char** argv) {
+  try {
+    return tilecast::run(argc > 1 ? argv[1] : "") ? 0 : 1;
+  } catch (const std::exception& error) {
+    fmt::print(stderr, "the next row has no answer: {}\n", error.what());
+    return 2;
+  }
+}

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "model/engine/costs.hpp"
+
+namespace tilecast {
+
+/// An action's demand, without the resources that it leaves alone. Its times are whole 1/1024ths of a cycle. Sums of
+/// those are exact, so events that coincide do so whether or not the simulator has skipped ahead.
+class Price {
+ public:
+  struct Claim {
+    std::size_t resource = 0;
+    Cycles busy = 0;
+  };
+
+  explicit Price(const Demand& demand);
+
+  std::span<const Claim> on_sm() const { return std::span(claims_).first(on_sm_); }
+  std::span<const Claim> on_chip() const { return std::span(claims_).subspan(on_sm_, count_ - on_sm_); }
+
+  Cycles duration = 0;
+  Cycles latency = 0;
+  Cycles loaded_latency = 0;  ///< with the queueing of a running pipeline
+
+ private:
+  std::size_t on_sm_ = 0;
+  std::size_t count_ = 0;
+  std::array<Claim, resource_count> claims_;
+};
+
+/// The price of each action of a launch, by wave.
+using Prices = std::array<std::vector<Price>, 2>;
+
+/// The prices for each share of the chip's bandwidth that some SM has had.
+class PriceList {
+ public:
+  PriceList(const CostedLaunch& costed, double clock_mhz) : costed_(costed), clock_mhz_(clock_mhz) {}
+
+  /// For an SM with `blocks` of the `all_blocks` on the chip. Bandwidth goes to SMs in proportion to their requests in
+  /// flight, and so to their blocks; the share is rounded down to eight binary digits. Prices last as long as the list.
+  const Prices& at(int blocks, Count all_blocks);
+
+ private:
+  const CostedLaunch& costed_;
+  double clock_mhz_;
+  std::map<std::pair<int, double>, Prices> prices_;
+};
+
+}  // namespace tilecast
