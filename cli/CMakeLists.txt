@@ -7,5 +7,5 @@ target_link_libraries(tilecast_arguments PRIVATE tilecast_model Boost::program_o
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX /arguments.cpp$)
 add_executable(tilecast ${sources})
-target_link_libraries(tilecast PRIVATE tilecast_analysis tilecast_report tilecast_arguments fmt::fmt)
+target_link_libraries(tilecast PRIVATE tilecast_validate tilecast_report tilecast_arguments fmt::fmt)
 set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS TILECAST_VERSION="${PROJECT_VERSION}")

@@ -3,11 +3,15 @@
 namespace tilecast {
 
 Command predict_command();
+Command validate_command();
+Command query_command();
 Command hw_command();
 
 std::vector<Command> commands() {
   return {
       predict_command(),
+      validate_command(),
+      query_command(),
       hw_command(),
   };
 }

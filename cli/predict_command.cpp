@@ -7,6 +7,7 @@
 #include "analysis/answers.hpp"
 #include "cli/common_flags.hpp"
 #include "cli/console.hpp"
+#include "cli/database_flags.hpp"
 #include "model/errors.hpp"
 #include "report/prediction_text.hpp"
 #include "report/text_table.hpp"
@@ -49,9 +50,10 @@ std::unique_ptr<RecordWriter> answer_writer(const CaseSource& cases, Format form
   return make_writer(format, std::cout, columns);
 }
 
-ExitStatus predict_one(CaseSource& cases, Format format) {
+ExitStatus predict_one(CaseSource& cases, Format format, Saver& saver) {
   const Answer result = answer(*cases.next());
   if (!result.outcome) throw InputError(result.source.error);
+  saver.add(result);
   const auto* refusal = std::get_if<Refusal>(&*result.outcome);
 
   if (format != Format::text) {
@@ -73,7 +75,7 @@ ExitStatus predict_one(CaseSource& cases, Format format) {
   return ExitStatus::success;
 }
 
-ExitStatus predict_many(CaseSource& cases, Format format) {
+ExitStatus predict_many(CaseSource& cases, Format format, Saver& saver) {
   const auto writer = answer_writer(cases, format);
   FewMessages errors(print_error, "malformed cases; see the error column");
   FewMessages warnings(print_warning, "warnings");
@@ -81,6 +83,7 @@ ExitStatus predict_many(CaseSource& cases, Format format) {
   Count rows = 0;
   Count refused = 0;
   answer_all(cases, [&](const Answer& result) {
+    saver.add(result);
     writer->write(result.record);
     progress.advance();
     ++rows;
@@ -108,7 +111,10 @@ ExitStatus run_predict(const Arguments& arguments) {
   const Format format = output_format(arguments);
   CaseSource cases(case_query(arguments));
   std::ranges::for_each(cases.take_warnings(), print_warning);
-  return cases.size() == 1 ? predict_one(cases, format) : predict_many(cases, format);
+  Saver saver("predict", arguments);
+  const ExitStatus status = (cases.size() == 1 ? predict_one : predict_many)(cases, format, saver);
+  saver.finish();
+  return status;
 }
 
 }  // namespace
@@ -116,6 +122,7 @@ ExitStatus run_predict(const Arguments& arguments) {
 Command predict_command() {
   std::vector<Flag> flags = case_flags();
   flags.push_back(format_flag());
+  std::ranges::move(save_flags(), std::back_inserter(flags));
   return {.name = "predict",
           .summary = "Predict a kernel's time, limit, schedule and memory traffic",
           .usage =

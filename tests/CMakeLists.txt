@@ -18,7 +18,7 @@ endfunction()
 
 tilecast_test(model tilecast_model)
 tilecast_test(store tilecast_store SQLiteCpp)
-tilecast_test(validate tilecast_validate)
+tilecast_test(validate tilecast_validate SQLiteCpp)
 
 find_package(Python3 3.10 COMPONENTS Interpreter)
 if(Python3_FOUND)

@@ -18,13 +18,14 @@ class Activity:
     name: str
     duration_us: float
     details: Mapping[str, Any]
+    is_kernel: bool = True
 
 
 def device_activities(trace_events: Iterable[Mapping[str, Any]]) -> list[Activity]:
     """The device's part of a Chrome trace, in the order of time."""
     events = [event for event in trace_events if event.get("cat") in ("kernel", "gpu_memset", "gpu_memcpy")]
     events.sort(key=lambda event: event["ts"])
-    return [Activity(event["name"], event["dur"], event.get("args", {})) for event in events]
+    return [Activity(event["name"], event["dur"], event.get("args", {}), event["cat"] == "kernel") for event in events]
 
 
 def last_repeats(activities: Sequence[Activity], count: int) -> list[list[Activity]] | None:
@@ -48,6 +49,7 @@ def summarise(repeats: Sequence[Sequence[Activity]], calls: int) -> dict[str, ob
         "measured_us": round(median_us, 3),
         "seen_spread": round((times_us[-2] - times_us[1]) / median_us, 4),
         "seen_launches": len(repeats[-1]) // calls,
+        "seen_memsets": sum(not activity.is_kernel for activity in repeats[-1]) // calls,
         "seen_main_us": round(main.duration_us, 3),
         "seen_grid": "x".join(str(size) for size in main.details.get("grid", ())),
         "seen_threads": math.prod(main.details.get("block", (0,))),

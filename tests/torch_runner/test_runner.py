@@ -15,7 +15,7 @@ from torch_runner.server import serve
 
 STAMP = trace.Activity(trace.STAMP_KERNEL, 1.0, {})
 EVICT = trace.Activity(trace.EVICT_KERNEL, 90.0, {})
-MEMSET = trace.Activity("Memset", 1.0, {})
+MEMSET = trace.Activity("Memset", 1.0, {}, is_kernel=False)
 
 
 def kernel(duration_us):
@@ -39,7 +39,7 @@ class TraceTest(unittest.TestCase):
     def test_the_time_is_the_median_sum_of_a_repeat_without_warm_ups_or_evictions(self):
         fields = trace.summarise(trace.last_repeats(repeats_of(500, 400, 9, 50, 8, 10, 9, 7, 9), 7), calls=1)
         self.assertEqual(fields["measured_us"], 10)
-        self.assertEqual(fields["seen_spread"], 0.2)
+        self.assertEqual((fields["seen_spread"], fields["seen_memsets"]), (0.2, 1))
         self.assertEqual((fields["seen_launches"], fields["seen_grid"], fields["seen_threads"]), (2, "4x2x1", 128))
 
     def test_a_repeat_of_several_calls_gives_the_time_of_one(self):

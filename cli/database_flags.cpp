@@ -1,0 +1,72 @@
+#include "cli/database_flags.hpp"
+
+#include <fmt/format.h>
+
+#include "cli/console.hpp"
+#include "model/errors.hpp"
+#include "model/input/number.hpp"
+#include "model/input/text.hpp"
+
+namespace tilecast {
+
+Flag db_flag() {
+  return {"db", "FILE", "the results database (default $TILECAST_DB, else ~/.local/share/tilecast/results.db)"};
+}
+
+Flag tag_flag() { return {"tag", "TEXT", "a name for this run in the database"}; }
+
+std::filesystem::path database_path(const Arguments& arguments) {
+  if (arguments.value("db") == "") throw InputError("--db needs a file name");
+  return database_path(arguments.value("db").value_or(""));
+}
+
+Run run_of(std::string_view command, const Arguments& arguments) {
+  std::vector<std::string> words;
+  for (const auto& [name, text] : arguments.flags) {
+    if (name != "db" && name != "tag" && name != "format")
+      words.push_back(flag_name(name) + (text.empty() ? "" : " ") + text);
+  }
+  return {.command = std::string(command),
+          .arguments = fmt::format("{}", fmt::join(words, " ")),
+          .tag = arguments.value("tag").value_or("")};
+}
+
+std::optional<double> percent_flag(const Arguments& arguments, std::string_view name) {
+  const auto text = arguments.value(name);
+  if (!text) return std::nullopt;
+  const auto percent = as_number(text->substr(0, text->size() - (text->ends_with('%') ? 1 : 0)));
+  if (percent.value_or(-1) < 0) {
+    throw InputError(
+        fmt::format("{} takes a percentage of zero or more, such as 5, and not {}", flag_name(name), quote(*text)));
+  }
+  return percent;
+}
+
+std::vector<std::string> list_flag(const Arguments& arguments, std::string_view name) {
+  const auto text = arguments.value(name);
+  if (!text) return {};
+  const auto items = split(*text, ',');
+  return {items.begin(), items.end()};
+}
+
+std::vector<Flag> save_flags() {
+  return {{"save", "", "store the predictions in the results database", Flag::Takes::nothing}, db_flag(), tag_flag()};
+}
+
+Saver::Saver(std::string_view command, const Arguments& arguments) {
+  if (arguments.has("save")) {
+    writer_.emplace(database_path(arguments), run_of(command, arguments));
+  } else if (arguments.has("db") || arguments.has("tag")) {
+    print_warning("nothing is stored without --save");
+  }
+}
+
+void Saver::add(const Answer& answer) {
+  if (writer_) writer_->add(answer);
+}
+
+void Saver::finish() {
+  if (writer_) print_error(fmt::format("stored as run {} in {}", writer_->finish(), writer_->path().string()));
+}
+
+}  // namespace tilecast

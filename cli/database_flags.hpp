@@ -1,0 +1,43 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "cli/command.hpp"
+#include "store/rows.hpp"
+#include "validate/run_writer.hpp"
+
+// What the commands that use the results database share.
+namespace tilecast {
+
+Flag db_flag();
+Flag tag_flag();
+std::filesystem::path database_path(const Arguments& arguments);
+
+/// A run with the command's name, its arguments and its tag.
+Run run_of(std::string_view command, const Arguments& arguments);
+
+/// A percentage of zero or more, with or without its sign, if the flag was given.
+std::optional<double> percent_flag(const Arguments& arguments, std::string_view name);
+
+/// The items of a flag's list, or none.
+std::vector<std::string> list_flag(const Arguments& arguments, std::string_view name);
+
+/// `--save`, `--db` and `--tag`.
+std::vector<Flag> save_flags();
+
+/// Stores answers if `--save` was given.
+class Saver {
+ public:
+  Saver(std::string_view command, const Arguments& arguments);
+
+  void add(const Answer& answer);
+
+  /// Says where they went.
+  void finish();
+
+ private:
+  std::optional<PredictionWriter> writer_;
+};
+
+}  // namespace tilecast

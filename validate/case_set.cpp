@@ -1,0 +1,194 @@
+#include "validate/case_set.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "analysis/answers.hpp"
+#include "model/errors.hpp"
+#include "model/input/number.hpp"
+#include "model/input/text.hpp"
+#include "validate/runner.hpp"
+#include "validate/stored_case.hpp"
+
+namespace tilecast {
+namespace {
+
+/// Columns that `output_record` adds, and that a table made from its output therefore has.
+constexpr std::array<std::string_view, 2> own_columns{"family", "error_pct"};
+
+/// What the PyTorch runner can measure whether or not there is a model for it, with each kernel's usual implementation.
+constexpr std::array<std::pair<std::string_view, std::string_view>, 7> measurable{{
+    {"flash_attn_bwd", "fa2"},
+    {"conv2d", "cudnn"},
+    {"elementwise", "torch"},
+    {"softmax", "torch"},
+    {"layernorm", "torch"},
+    {"rmsnorm", "torch"},
+    {"gemm", "cusparselt"},
+}};
+
+/// The implementation to measure, if the only fault of this case is that there is no model for it.
+std::optional<std::string> unmodelled_impl(const Answer& answer, const StoredCase& row) {
+  if (answer.outcome) return std::nullopt;
+  const bool known_kernel = std::ranges::count(kernel_names(), row.kernel) > 0;
+  for (const auto& [kernel, impl] : measurable) {
+    if (row.kernel != kernel || (known_kernel && (row.impl != impl || !answer.source.spec))) continue;
+    return row.impl.empty() ? std::string(impl) : row.impl;
+  }
+  return std::nullopt;
+}
+
+template <typename Deliver>
+void answer_each(std::vector<SourcedCase>& cases, Deliver deliver) {
+  auto next = cases.begin();
+  map_in_order(
+      usable_cores(), [&] { return next == cases.end() ? std::nullopt : std::optional(std::move(*next++)); },
+      [](SourcedCase& source) { return answer(std::move(source)); }, deliver);
+}
+
+void note_malformed(Remarks& remarks, const std::string& where, const std::string& cause) {
+  remarks.malformed.push_back(where.empty() ? cause : fmt::format("{}: {}", where, cause));
+}
+
+/// Why the case cannot be given to a runner, or nothing.
+std::string obstacle(const StoredCase& row) {
+  if (row.impl.empty()) return cell_text((*row.prediction)["error"]);
+  if (takes_schedule(row.impl) || row.schedule.fields().empty()) return "";
+  return fmt::format("{} chooses its own schedule, and cannot be measured with a given {}", row.impl,
+                     row.schedule.fields().front().name);
+}
+
+/// The runner needs the columns that the option table does not know as numbers, and in the problem.
+void adopt_unknown_columns(StoredCase& row) {
+  Record labels;
+  for (const auto& [name, value] : row.given.fields()) {
+    const bool is_label = name == "label" || name.starts_with("measured_");
+    (is_label ? labels : row.problem).set(name, is_label ? value : typed_value(cell_text(value)));
+  }
+  row.given = std::move(labels);
+}
+
+}  // namespace
+
+bool FamilyFilter::keeps(const StoredCase& row) const {
+  const auto has = [](const auto& list, const std::string& name) {
+    return list.empty() || std::ranges::count(list, name) > 0;
+  };
+  return has(kernels, row.kernel) && has(impls, row.impl);
+}
+
+Shard parse_shard(std::string_view text) {
+  const auto parts = split(text, '/');
+  const bool two_numbers = parts.size() == 2 && as_number(parts[0]) && as_number(parts[1]);
+  const Shard shard = two_numbers ? Shard{parse_count(parts[0]), parse_count(parts[1])} : Shard{0, 0};
+  if (shard.index < 1 || shard.index > shard.count) {
+    throw InputError(fmt::format("--shard takes I/N with I from 1 to N, as in 2/4, and not {}", quote(text)));
+  }
+  return shard;
+}
+
+std::vector<SourcedCase> read_all(const CaseQuery& query, Remarks& remarks) {
+  CaseSource source(query);
+  std::vector<SourcedCase> cases;
+  while (auto next = source.next()) {
+    if (std::max(std::ssize(cases) + 1, source.size().value_or(0)) > max_validated_cases) {
+      throw InputError(fmt::format("validate takes at most {} cases at once; split them", max_validated_cases));
+    }
+    Record extras;
+    for (const auto& [name, value] : next->extras.fields()) {
+      if (std::ranges::count(own_columns, name) == 0) extras.set(name, value);
+    }
+    next->extras = std::move(extras);
+    cases.push_back(std::move(*next));
+  }
+  const std::string about_own_columns = fmt::format(": '{}'", fmt::join(own_columns, "', '"));
+  for (std::string& warning : source.take_warnings()) {
+    if (!warning.ends_with(about_own_columns)) remarks.warnings.push_back(std::move(warning));
+  }
+  if (cases.empty()) throw InputError(fmt::format("{} has a header but no cases", query.table.value_or("")));
+  return cases;
+}
+
+CaseSet cases_to_measure(std::vector<SourcedCase> cases, CaseOrigin origin, const std::shared_ptr<const Spec>& spec,
+                         Remarks& remarks) {
+  for (SourcedCase& source : cases) {
+    if (source.spec) source.spec = spec;
+  }
+  CaseSet set{.spec = spec};
+  answer_each(cases, [&](const Answer& answer) {
+    StoredCase& row = set.cases.emplace_back(stored_case(answer));
+    row.hw = spec->hardware.name;
+    const Record observed = take_observations(row);
+    if (const auto impl = unmodelled_impl(answer, row)) {
+      row.impl = *impl;
+      if (!answer.source.spec) {
+        adopt_unknown_columns(row);
+        std::erase_if(remarks.warnings,
+                      [](const std::string& text) { return text.find("unread") != std::string::npos; });
+      }
+      row.family = family_name(row);
+      row.prediction = failure(fmt::format("{} as {} is not modelled yet", row.kernel, row.impl));
+    } else if (!answer.outcome && origin == CaseOrigin::typed) {
+      note_malformed(remarks, answer.source.where, answer.source.error);
+      row.measurement = failure(answer.source.error);
+    } else if (std::string reason = obstacle(row); !reason.empty()) {
+      row.measurement = failure(std::move(reason));
+    }
+    if (const auto before_us = number_in(observed, "measured_us")) row.given.set("measured_before_us", *before_us);
+  });
+  return set;
+}
+
+void add_replayed(std::vector<CaseSet>& sets, const CaseQuery& query, const FamilyFilter& filter, Remarks& remarks) {
+  std::vector<SourcedCase> cases = read_all(query, remarks);
+  // Predicting takes the time, so leave out first what is sure to be unwanted.
+  std::erase_if(cases, [&](const SourcedCase& source) {
+    const StoredCase named{.kernel = std::string(name(source.request.problem.kernel)), .impl = source.request.impl};
+    return source.spec && !named.impl.empty() && !filter.keeps(named);
+  });
+  answer_each(cases, [&](const Answer& answer) {
+    StoredCase row = stored_case(answer);
+    if (!filter.keeps(row)) return;
+    Record measured = take_observations(row);
+    const auto measured_us = number_in(measured, "measured_us");
+    if (const auto impl = unmodelled_impl(answer, row)) {
+      ++remarks.skipped[fmt::format("{} as {} is not modelled yet", row.kernel, *impl)];
+    } else if (!answer.outcome) {
+      note_malformed(remarks, answer.source.where, answer.source.error);
+    } else if (measured["measured_us"] != Value{} && measured_us.value_or(0) <= 0) {
+      note_malformed(
+          remarks, answer.source.where,
+          fmt::format("measured_us is {}, and must be a positive number", quote(cell_text(measured["measured_us"]))));
+    } else if (std::ranges::none_of(measured.fields(),
+                                    [](const Field& field) { return field.name.starts_with("measured_"); })) {
+      ++remarks.skipped["no measured_us"];
+    } else {
+      row.measurement = std::move(measured);
+      auto set = std::ranges::find(sets, row.hw, [](const CaseSet& each) { return each.spec->hardware.name; });
+      if (set == sets.end()) set = sets.insert(set, {.spec = answer.source.spec});
+      set->cases.push_back(std::move(row));
+    }
+  });
+}
+
+std::vector<CaseQuery> recordings_in(const std::filesystem::path& folder) {
+  std::vector<std::filesystem::path> tables;
+  std::error_code missing;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(folder, missing)) {
+    if (entry.path().extension() == ".csv") tables.push_back(entry.path());
+  }
+  if (tables.empty()) {
+    throw InputError(fmt::format("{} holds no recordings; name a table, as in --replay FILE", folder.string()));
+  }
+  std::ranges::sort(tables);
+  std::vector<CaseQuery> queries;
+  queries.reserve(tables.size());
+  for (const auto& table : tables) {
+    queries.push_back({.options = {{"hw", table.parent_path().filename().string()}}, .table = table.string()});
+  }
+  return queries;
+}
+
+}  // namespace tilecast

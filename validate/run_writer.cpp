@@ -1,0 +1,52 @@
+#include "validate/run_writer.hpp"
+
+#include "store/write.hpp"
+#include "validate/stored_case.hpp"
+#include "validate/version.hpp"
+
+namespace tilecast {
+namespace {
+
+constexpr std::size_t cases_in_a_commit = 2000;
+
+}  // namespace
+
+Count store_spec(Database& database, const Spec& spec) {
+  return add_spec(database, spec.hardware.name, spec_json(spec.entries));
+}
+
+Count store_run(Database& database, Run run, CaseSet& set) {
+  const Count spec_id = store_spec(database, *set.spec);
+  for (StoredCase& row : set.cases) row.spec_id = spec_id;
+  run.tool_version = tool_version();
+  const Count run_id = begin_run(database, run);
+  add_cases(database, run_id, set.cases);
+  return run_id;
+}
+
+PredictionWriter::PredictionWriter(const std::filesystem::path& database, Run run)
+    : database_(database, Database::Access::write), run_(std::move(run)) {
+  run_.tool_version = tool_version();
+}
+
+void PredictionWriter::add(const Answer& answer) {
+  if (!answer.outcome) return;
+  const auto [spec_id, is_new] = spec_ids_.try_emplace(answer.source.spec);
+  if (is_new) spec_id->second = store_spec(database_, *answer.source.spec);
+  waiting_.emplace_back(stored_case(answer)).spec_id = spec_id->second;
+  if (waiting_.size() == cases_in_a_commit) flush();
+}
+
+void PredictionWriter::flush() {
+  if (run_.id == 0) run_.id = begin_run(database_, run_);
+  add_cases(database_, run_.id, waiting_);
+  waiting_.clear();
+}
+
+Count PredictionWriter::finish() {
+  flush();
+  finish_run(database_, run_.id);
+  return run_.id;
+}
+
+}  // namespace tilecast

@@ -1,0 +1,109 @@
+#include "validate/runner.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "model/options/records.hpp"
+#include "store/record_json.hpp"
+#include "validate/stored_case.hpp"
+
+namespace tilecast {
+namespace {
+
+constexpr Seconds start_limit{180};  // importing PyTorch from a cold network disk takes minutes
+constexpr Seconds compile_limit_for_each_case{10};
+constexpr std::string_view device_request = R"({"request":"device"})";
+constexpr std::string_view version_prefix = "versions.";
+
+struct Library {
+  std::string_view impl;
+  RunnerKind runner;
+  bool takes_schedule = false;
+};
+
+/// Any other implementation is a kernel of ours.
+constexpr std::array libraries{
+    Library{"cublas", RunnerKind::cuda},      Library{"triton", RunnerKind::torch, true},
+    Library{"fa2", RunnerKind::torch},        Library{"fa3", RunnerKind::torch},
+    Library{"cudnn", RunnerKind::torch},      Library{"torch", RunnerKind::torch},
+    Library{"cusparselt", RunnerKind::torch}, Library{"nccl", RunnerKind::torch},
+};
+
+Library library(std::string_view impl) {
+  const auto* found = std::ranges::find(libraries, impl, &Library::impl);
+  return found == libraries.end() ? Library{impl, RunnerKind::cuda, true} : *found;
+}
+
+}  // namespace
+
+RunnerKind runner_for(std::string_view impl) { return library(impl).runner; }
+bool takes_schedule(std::string_view impl) { return library(impl).takes_schedule; }
+
+std::filesystem::path runner_path(RunnerKind kind, const std::filesystem::path& folder) {
+  return folder / (kind == RunnerKind::cuda ? "tilecast-runner" : "tilecast-torch-runner");
+}
+
+std::string case_request(std::string_view request, const Record& fields) {
+  return fmt::format(R"({{"request":"{}","case":{}}})", request, to_json_object(fields));
+}
+
+Record Runner::ask(const std::string& request, Seconds limit) {
+  std::string fault;
+  try {
+    if (!process_) process_ = std::make_unique<Process>(std::array{program_.string()});
+    return from_json_object(process_->ask(request, limit));
+  } catch (const ProcessError& error) {
+    fault = error.what();
+  } catch (const std::invalid_argument&) {
+    fault = "gave a malformed reply";
+  }
+  stop();
+  return failure(program_.filename().string() + " " + fault);
+}
+
+Device Runner::device() {
+  if (!std::filesystem::exists(program_)) {
+    throw NoGpuError(fmt::format("{} was not built, or is not beside tilecast", program_.filename().string()));
+  }
+  const Record reply = ask(std::string(device_request), start_limit);
+  Device found{.name = cell_text(reply["name"]),
+               .sm_count = static_cast<Count>(number_in(reply, "sm_count").value_or(0)),
+               .timing_method = cell_text(reply["timing_method"])};
+  if (found.name.empty()) {
+    stop();
+    throw NoGpuError(has_failed(reply) ? cell_text(reply["error"]) : "the runner named no device");
+  }
+  for (const auto& [name, value] : reply.fields()) {
+    if (name.starts_with(version_prefix)) found.versions.set(name.substr(version_prefix.size()), value);
+  }
+  return found;
+}
+
+void Runner::recover() {
+  // A runner whose context a kernel has broken still reports that case, and only then exits or fails every request.
+  if (process_ && !has_failed(ask(std::string(device_request), start_limit))) return;
+  stop();
+  device();
+}
+
+void Runner::prepare(std::span<const Record> cases) {
+  std::vector<std::string> objects;
+  for (const Record& fields : cases) objects.push_back(to_json_object(fields));
+  const std::string request = fmt::format(R"({{"request":"prepare","cases":[{}]}})", fmt::join(objects, ","));
+  if (has_failed(ask(request, start_limit + cases.size() * compile_limit_for_each_case))) recover();
+}
+
+Record Runner::measure(const Record& fields, Seconds limit) {
+  Record reply = ask(case_request("measure", fields), limit);
+  const double measured_us = number_in(reply, "measured_us").value_or(0);
+  if (!has_failed(reply) && measured_us > 0) {
+    reply.set("measured_us", measured_us);
+    return reply;
+  }
+  recover();
+  return failure(has_failed(reply) ? cell_text(reply["error"]) : "the runner's reply has no time");
+}
+
+}  // namespace tilecast

@@ -1,0 +1,198 @@
+#include "validate/stored_case.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "model/input/number.hpp"
+#include "validate/accuracy.hpp"
+#include "validate/runner.hpp"
+
+namespace tilecast {
+namespace {
+
+constexpr std::string_view measured_prefix = "measured_";
+
+bool is_blank(const Value& value) { return std::holds_alternative<std::monostate>(value) || value == Value{""}; }
+
+void set_unless_blank(Record& record, std::string_view name, const Value& value) {
+  if (!is_blank(value)) record.set(name, value);
+}
+
+void append(Record& record, const Record& more) {
+  for (const auto& [name, value] : more.fields()) record.set(name, value);
+}
+
+/// Its place in the option table, or past the end.
+std::ptrdiff_t option_rank(std::string_view name) {
+  const Option* option = find_option(name);
+  return option == nullptr ? std::ssize(options()) : option - options().data();
+}
+
+Record typed_cells(const std::vector<Cell>& cells) {
+  Record record;
+  for (const auto& [name, text] : cells) {
+    if (name != "hw") record.set(name, typed_value(text));
+  }
+  return record;
+}
+
+/// The case as a kernel would be given it.
+Case case_to_run(const Answer& answer) {
+  Case request = answer.source.request;
+  if (const auto* prediction = answer.outcome ? std::get_if<Prediction>(&*answer.outcome) : nullptr) {
+    request.impl = prediction->impl;
+    if (takes_schedule(request.impl)) request.schedule = prediction->schedule;
+    request.schedule.registers = answer.source.request.schedule.registers;  // the model's count is only an estimate
+  }
+  return request;
+}
+
+void append_prediction(Record& record, const Record& predicted, const Record& measured) {
+  for (const std::string_view name : {"time_us", "time_low_us", "time_high_us", "roofline_us", "bound"}) {
+    record.set(name, predicted[name]);
+  }
+  const auto time_us = number_in(predicted, "time_us");
+  const auto measured_us = number_in(measured, "measured_us");
+  record.set("error_pct", {});
+  if (time_us && measured_us) record.set("error_pct", rounded_pct(error_pct(*time_us, *measured_us)));
+  for (const auto& [name, value] : measured.fields()) {
+    if (!name.starts_with(measured_prefix)) continue;
+    const std::string quantity = name.substr(measured_prefix.size());
+    if (find_option(quantity) == nullptr) set_unless_blank(record, quantity, predicted[quantity]);
+  }
+}
+
+}  // namespace
+
+Record failure(std::string reason) {
+  Record record;
+  record.set("error", std::move(reason));
+  return record;
+}
+
+bool has_failed(const Record& record) { return !is_blank(record["error"]); }
+
+std::optional<double> number_in(const Record& record, std::string_view name) {
+  const Value& value = record[name];
+  if (const auto* count = std::get_if<Count>(&value)) return static_cast<double>(*count);
+  if (const auto* number = std::get_if<double>(&value)) return *number;
+  return std::nullopt;
+}
+
+Value typed_value(const std::string& text) {
+  const double number = as_number(text).value_or(-1);
+  if (number >= 0 && number <= max_count && number == static_cast<Count>(number)) return static_cast<Count>(number);
+  return text;
+}
+
+std::string family_name(const StoredCase& row) {
+  return fmt::format("{}{}{}{}{}", row.kernel, row.impl.empty() ? "" : ".", row.impl,
+                     row.problem["seq_q"] == Value{Count{1}} ? ".decode" : "",
+                     row.problem["load"] == Value{"sustained"} ? ".sustained" : "");
+}
+
+StoredCase stored_case(const Answer& answer) {
+  const SourcedCase& source = answer.source;
+  const Record asked = source.spec ? case_record(case_to_run(answer)) : typed_cells(source.cells);
+  StoredCase row{.hw = source.spec ? source.spec->hardware.name : "",
+                 .kernel = cell_text(asked["kernel"]),
+                 .impl = cell_text(asked["impl"]),
+                 .prediction = source.error.empty() ? Record{} : failure(source.error)};
+  for (const auto& [name, value] : asked.fields()) {
+    if (name == "kernel" || name == "impl" || name == "engine") continue;
+    const Option* option = find_option(name);
+    set_unless_blank(option != nullptr && option->group == OptionGroup::schedule ? row.schedule : row.problem, name,
+                     value);
+  }
+  for (const auto& [name, value] : source.extras.fields()) set_unless_blank(row.given, name, value);
+  row.family = family_name(row);
+  if (!answer.outcome) return row;
+
+  for (const auto& [name, value] : answer.record.fields()) {
+    const bool stored_elsewhere =
+        name == "hw" || !is_blank(row.given[name]) || (name != "engine" && !is_blank(asked[name]));
+    if (!stored_elsewhere) set_unless_blank(*row.prediction, name, value);
+  }
+  return row;
+}
+
+Record take_observations(StoredCase& row) {
+  Record observed;
+  Record others;
+  for (const auto& [name, value] : row.given.fields()) {
+    const bool is_observed = name.starts_with(measured_prefix) || name.starts_with("seen_");
+    (is_observed && name != "measured_before_us" ? observed : others).set(name, value);
+  }
+  row.given = std::move(others);
+  return observed;
+}
+
+Record case_fields(const StoredCase& row) {
+  std::vector<Field> fields{{"kernel", row.kernel}, {"impl", row.impl}};
+  fields.insert(fields.end(), row.problem.fields().begin(), row.problem.fields().end());
+  fields.insert(fields.end(), row.schedule.fields().begin(), row.schedule.fields().end());
+  std::ranges::stable_sort(fields, {}, [](const Field& field) { return option_rank(field.name); });
+  Record record;
+  for (Field& field : fields) record.set(field.name, std::move(field.value));
+  return record;
+}
+
+Record output_record(const StoredCase& row) {
+  const Record predicted = row.prediction.value_or(Record{});
+  Record record;
+  record.set("hw", row.hw);
+  append(record, case_fields(row));
+  append(record, row.given);
+  record.set("family", row.family);
+  if (row.measurement) {
+    for (const auto& [name, value] : row.measurement->fields()) {
+      if (name != "error") record.set(name, value);
+    }
+    append_prediction(record, predicted, *row.measurement);
+  } else {
+    append(record, predicted);
+  }
+  record.set("error",
+             cell_text((row.measurement && has_failed(*row.measurement) ? *row.measurement : predicted)["error"]));
+  return record;
+}
+
+std::string describe(const StoredCase& row) {
+  const auto is_usual = [&](const Field& field) {
+    static const std::array<Field, 11> usual{{{"batch", Count{1}},
+                                              {"causal", Count{0}},
+                                              {"window", Count{0}},
+                                              {"splits", Count{1}},
+                                              {"swizzle", Count{1}},
+                                              {"cluster", "1x1"},
+                                              {"persistent", Count{0}},
+                                              {"specialize", Count{0}},
+                                              {"cache", "cold"},
+                                              {"load", "burst"},
+                                              {"fuse", Count{1}}}};
+    return std::ranges::count(usual, field) > 0 ||
+           (field.name.ends_with("_dtype") && field.value == row.problem["dtype"]);
+  };
+  std::string text = cell_text(row.problem["dtype"]);
+  const Record fields = case_fields(row);
+  for (const Field& field : fields.fields()) {
+    if (field.name == "kernel" || field.name == "impl" || field.name == "dtype" || is_usual(field)) continue;
+    if (field.name == "tile_n" || field.name == "tile_k") {
+      text += (is_blank(row.schedule["tile_m"]) ? " " + field.name + "=" : "x") + cell_text(field.value);
+    } else {
+      text += fmt::format(" {}={}", field.name == "tile_m" ? "tile" : field.name, cell_text(field.value));
+    }
+  }
+  return text;
+}
+
+std::vector<std::string> in_column_order(std::vector<std::string> columns) {
+  std::ranges::stable_sort(columns, {}, [](const std::string& name) {
+    return name == "hw" ? -1 : option_rank(name) + (name == "error" ? 1 : 0);
+  });
+  return columns;
+}
+
+}  // namespace tilecast

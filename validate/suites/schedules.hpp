@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+
+#include "model/case.hpp"
+#include "validate/suites/random.hpp"
+
+namespace tilecast {
+
+struct DrawnSchedule {
+  Schedule schedule;
+  Count shared_bytes = 0;
+};
+
+/// A random whole schedule for a problem, or nothing if the one drawn is not legal. The draws cover poor schedules as
+/// well as good ones, since a model that ranks must know both.
+using ScheduleDraw = std::optional<DrawnSchedule> (*)(Random& random, const Problem& problem);
+
+/// For a library that chooses its own.
+std::optional<DrawnSchedule> no_schedule(Random& random, const Problem& problem);
+
+std::optional<DrawnSchedule> triton_gemm_schedule(Random& random, const Problem& problem);
+std::optional<DrawnSchedule> triton_attention_schedule(Random& random, const Problem& problem);
+
+}  // namespace tilecast

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include "analysis/case_source.hpp"
+#include "validate/case_set.hpp"
+
+namespace tilecast {
+
+enum class Suite { quick, full };
+
+inline constexpr std::uint64_t default_seed = 1;
+
+/// Throws an InputError with the nearest name.
+Suite parse_suite(std::string_view text);
+
+/// Throws an InputError if a name is in no suite, or no family has both a wanted kernel and a wanted implementation.
+void check_in_suites(const FamilyFilter& filter);
+
+/// The cases of a suite, each labelled with its kind of shape, without those that the GPU lacks the type or the
+/// instructions for. A case depends only on the seed, its family, its place in the family and the GPU's shared memory,
+/// so `quick` is part of `full`, and a new family changes no other.
+std::vector<SourcedCase> draw_suite(Suite suite, std::uint64_t seed, const FamilyFilter& filter,
+                                    const std::shared_ptr<const Spec>& spec);
+
+}  // namespace tilecast
