@@ -73,7 +73,7 @@ Prediction evaluate(const Plan& plan, const Hardware& hardware, const Conditions
     const LaunchTotals sum = totals(costed);
     const double time_us = costed.overhead_us + timing.cycles / clock_mhz;
     prediction.time_us += time_us;
-    prediction.traffic.dram_read += traffic.dram_read();
+    prediction.traffic.dram_read += traffic.dram_read() + (conditions.cache == Cache::cold ? launch.code_bytes : 0);
     prediction.traffic.dram_write += traffic.written_back;
     prediction.traffic.l2_to_sm += sum.l2_to_sm;
     prediction.traffic.shared += sum.work.shared_bytes;

@@ -61,16 +61,13 @@ class Replay {
     }
     count_misses(wave, found);
 
-    const double strayed = wave == 0 ? 0 : rules_.miss_share(launch_.efficiency.drift * live_[wave]);
     for (std::size_t index = 0; index < launch_.operands.size(); ++index) {
       const Operand& operand = launch_.operands[index];
       if (operand.written) continue;
       const Bytes requested = placement_.bytes_per_tile[index] * tiles;
       reads[index].requested += requested;
       reads[index].distinct += found[index].distinct;
-      reads[index].missed +=
-          found[index].missed +
-          strayed * std::clamp(requested / operand.multicast - found[index].distinct, 0.0, found[index].distinct);
+      reads[index].missed += found[index].missed;
     }
   }
 
@@ -159,6 +156,7 @@ L2Traffic replay_l2_traffic(const Launch& launch, const Placement& placement, co
     replay.play(std::min(placement.slots, placement.tiles - wave * placement.slots),
                 traffic.in(wave == 0 ? Wave::first : Wave::later));
   }
+  add_stray_misses(launch, placement, rules, traffic);
   rules.add_writes(launch, placement, traffic);
   return traffic;
 }

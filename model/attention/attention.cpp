@@ -215,6 +215,7 @@ Plan lower_attention(const AttentionKernel& kernel, const Request& request) {
                                         .math = problem.dtype,
                                         .path = kernel.path,
                                         .efficiency = tuning.efficiency(),
+                                        .code_bytes = 1024 * tuning.code_kib,
                                         .startup_us = tuning.startup_us,
                                         .grid = grid_of(kernel, problem, walk)});
   const Bytes bytes_of_a_key =

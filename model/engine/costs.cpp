@@ -91,7 +91,9 @@ ActionCost transfer_cost(const Action& action, const Launch& launch, const ByteC
   ActionCost cost;
   Bytes on_link = 0;
   for (std::size_t index = 0; index < launch.operands.size(); ++index) {
-    on_link += action.bytes[index] * launch.operands[index].request_cost;
+    const Operand& operand = launch.operands[index];
+    const double own = 1 / operand.multicast;
+    on_link += action.bytes[index] * operand.request_cost * (own + (1 - own) * launch.efficiency.multicast_link_share);
   }
   cost.on_sm.duration = on_link / (l2.sm_achieved * (loads ? l2.sm_read_bytes_per_clock : l2.sm_write_bytes_per_clock));
   cost.on_sm.busy[loads ? Resource::load_link : Resource::store_link] = cost.on_sm.duration;
@@ -138,6 +140,7 @@ void add_pipeline_costs(const Launch& launch, std::vector<ActionCost>& costs) {
   for (ActionCost* load : loads) {
     if (load == nullptr) continue;
     load->loads_in_flight = in_flight;
+    load->queue_softness = launch.efficiency.queue_softness;
     load->link_queueing = launch.efficiency.link_queueing;
     for (std::size_t wave = 0; wave < dram_us.size(); ++wave) load->memory[wave].in_flight_dram_us = dram_us[wave];
   }
@@ -164,7 +167,8 @@ Demand ActionCost::demand(const Situation& situation) const {
     const Cycles in_dram = situation.blocks * beyond.in_flight_dram_us * cycles_per_chip_us;
     const Cycles on_link = link_queueing * (situation.blocks * loads_in_flight - 1) * result.duration;
     const Cycles served = in_series(in_dram, on_link);
-    result.queueing = std::sqrt(unloaded * unloaded + served * served) - unloaded;
+    const Cycles sharp = std::max(unloaded, served);
+    result.queueing = sharp - unloaded + queue_softness * (std::sqrt(unloaded * unloaded + served * served) - sharp);
   }
   return result;
 }

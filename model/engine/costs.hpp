@@ -55,6 +55,7 @@ struct ActionCost {
   Cycles collision = 0;        ///< added by each other block or copy of the role on the SM
   double loads_in_flight = 0;  ///< of a block, if this is a load in a pipeline
   double link_queueing = 0;
+  double queue_softness = 0;
   Cycles slot_held = 0;          ///< by the work that uses the load
   std::array<Memory, 2> memory;  ///< by wave
 

@@ -99,7 +99,6 @@ L2Traffic estimate_l2_traffic(const Launch& launch, const Placement& placement, 
   const auto wave = static_cast<double>(placement.first_wave_tiles());
   const auto later_tiles = static_cast<double>(placement.tiles) - wave;
   const Bytes wave_bytes = footprint(launch, nest, wave);
-  const double strayed = rules.miss_share(launch.efficiency.drift * wave_bytes);
 
   L2Traffic traffic;
   for (std::size_t index = 0; index < launch.operands.size(); ++index) {
@@ -125,10 +124,28 @@ L2Traffic estimate_l2_traffic(const Launch& launch, const Placement& placement, 
     later.requested = placement.bytes_per_tile[index] * later_tiles;
     later.distinct = std::clamp(operand.size * visits - first.distinct, 0.0, later.requested);
     later.missed = std::clamp(operand.size * (first_touch + fetches - 1) - first.missed, 0.0, later.distinct);
-    later.missed += strayed * std::clamp(later.requested / operand.multicast - later.distinct, 0.0, later.distinct);
   }
+  add_stray_misses(launch, placement, rules, traffic);
   rules.add_writes(launch, placement, traffic);
   return traffic;
+}
+
+void add_stray_misses(const Launch& launch, const Placement& placement, const CacheRules& rules, L2Traffic& traffic) {
+  if (launch.efficiency.drift == 0 || placement.waves() == 1) return;
+  const LoopNest nest = loop_nest(launch.grid);
+  const auto wave = static_cast<double>(placement.slots);
+  for (std::size_t index = 0; index < launch.operands.size(); ++index) {
+    const Operand& operand = launch.operands[index];
+    double fetches = 1;  // of a slice in a wave, if each tile met it alone
+    for (const Loop& loop : nest) {
+      const double sharers = std::min(loop.extent, wave / loop.stride);
+      if (!operand.axes[loop.axis] && sharers > 1)
+        fetches *= 1 + (sharers - 1) * rules.miss_share(footprint(launch, nest, loop.stride));
+    }
+    OperandReads& later = traffic.in(Wave::later)[index];
+    later.missed += launch.efficiency.drift * std::clamp(later.requested / operand.multicast - later.distinct, 0.0,
+                                                         later.distinct * (fetches - 1));
+  }
 }
 
 }  // namespace tilecast

@@ -53,4 +53,8 @@ class CacheRules {
 /// Estimates a launch's L2 traffic from the reuse distances of its grid's loop nest.
 L2Traffic estimate_l2_traffic(const Launch& launch, const Placement& placement, const CacheRules& rules);
 
+/// Adds the misses of tiles that are out of step. A slice then has to stay in L2 from one tile that shares it to the
+/// next, through all that the tiles between them read.
+void add_stray_misses(const Launch& launch, const Placement& placement, const CacheRules& rules, L2Traffic& traffic);
+
 }  // namespace tilecast

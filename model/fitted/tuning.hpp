@@ -21,7 +21,9 @@ struct Tuning {
   double fill_conflicts = 1;
   Cycles load_latency_cycles = 0;
   double link_queueing = 0;
+  double queue_softness = 1;
   double drift = 0;
+  double code_kib = 0;
 
   double startup_us = 0;
   double memset_us = 0;
@@ -35,10 +37,12 @@ struct Tuning {
   double early_copy_share = 0;
 
   double load_cost = 1;
-  double partial_line_cost = 0;
+  double multicast_link_share = 1;
+  double strided_row_cost = 0;
   double store_cost = 1;
   double split_line_cost = 0;
   double split_sector_cost = 0;
+  double split_store_cost = 0;
   double narrow_load_cost = 0;
   double narrow_store_cost = 0;
 
@@ -60,8 +64,8 @@ struct Tuning {
   double range_high = 1.25;
 
   Efficiency efficiency() const {
-    return {matrix_efficiency, interference,        stall,         matrix_stall, collisions,
-            fill_conflicts,    load_latency_cycles, link_queueing, drift};
+    return {matrix_efficiency,   interference,  stall,          matrix_stall,         collisions, fill_conflicts,
+            load_latency_cycles, link_queueing, queue_softness, multicast_link_share, drift};
   }
 };
 

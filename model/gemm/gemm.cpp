@@ -7,7 +7,7 @@ namespace tilecast {
 namespace {
 
 enum OperandIndex { a_operand, b_operand, c_operand };
-enum BufferIndex { operand_buffer, result_buffer };
+enum BufferIndex { operand_buffer, sum_buffer, result_buffer };
 
 bool a_runs_along_k(Layout layout) { return layout == Layout::nn || layout == Layout::nt; }
 bool b_runs_along_k(Layout layout) { return layout == Layout::nt || layout == Layout::tt; }
@@ -80,7 +80,7 @@ void add_roles(const GemmKernel& kernel, const Problem& problem, const Tiling& t
   store.bytes[c_operand] = result;
 
   launch.stages[operand_buffer] = kernel.slots;
-  launch.roles.reserve(3);
+  launch.roles.reserve(4);
   if (kernel.copy == CopyPath::threads) {
     launch.roles.push_back({{begin, load}});
     launch.roles.push_back({{multiply, convert, store}, kernel.warps});
@@ -92,17 +92,18 @@ void add_roles(const GemmKernel& kernel, const Problem& problem, const Tiling& t
     return;
   }
   launch.stages[result_buffer] = 1;
+  convert.fills = store.takes = result_buffer;
   launch.roles.push_back({{load}});
   if (kernel.hidden_epilogue) {
-    convert.takes = result_buffer;
-    launch.stages[result_buffer] = 2;
-    launch.roles.push_back({{begin, multiply, {.phase = Phase::epilogue, .fills = result_buffer}}, kernel.warps});
-    launch.roles.push_back({{convert, store}, kernel.warps});
+    // With two consumers, two epilogues can be under way: one converting and one storing.
+    convert.takes = sum_buffer;
+    launch.stages[sum_buffer] = 2;
+    launch.roles.push_back({{multiply, {.phase = Phase::epilogue, .fills = sum_buffer}}, kernel.warps});
+    launch.roles.push_back({{convert}, kernel.warps});
   } else {
-    convert.fills = store.takes = result_buffer;
     launch.roles.push_back({{begin, multiply, convert}, kernel.warps});
-    launch.roles.push_back({{store}});
   }
+  launch.roles.push_back({{store}});
 }
 
 }  // namespace
@@ -142,6 +143,7 @@ Plan lower_gemm(const GemmKernel& kernel, const Request& request) {
                                         .math = problem.dtype,
                                         .path = kernel.path,
                                         .efficiency = tuning.efficiency(),
+                                        .code_bytes = 1024 * tuning.code_kib,
                                         .startup_us = tuning.startup_us});
   launch.grid = {{tiling.along_m, tiling.along_n, kernel.splits, problem.batch}, kernel.group_m, tiling.steps};
   if (kernel.bands_along_n) std::swap(launch.grid.extent[0], launch.grid.extent[1]);

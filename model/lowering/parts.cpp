@@ -15,16 +15,13 @@ namespace {
 constexpr int streaming_threads = 256;
 constexpr int streaming_registers = 32;
 
+bool is_strided(const RowAccess& access) { return access.row_bytes < access.pitch_bytes; }
+
 /// The bytes that a row takes up in whole lines or sectors, beyond its own, over its own.
 double straddled_share(const RowAccess& access, int unit_bytes) {
+  if (!is_strided(access)) return 0;
   const int aligned_to = alignment(access.pitch_bytes | access.row_bytes, unit_bytes);
   return static_cast<double>(unit_bytes - aligned_to) / access.row_bytes;
-}
-
-double straddling_cost(const RowAccess& access, const Tuning& tuning) {
-  if (access.row_bytes >= access.pitch_bytes) return 0;  // the rows follow one another
-  return tuning.split_line_cost * straddled_share(access, line_bytes) +
-         tuning.split_sector_cost * straddled_share(access, sector_bytes);
 }
 
 double extra_accesses(const RowAccess& access) { return 1.0 * widest_access_bytes / access.vector_bytes - 1; }
@@ -46,16 +43,18 @@ Launch streaming_launch(Operand input, int passes, Bytes output_size, const Tuni
 }  // namespace
 
 double read_cost(const RowAccess& access, const Tuning& tuning) {
-  return tuning.load_cost * (1 + straddling_cost(access, tuning) + tuning.narrow_load_cost * extra_accesses(access));
+  return tuning.load_cost * (1 + tuning.split_line_cost * straddled_share(access, line_bytes) +
+                             tuning.split_sector_cost * straddled_share(access, sector_bytes) +
+                             tuning.narrow_load_cost * extra_accesses(access));
 }
 
 double write_cost(const RowAccess& access, const Tuning& tuning) {
-  return tuning.store_cost * (1 + straddling_cost(access, tuning) + tuning.narrow_store_cost * extra_accesses(access));
+  return tuning.store_cost * (1 + tuning.split_store_cost * straddled_share(access, sector_bytes) +
+                              tuning.narrow_store_cost * extra_accesses(access));
 }
 
 double dram_cost(const RowAccess& access, const Tuning& tuning) {
-  return 1 +
-         (access.row_bytes < access.pitch_bytes ? tuning.partial_line_cost * straddled_share(access, line_bytes) : 0);
+  return 1 + (is_strided(access) ? tuning.strided_row_cost * line_bytes / access.row_bytes : 0);
 }
 
 Registers allocate_registers(double wanted, double essential, int threads, const Request& request) {

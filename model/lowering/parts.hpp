@@ -28,7 +28,7 @@ constexpr int alignment(Count bytes, int most) { return static_cast<int>((bytes 
 double read_cost(const RowAccess& access, const Tuning& tuning);
 double write_cost(const RowAccess& access, const Tuning& tuning);
 
-/// An operand's `dram_cost`. Rows that take only part of a line open DRAM's pages more often.
+/// An operand's `dram_cost`. Short rows that lie far apart open DRAM's pages more often.
 double dram_cost(const RowAccess& access, const Tuning& tuning);
 
 struct Registers {

@@ -93,7 +93,9 @@ struct Efficiency {
   double fill_conflicts = 1;  ///< share of the copies' writes to shared memory that keep the warps' accesses waiting
   Cycles load_latency = 0;    ///< from the issue of a copy to its first request, and from its arrival to its use
   double link_queueing = 0;   ///< how much the loads that an SM has in flight delay one another
-  double drift = 0;           ///< how far tiles that run together stray from lockstep, in tile lengths
+  double queue_softness = 0;  ///< how early the latency of a load rises on the way to full bandwidth
+  double multicast_link_share = 1;  ///< of the usual time on the link, for bytes that another block asked for
+  double drift = 0;  ///< share of the tiles of later waves that have fallen out of step with their neighbours
 };
 
 struct Launch {
@@ -103,6 +105,7 @@ struct Launch {
   DType math = DType::fp32;
   MatrixPath path = MatrixPath::fma;
   Efficiency efficiency;
+  Bytes code_bytes = 0;   ///< instructions and parameters, which come from DRAM like any data
   double startup_us = 0;  ///< beyond the launch floor: cold instruction caches, descriptors, memsets
 
   TileGrid grid;
