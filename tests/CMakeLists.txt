@@ -17,6 +17,13 @@ function(tilecast_test folder)
 endfunction()
 
 tilecast_test(model tilecast_model)
+tilecast_test(kernels tilecast_kernels_core)
+if(TARGET tilecast-runner)  # these need the toolkit, but no GPU
+  file(GLOB toolkit_tests CONFIGURE_DEPENDS kernels/cuda/*.cpp)
+  target_sources(test_kernels PRIVATE ${toolkit_tests})
+  target_link_libraries(test_kernels PRIVATE tilecast_kernels)
+  add_dependencies(test_kernels tilecast-runner)
+endif()
 tilecast_test(store tilecast_store SQLiteCpp)
 tilecast_test(validate tilecast_validate SQLiteCpp)
 

@@ -44,7 +44,8 @@ double burst_pause_us(double busy_us) {
 
 Replay plan_replay(double call_us) {
   assert(call_us > 0);
-  constexpr double sample_us = 50e3;  // spans several periods of the power controller
+  constexpr double sample_us =
+      sustained_us / 2 / timed_repeats;  // the clock swings under the cap: sample a whole second
   constexpr double most_calls_per_graph = 40;
   const double calls = std::ceil(sample_us / call_us);
   const double per_graph = std::min(calls, most_calls_per_graph);

@@ -37,7 +37,7 @@ bool is_header(const EmbeddedFile& file) { return file.name.ends_with(".cuh"); }
 std::vector<std::string> options_of(const Program& program, int compute_capability) {
   std::vector<std::string> options{
       "--gpu-architecture=sm_" + std::to_string(compute_capability) + (program.arch_specific ? "a" : ""), "--std=c++20",
-      "--ptxas-options=-v"};
+      "--device-as-default-execution-space", "--ptxas-options=-v"};
 #if CUDART_VERSION >= 12090
   options.emplace_back("--no-cache");  // a hit in the driver's cache would skip the resource report
 #endif

@@ -23,7 +23,31 @@ __device__ constexpr Integer ceil_div(Integer value, int divisor) {
   return (value + divisor - 1) / divisor;
 }
 
+/// `blockIdx.x`, read anew. An epilogue that works out its place again from this needs no registers held for it through
+/// the main loop.
+DEVICE u32 block_index() {
+  u32 index;
+  asm volatile("mov.u32 %0, %%ctaid.x;" : "=r"(index));
+  return index;
+}
+
+/// Calls `body(0)` to `body(Count - 1)`. The compiler can drop a `#pragma unroll` whose body holds a loop of its own,
+/// and the arrays that it indexes then leave the registers.
+template <int Count>
+DEVICE void unrolled(auto body) {
+  if constexpr (Count > 0) {
+    unrolled<Count - 1>(body);
+    body(Count - 1);
+  }
+}
+
 DEVICE float infinity() { return __int_as_float(0x7f800000); }
+
+DEVICE float fast_exp2(float exponent) {
+  float power;
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(power) : "f"(exponent));
+  return power;
+}
 
 /// Rounds two values to a 16-bit format. `low` goes to the lower address.
 DEVICE u32 pack(DType type, float low, float high) {
@@ -63,6 +87,41 @@ DEVICE double read_element(const void* data, DType type, i64 index) {
     default:
       return static_cast<const float*>(data)[index];
   }
+}
+
+/// Stores a sum as a 16-bit format, or as it is.
+template <DType Type, class Sum>
+DEVICE void write_element(void* data, i64 index, Sum value) {
+  if constexpr (bytes_of(Type) == 2) {
+    static_cast<u16*>(data)[index] = pack(Type, value, 0);
+  } else {
+    static_cast<Sum*>(data)[index] = value;
+  }
+}
+
+/// Stores four values at an address aligned to all of them.
+template <DType Type>
+DEVICE void write_four(void* target, float4 four) {
+  if constexpr (bytes_of(Type) == 2) {
+    *static_cast<uint2*>(target) = {pack(Type, four.x, four.y), pack(Type, four.z, four.w)};
+  } else {
+    *static_cast<float4*>(target) = four;
+  }
+}
+
+/// What products of a type are summed in.
+template <DType Type>
+struct SumOf {
+  using type = float;
+};
+template <>
+struct SumOf<DType::int8> {
+  using type = int;
+};
+
+/// The first loop step of a split, as `split_start` in model/own/gemm_geometry.hpp.
+DEVICE int split_start(u32 steps, u32 splits, u32 split) {
+  return steps / splits * split + steps % splits * split / splits;
 }
 
 /// The finaliser of Steele, Lea and Flood's SplitMix64: random bits from a counter.

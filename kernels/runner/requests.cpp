@@ -5,6 +5,8 @@
 
 #include "kernels/cuda/activity.hpp"
 #include "kernels/microbench/microbench.hpp"
+#include "kernels/ops/cublas.hpp"
+#include "kernels/runner/case_requests.hpp"
 #include "model/errors.hpp"
 
 namespace tilecast {
@@ -28,6 +30,7 @@ json describe_device(Testbed& testbed, const json& /*request*/) {
            {{"cuda_driver", dotted(driver)},
             {"cuda_runtime", dotted(CUDART_VERSION)},
             {"nvrtc", nvrtc_version()},
+            {"cublas", cublas_version()},
             {"cupti", cupti_version()}}},
           {"timing_method", "CUPTI activity records, median of 7 after 2 warm-ups"}};
 }
@@ -38,8 +41,9 @@ struct Request {
 };
 
 constexpr std::array requests{
-    Request{"device", describe_device},
-    Request{"microbenchmark", run_microbenchmark},
+    Request{"device", describe_device}, Request{"prepare", prepare_cases},
+    Request{"check", check_case},       Request{"measure", measure_case},
+    Request{"profile", profile_case},   Request{"microbenchmark", run_microbenchmark},
 };
 
 }  // namespace

@@ -1,0 +1,42 @@
+#include "kernels/ops/attention.hpp"
+
+#include <cmath>
+#include <numbers>
+
+namespace tilecast {
+
+Program attention_reference_program() { return {"attention_reference.cu"}; }
+
+AttentionData make_attention_data(Testbed& testbed, const Problem& problem) {
+  const Count rows = problem.batch * problem.heads * problem.seq_q;
+  const Count outputs = rows * problem.head_dim;
+  const Count cached = problem.batch * problem.kv_heads * problem.seq_kv * problem.head_dim;
+  const auto operands = testbed.memory.operands(problem.dtype, {outputs, cached, cached});
+  const auto unlimited = static_cast<int>(problem.seq_q + problem.seq_kv);
+  const AttentionArguments arguments{
+      .q = operands[0],
+      .k = operands[1],
+      .v = operands[2],
+      .out = testbed.memory.poisoned(problem.dtype, outputs),
+      .mask = {.seq_q = static_cast<int>(problem.seq_q),
+               .seq_kv = static_cast<int>(problem.seq_kv),
+               .behind = problem.window > 0 ? static_cast<int>(problem.window) - 1 : unlimited,
+               .ahead = problem.causal || problem.window > 0 ? 0 : unlimited},
+      .scale_log2 = static_cast<float>(std::numbers::log2e / std::sqrt(problem.head_dim))};
+
+  const auto verify = [=, &testbed] {
+    constexpr int reference_threads = 1024;
+    const Count sampled_rows = std::min<Count>(rows, 128);
+    const auto reference = [&](OutputSample* pairs) {
+      testbed.gpu.kernel(attention_reference_program(), "attention_reference")
+          .launch({sampled_rows, reference_threads}, arguments.q, arguments.k, arguments.v, arguments.out,
+                  problem.dtype, rows, problem.heads / problem.kv_heads, problem.seq_q, problem.seq_kv,
+                  problem.head_dim, problem.causal, problem.window, pairs);
+    };
+    return verify_output(testbed, {arguments.out, problem.dtype, outputs}, sampled_rows * problem.head_dim, reference,
+                         attention_tolerance(problem.dtype, problem.seq_kv));
+  };
+  return {arguments, verify};
+}
+
+}  // namespace tilecast

@@ -1,0 +1,9 @@
+#pragma once
+
+#include <string>
+
+namespace tilecast {
+
+std::string cublas_version();
+
+}  // namespace tilecast

@@ -1,0 +1,36 @@
+// The table of everything that the runner can measure.
+#include <array>
+
+#include "kernels/ops/workload.hpp"
+#include "model/errors.hpp"
+
+namespace tilecast {
+
+extern const WorkloadMaker own_gemm_maker, cublas_gemm_maker, unfused_attention_maker, mma_attention_maker;
+
+const WorkloadMaker& find_maker(const CaseFields& fields) {
+  struct Row {
+    std::string_view kernel;
+    std::string_view impl;
+    const WorkloadMaker* maker;
+  };
+  static constexpr std::array table{
+      Row{"gemm", "cublas", &cublas_gemm_maker},
+      Row{"gemm", "naive", &own_gemm_maker},
+      Row{"gemm", "simt", &own_gemm_maker},
+      Row{"gemm", "wmma", &own_gemm_maker},
+      Row{"gemm", "mma", &own_gemm_maker},
+      Row{"flash_attn", "unfused", &unfused_attention_maker},
+      Row{"flash_attn", "mma", &mma_attention_maker},
+  };
+  const std::string kernel = fields.text("kernel");
+  const std::string impl = fields.text("impl");
+  std::string known;
+  for (const Row& row : table) {
+    if (row.kernel == kernel && row.impl == impl) return *row.maker;
+    known += (known.empty() ? "" : ", ") + std::string(row.kernel) + " " + std::string(row.impl);
+  }
+  throw InputError("the CUDA runner has no " + kernel + " " + impl + ": it has " + known);
+}
+
+}  // namespace tilecast

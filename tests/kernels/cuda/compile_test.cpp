@@ -1,0 +1,126 @@
+#include <algorithm>
+#include <set>
+
+#include "kernels/ops/workload.hpp"
+#include "tests/support/catch.hpp"
+#include "tests/support/shell.hpp"
+
+namespace tilecast {
+namespace {
+
+using Keys = std::map<std::string, CaseFields::Value>;
+
+CaseFields gemm(const std::string& impl, const std::string& dtype, Keys keys = {}) {
+  keys.insert({{"kernel", "gemm"}, {"impl", impl}, {"dtype", dtype}, {"m", 4096}, {"n", 4096}, {"k", 4096}});
+  return CaseFields(keys);
+}
+
+CaseFields attention(const std::string& impl, const std::string& dtype, int head_dim, Keys keys = {}) {
+  keys.insert({{"kernel", "flash_attn"}, {"impl", impl}, {"dtype", dtype}, {"head_dim", head_dim}});
+  keys.insert({{"heads", 8}, {"seq_q", 4096}, {"seq_kv", 4096}});
+  return CaseFields(keys);
+}
+
+/// The default schedule of every kernel and type, and each further path through the device code.
+std::vector<CaseFields> sample_cases() {
+  return {gemm("naive", "fp32"),
+          gemm("naive", "fp32", {{"layout", "tn"}}),
+          gemm("simt", "fp32"),
+          gemm("simt", "fp32", {{"layout", "tn"}, {"n", 4095}}),
+          gemm("wmma", "fp16"),
+          gemm("wmma", "bf16", {{"layout", "tn"}, {"n", 4095}}),
+          gemm("mma", "bf16"),
+          gemm("mma", "bf16", {{"layout", "nn"}}),
+          gemm("mma", "bf16", {{"k", 4094}}),
+          gemm("mma", "int8", {{"k", 4088}}),
+          gemm("mma", "fp16", {{"layout", "tn"}, {"splits", 4}}),
+          gemm("mma", "bf16", {{"tile_n", 256}, {"warps", 8}}),
+          gemm("mma", "bf16", {{"k", 4095}, {"n", 4095}}),
+          gemm("mma", "tf32"),
+          gemm("mma", "tf32", {{"layout", "nn"}, {"tile_m", 32}, {"tile_n", 32}, {"tile_k", 64}}),
+          gemm("mma", "int8", {{"splits", 2}}),
+          gemm("mma", "int8", {{"k", 4095}, {"tile_m", 16}, {"warps", 8}}),
+          attention("unfused", "bf16", 64),
+          attention("mma", "bf16", 128),
+          attention("mma", "fp16", 64),
+          attention("mma", "fp16", 128, {{"seq_q", 1}, {"splits", 8}})};
+}
+
+std::vector<Program> programs_of(const CaseFields& fields) { return find_maker(fields).programs(fields); }
+
+const DiskCache& build_cache() {
+  static const DiskCache cache(TILECAST_BINARY_DIR "/kernel-cache");
+  return cache;
+}
+
+TEST_CASE("every kernel compiles for sm_80 and sm_90 without spilling") {
+  const int target = GENERATE(80, 90);
+  std::vector<Program> programs{{"data.cu"}, {"timer.cu"}};
+  for (const CaseFields& fields : sample_cases()) std::ranges::copy(programs_of(fields), std::back_inserter(programs));
+  compile_all(programs, target, build_cache());
+
+  std::set<std::string> files;
+  for (const Program& program : programs) {
+    std::string options;
+    for (const auto& [name, value] : program.defines) options += " " + name + "=" + std::to_string(value);
+    INFO(program.file << " for sm_" << target << options);
+    const Binary binary = compile(program, target, build_cache());
+    CHECK(binary.cubin.starts_with("\177ELF"));
+    CHECK(binary.registers > 0);
+    CHECK(binary.local_bytes == 0);
+    files.insert(program.file);
+  }
+  for (const auto& entry : std::filesystem::directory_iterator(TILECAST_SOURCE_DIR "/kernels/device")) {
+    INFO("add a case that uses " << entry.path().filename());
+    if (entry.path().extension() == ".cu") CHECK(files.contains(entry.path().filename()));
+  }
+}
+
+TEST_CASE("a kernel held to too few registers is reported as spilling") {
+  Program program = programs_of(gemm("simt", "fp32")).front();
+  program.defines.at("MIN_BLOCKS") *= 2;
+  const Binary binary = compile(program, 90, build_cache());
+  CHECK(binary.registers == 64);
+  CHECK(binary.local_bytes > 0);
+}
+
+TEST_CASE("shapes, masks and block order need no new compilation") {
+  CHECK(programs_of(gemm("mma", "bf16")) == programs_of(gemm("mma", "bf16", {{"m", 7}, {"k", 24}, {"group_m", 3}})));
+  CHECK(programs_of(attention("mma", "bf16", 64)) ==
+        programs_of(attention("mma", "bf16", 64, {{"seq_kv", 999}, {"causal", 1}, {"window", 5}, {"kv_heads", 2}})));
+}
+
+TEST_CASE("the cache has an entry for each target and each set of parameters") {
+  const Scratch scratch;
+  const DiskCache cache(scratch.folder());
+  const Binary first = compile({"timer.cu"}, 80, cache);
+  CHECK(compile({"timer.cu"}, 90, cache).cubin != first.cubin);
+  compile({"timer.cu", {{"UNUSED", 1}}}, 80, cache);
+  CHECK(compile({"timer.cu"}, 80, cache).cubin == first.cubin);
+  CHECK(std::distance(std::filesystem::directory_iterator(scratch.folder()), {}) == 3);
+}
+
+TEST_CASE("a program that does not compile costs only itself, and says why") {
+  const std::vector<Program> programs{{"gemm_mma.cu"}, {"timer.cu"}};
+  const auto binaries = compile_all(programs, 90, build_cache());
+  CHECK(binaries.size() == 1);
+  CHECK(binaries.contains(programs[1]));
+  CHECK_THROWS_WITH(compile(programs[0], 90, build_cache()), mentions("\"TYPE\" is undefined"));
+}
+
+TEST_CASE("a case that cannot run is refused before anything is compiled") {
+  CHECK_THROWS_WITH(programs_of(gemm("triton", "bf16")), mentions("it has gemm cublas"));
+  CHECK_THROWS_WITH(programs_of(gemm("mma", "bf16", {{"stages", 1}})), mentions("stages must be"));
+  CHECK_THROWS_WITH(programs_of(attention("mma", "bf16", 128, {{"seq_kv", 1 << 25}})), mentions("64 GiB"));
+}
+
+TEST_CASE("without a GPU the runner starts, and answers every request with an error") {
+  const ShellResult result = run_shell(
+      R"(printf '%s\n' '{"request": "device"}' '{"request": "dance"}' | CUDA_VISIBLE_DEVICES= tilecast-runner)");
+  CHECK(result.status == 0);
+  CHECK(result.out.starts_with(R"({"error":)"));
+  CHECK_THAT(result.out, mentions("\n{\"error\":\"unknown request 'dance'"));
+}
+
+}  // namespace
+}  // namespace tilecast
