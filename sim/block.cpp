@@ -83,7 +83,7 @@ void Block::enter_tile(int thread) {
   const Ticket& ticket = running_[cursor.tile].ticket;
   cursor.instruction = &program_->instructions[program_->threads[thread].first];
   cursor.steps_left = ticket.steps;
-  cursor.run_steps = program_->persistent && cursor.run_steps > 0 ? max_count : ticket.steps;
+  cursor.run_steps = ticket.steps + (program_->persistent ? cursor.run_steps : 0);
   cursor.wave = ticket.wave;
 }
 

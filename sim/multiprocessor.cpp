@@ -68,9 +68,9 @@ inline Block::Progress Multiprocessor::run_action(Block& block) {
     queues_.free_at[resource] = std::max(queues_.free_at[resource], start) + busy;
     end = std::max(end, queues_.free_at[resource]);
   }
-  // In a running pipeline the wait for the chip's bandwidth is part of the loaded latency.
+  // In a running pipeline the waits for the link and for the chip's bandwidth are part of the round trip.
   const bool refills = block.next_refills();
-  if (refills) end += price.loaded_latency;
+  if (refills) end = std::max(end + price.latency, start + price.round_trip);
   for (const auto& [resource, busy] : price.on_chip()) {
     // After the first wave the SMs have drifted apart, and each can spend bandwidth that it left to the others before.
     queues_.free_at[resource] = std::max(queues_.free_at[resource], wave == Wave::later ? 0 : start) + busy;

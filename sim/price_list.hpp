@@ -3,7 +3,7 @@
 #include <array>
 #include <map>
 #include <span>
-#include <utility>
+#include <tuple>
 #include <vector>
 
 #include "model/engine/costs.hpp"
@@ -19,14 +19,16 @@ class Price {
     Cycles busy = 0;
   };
 
-  explicit Price(const Demand& demand);
+  /// An SM with few blocks has a small share of L2's bandwidth, but each of its transfers is as quick as on the
+  /// `fullest` SM. The small share only keeps the next one waiting.
+  Price(const Demand& demand, const Demand& fullest);
 
   std::span<const Claim> on_sm() const { return std::span(claims_).first(on_sm_); }
   std::span<const Claim> on_chip() const { return std::span(claims_).subspan(on_sm_, count_ - on_sm_); }
 
   Cycles duration = 0;
-  Cycles latency = 0;
-  Cycles loaded_latency = 0;  ///< with the queueing of a running pipeline
+  Cycles latency = 0;     ///< from the end of its claims; less, or below zero, for a transfer that ends before they do
+  Cycles round_trip = 0;  ///< from the start, with the queueing of a running pipeline
 
  private:
   std::size_t on_sm_ = 0;
@@ -49,7 +51,7 @@ class PriceList {
  private:
   const CostedLaunch& costed_;
   double clock_mhz_;
-  std::map<std::pair<int, double>, Prices> prices_;
+  std::map<std::tuple<int, int, double>, Prices> prices_;
 };
 
 }  // namespace tilecast
