@@ -4,6 +4,7 @@ namespace tilecast {
 
 Command predict_command();
 Command validate_command();
+Command calibrate_command();
 Command query_command();
 Command hw_command();
 
@@ -11,6 +12,7 @@ std::vector<Command> commands() {
   return {
       predict_command(),
       validate_command(),
+      calibrate_command(),
       query_command(),
       hw_command(),
   };

@@ -1,6 +1,7 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 tilecast_library(validate ${sources})
-target_link_libraries(tilecast_validate PUBLIC tilecast_analysis tilecast_store PRIVATE fmt::fmt)
+target_link_libraries(tilecast_validate PUBLIC tilecast_analysis tilecast_store PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
+tilecast_embed(tilecast_validate reference_microbenchmarks recorded/h100/microbenchmarks.json)
 
 # Stored runs name the commit too, so that errors can be followed from one to the next.
 set(version ${PROJECT_VERSION})

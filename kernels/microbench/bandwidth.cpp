@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "kernels/microbench/benchmarks.hpp"
-#include "kernels/microbench/rig.hpp"
+#include "kernels/microbench/grid.hpp"
 
 namespace tilecast {
 namespace {
@@ -39,14 +39,15 @@ Points::value_type measure(Testbed& testbed, const Level& level, const Traffic& 
                                .sharing = traffic.sharing});
   const LaunchShape shape = one_block_per_sm(testbed.gpu, traffic.sms, warps, traffic.bytes_in_flight);
   const DeviceKernel kernel = testbed.gpu.kernel(memory_program(), "traffic");
-  const Throughput done = TalliedRun(testbed, shape, {.cache = level.cache}, [&](Tally* tallies) {
-                            kernel.launch(shape, traffic.transfer, walk, traffic.pace, tallies);
-                          }).throughput(0, warps);
+  const TalliedRun run(testbed, shape, {.cache = level.cache},
+                       [&](Tally* tallies) { kernel.launch(shape, traffic.transfer, walk, traffic.pace, tallies); });
+  const Throughput done = run.throughput(0, warps);
   return {{"transfer", transfer_names.at(static_cast<std::size_t>(traffic.transfer))},
           {"sms", traffic.sms},
           {"bytes_in_flight", traffic.bytes_in_flight},
           {"gb_s", rounded(done.steps_per_us * walk.unit_bytes / 1e3)},
           {"bytes_per_sm_cycle", rounded(done.steps_per_sm_cycle * walk.unit_bytes)},
+          {"time_us", rounded(run.timing().time_us)},
           {"sm_mhz", rounded(done.sm_mhz)}};
 }
 

@@ -20,6 +20,7 @@ Points measure_l2_sharing(Testbed& testbed);
 Points measure_latency(Testbed& testbed);
 Points measure_l2_capacity(Testbed& testbed);
 Points measure_l2_dirty(Testbed& testbed);
+Points measure_streams(Testbed& testbed);
 
 Points measure_rates(Testbed& testbed);
 Points measure_burst_clock(Testbed& testbed);

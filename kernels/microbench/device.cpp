@@ -1,7 +1,7 @@
 // What the driver says of the device, and the cost of a launch.
 #include "kernels/microbench/benchmarks.hpp"
 #include "kernels/microbench/board.hpp"
-#include "kernels/microbench/rig.hpp"
+#include "kernels/microbench/grid.hpp"
 
 namespace tilecast {
 namespace {
@@ -16,7 +16,10 @@ int attribute(cudaDeviceAttr which) {
 
 Points query_properties(Testbed& testbed) {
   const cudaDeviceProp& device = testbed.gpu.properties();
-  Points::value_type point{{"max_warps", device.maxThreadsPerMultiProcessor / warp_threads},
+  Points::value_type point{{"compute_capability", testbed.gpu.compute_capability()},
+                           {"memory_bytes", device.totalGlobalMem},
+                           {"l2_bytes", device.l2CacheSize},
+                           {"max_warps", device.maxThreadsPerMultiProcessor / warp_threads},
                            {"max_blocks", device.maxBlocksPerMultiProcessor},
                            {"registers", device.regsPerMultiprocessor},
                            {"shared_bytes", device.sharedMemPerMultiprocessor},

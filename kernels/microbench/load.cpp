@@ -4,7 +4,7 @@
 
 #include "kernels/microbench/benchmarks.hpp"
 #include "kernels/microbench/board.hpp"
-#include "kernels/microbench/rig.hpp"
+#include "kernels/microbench/grid.hpp"
 
 namespace tilecast {
 namespace {
@@ -36,8 +36,8 @@ std::vector<Math> maths_of(int compute_capability) {
   using enum DType;
   std::vector<Math> maths{{Instruction::shared_load}, {Instruction::exp}, {Instruction::fma}, {Instruction::fma, fp64}};
   for (const DType type : {fp64, tf32, fp16, bf16, fp8, int8}) {
-    // From Hopper on, the compiler turns fp8 `mma.sync` into fp16 instructions.
-    if (type != fp8 || compute_capability == 89) maths.push_back({Instruction::mma, type});
+    // On Hopper and the B200, the compiler turns fp8 `mma.sync` into fp16 instructions.
+    if (type != fp8 || compute_capability == 89 || compute_capability >= 120) maths.push_back({Instruction::mma, type});
     if (type != fp64 && compute_capability == 90) maths.push_back({Instruction::wgmma, type});
   }
   return maths;
@@ -93,9 +93,11 @@ class Loader {
     };
     // Idle math warps still take one step and then watch the clock.
     const double period = mix.duty == 1 ? 0 : mix.duty == 0 ? cycles : fastest_step_cycles(mix.math) / mix.duty;
+    // A duty is made of pulses. The stagger evens them out over the chip, as a real kernel's drifting blocks do.
     const DeviceBuffer operands = random_buffer(gpu, operand_bytes, mix.math.type);
     const Walk walk{.unit_bytes = load_unit_bytes};
     const LoadArguments arguments{.operands = operands.data(),
+                                  .stagger_cycles = mix.duty > 0 ? static_cast<unsigned>(period) : 0,
                                   .math = {0, cycles, static_cast<unsigned>(period)},
                                   .l2 = paced(load_unit_bytes, mix.l2),
                                   .dram = paced(load_unit_bytes, mix.dram),
@@ -150,7 +152,7 @@ Points measure_burst_clock(Testbed& testbed) {
   const Math tensor = fastest_tensor_math(testbed.gpu);
   std::vector<Mix> mixes{{plain, 0},        {plain, 0.5},         {plain, 1},          {plain, 0, 128},
                          {plain, 0, 0, 64}, {plain, 0, 0, 0, 32}, {plain, 1, 32, 8, 4}};
-  for (const double duty : {0.02, 0.1, 0.25, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0}) mixes.push_back({tensor, duty});
+  for (const double duty : {0.1, 0.25, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0}) mixes.push_back({tensor, duty});
   for (const double duty : {0.25, 0.5, 0.75, 1.0}) {
     mixes.insert(mixes.end(),
                  {{tensor, duty, 32}, {tensor, duty, 0, 24}, {tensor, duty, 0, 0, 8}, {tensor, duty, 0, 20, 4}});
@@ -162,7 +164,7 @@ Points measure_burst_clock(Testbed& testbed) {
   Loader loader(testbed);
   Points points;
   for (const Mix& mix : mixes) {
-    for (const unsigned cycles : {36'000, 120'000, 600'000, 3'600'000}) points.push_back(loader.measure(mix, cycles));
+    for (const unsigned cycles : {36'000, 360'000, 3'600'000}) points.push_back(loader.measure(mix, cycles));
   }
   return points;
 }

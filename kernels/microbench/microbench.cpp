@@ -19,6 +19,7 @@ constexpr std::array benchmarks{
     Benchmark{"launch", measure_launch},
     Benchmark{"latency", measure_latency},
     Benchmark{"dram", measure_dram},
+    Benchmark{"streams", measure_streams},
     Benchmark{"l2", measure_l2},
     Benchmark{"l2_sharing", measure_l2_sharing},
     Benchmark{"l2_capacity", measure_l2_capacity},

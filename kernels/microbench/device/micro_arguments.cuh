@@ -52,6 +52,7 @@ inline constexpr int load_unit_bytes = 24 << 10;
 
 struct LoadArguments {
   const void* operands = nullptr;  ///< `operand_bytes` of random values
+  unsigned stagger_cycles = 0;     ///< the SMs' math starts spread over this time
   Pace math, l2, dram, shared;
   Walk l2_walk, dram_walk;
 };
@@ -66,8 +67,8 @@ inline constexpr int wgmmas_per_step = 4;
 inline constexpr int sweep_threads = 128;
 inline constexpr int sweep_block_bytes = 16 << 10;
 inline constexpr int chase_loads = 2048;
-inline constexpr int probe_loads = 32;               ///< for each SM
-inline constexpr int probe_lines = probe_loads + 2;  ///< the first load fills the TLB, and the last ends the timing
-inline constexpr int probe_stride_bytes = 256;
+inline constexpr int probe_loads = 32;  ///< for each SM, in a round
+inline constexpr int probe_rounds = 2;  ///< the first only fills the TLB and the instruction cache
+inline constexpr int probe_stride_bytes = 128;
 
 }  // namespace tilecast

@@ -26,6 +26,7 @@ extern "C" __global__ void __launch_bounds__(32 * load_warps, 1) load(LoadArgume
 
   const u32 role = warp();
   if (role < math_warps) {
+    Stopwatch().wait_until(arguments.stagger_cycles / gridDim.x * blockIdx.x);
     repeat_math<Instruction{INSTRUCTION}, DType{TYPE}>(operands, arguments.math, tallies);
   } else if (role >= first_shared_warp) {
     repeat_shared_load(operands, arguments.shared, tallies);

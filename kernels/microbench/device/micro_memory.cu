@@ -15,12 +15,14 @@ extern "C" __global__ void __launch_bounds__(1024) traffic(Transfer transfer, Wa
 
 constexpr int sweep_vectors = sweep_block_bytes / sweep_threads / sizeof(uint4);
 
+DEVICE u64 sweep_index(u64 part, int vector) { return (part * sweep_vectors + vector) * sweep_threads + threadIdx.x; }
+
 /// Reads a buffer once from start to end. `sharers` consecutive blocks read each part.
 extern "C" __global__ void __launch_bounds__(sweep_threads) sweep_read(uint4* data, u32 sharers) {
   u32 sum = 0;
 #pragma unroll
   for (int i = 0; i < sweep_vectors; ++i) {
-    const uint4 value = data[(u64{blockIdx.x / sharers} * sweep_vectors + i) * sweep_threads + threadIdx.x];
+    const uint4 value = data[sweep_index(blockIdx.x / sharers, i)];
     sum += value.x ^ value.y ^ value.z ^ value.w;
   }
   if (sum == 1 && sharers == 0) data->x = 0;  // never true, but it keeps the loads
@@ -29,9 +31,15 @@ extern "C" __global__ void __launch_bounds__(sweep_threads) sweep_read(uint4* da
 extern "C" __global__ void __launch_bounds__(sweep_threads) sweep_write(uint4* data) {
   const uint4 value = random_words(blockIdx.x * sweep_threads + threadIdx.x);
 #pragma unroll
-  for (int i = 0; i < sweep_vectors; ++i) {
-    data[(u64{blockIdx.x} * sweep_vectors + i) * sweep_threads + threadIdx.x] = value;
-  }
+  for (int i = 0; i < sweep_vectors; ++i) data[sweep_index(blockIdx.x, i)] = value;
+}
+
+extern "C" __global__ void __launch_bounds__(sweep_threads) sweep_copy(const uint4* source, uint4* target) {
+  uint4 values[sweep_vectors];
+#pragma unroll
+  for (int i = 0; i < sweep_vectors; ++i) values[i] = source[sweep_index(blockIdx.x, i)];
+#pragma unroll
+  for (int i = 0; i < sweep_vectors; ++i) target[sweep_index(blockIdx.x, i)] = values[i];
 }
 
 /// Follows a ring of addresses, so that each load waits for the one before.
@@ -65,23 +73,23 @@ extern "C" __global__ void chase_l1(u64* ring, Tally* tallies) {
   });
 }
 
-/// Times single loads, each of a line of its own, wherever earlier kernels left those lines. One warp
-/// runs on each SM. `zero` hides from the compiler that no address depends on the data.
-extern "C" __global__ void probe(const char* data, u32 zero, u32* latencies, Tally* tallies) {
-  __shared__ u32 issued[probe_lines];
-  const Stopwatch watch;
-  const char* line = data + blockIdx.x * probe_lines * probe_stride_bytes;
+/// The first warp times a chain of loads, each of a line of its own, wherever earlier kernels left those lines. `zero`
+/// hides from the compiler that no address depends on the data. The second warp runs long enough to give the SM clock.
+extern "C" __global__ void probe(const char* data, u32 zero, Tally* tallies) {
+  if (warp() > 0) return repeat({.cycles = 200'000}, tallies, [] {});
+  const char* line = data + blockIdx.x * probe_stride_bytes;
   u32 value = 0;
 #pragma unroll 1
-  for (int i = 0; i < probe_lines; ++i, line += probe_stride_bytes) {
-    asm volatile("{ .reg .u64 at; mad.wide.u32 at, %0, %1, %2; ld.global.u32 %0, [at]; }"
-                 : "+r"(value)
-                 : "r"(zero), "l"(line)
-                 : "memory");
-    issued[i] = now_cycles();
+  for (int round = 0; round < probe_rounds; ++round) {
+    const Stopwatch watch;
+#pragma unroll 1
+    for (int i = 0; i < probe_loads; ++i, line += gridDim.x * probe_stride_bytes) {
+      asm volatile("{ .reg .u64 at; mad.wide.u32 at, %0, %1, %2; ld.global.u32 %0, [at]; }"
+                   : "+r"(value)
+                   : "r"(zero), "l"(line)
+                   : "memory");
+    }
+    if (value & zero) return;  // waits for the last load
+    watch.report(probe_loads, tallies);
   }
-  __syncwarp();
-  latencies[blockIdx.x * probe_loads + lane()] = issued[lane() + 2] - issued[lane() + 1];
-  watch.wait_until(200'000);  // long enough for the coarse wall clock to give the SM clock
-  watch.report(probe_loads + (value & zero), tallies);
 }

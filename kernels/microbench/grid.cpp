@@ -1,4 +1,4 @@
-#include "kernels/microbench/rig.hpp"
+#include "kernels/microbench/grid.hpp"
 
 #include <algorithm>
 #include <cassert>
