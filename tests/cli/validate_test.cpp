@@ -18,7 +18,7 @@ TEST_CASE_METHOD(FakeRig, "a suite is measured by both runners, summed up by fam
   CHECK(select("command, tag, gpu, substr(arguments, 3), finished_at NOTNULL FROM runs") ==
         "validate,first,NVIDIA H100 80GB HBM3,suite quick --seed 1,1\n");
   CHECK(select("count(*) FROM runs, json_each(versions)") == "2\n");
-  CHECK(select("count(*) > 30, min(measured_us), count(DISTINCT hw) FROM results") == "1,100,1\n");
+  CHECK(select("count(*) > 80, min(measured_us), count(DISTINCT hw) FROM results") == "1,100,1\n");
   CHECK(select("count(*) FROM specs WHERE spec LIKE '%bandwidth_gb_s%'") == "1\n");
   CHECK(output("grep -c '\"measure\".*\"fa2\"' bin/tilecast-runner.log || true") == "0\n");
   CHECK(output("grep -c '\"measure\".*\"cublas\"' bin/tilecast-torch-runner.log || true") == "0\n");

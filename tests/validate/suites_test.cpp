@@ -53,11 +53,31 @@ TEST_CASE("a seed gives the same suite each time, and another seed gives other c
 TEST_CASE("the quick suite and a filtered one are parts of the full suite") {
   const auto full = texts(drawn(Suite::full, 5));
   CHECK(std::ranges::includes(full, texts(drawn(Suite::quick, 5))));
-  const auto filtered = drawn(Suite::full, 5, {.kernels = {"flash_attn"}, .impls = {"fa2"}});
+  const auto filtered = drawn(Suite::full, 5, {.kernels = {"flash_attn"}, .impls = {"mma"}});
   CHECK(std::ranges::includes(full, texts(filtered)));
   CHECK(std::ranges::all_of(filtered, [](const SourcedCase& each) {
-    return each.request.impl == "fa2" && each.request.problem.kernel == Kernel::flash_attn;
+    return each.request.impl == "mma" && each.request.problem.kernel == Kernel::flash_attn;
   }));
+}
+
+TEST_CASE("the full suite has a hundred cases and many schedules for each kernel of ours, and twenty sustained") {
+  std::map<std::string, int> cases;
+  std::map<std::string, std::set<std::string>> schedules;
+  int sustained = 0;
+  for (const SourcedCase& each : drawn(Suite::full, GENERATE(1, 2, 3))) {
+    const StoredCase row = stored_case({.source = each});
+    ++cases[row.family];
+    schedules[row.family].insert(to_json_object(row.schedule));
+    sustained += each.request.conditions.load == Load::sustained ? 1 : 0;
+  }
+  for (const char* family :
+       {"gemm.naive", "gemm.simt", "gemm.wmma", "gemm.mma", "flash_attn.unfused", "flash_attn.mma"}) {
+    CAPTURE(family);
+    CHECK(cases[family] >= 100);
+    CHECK(schedules[family].size() >= 20);
+  }
+  CHECK(schedules["gemm.cublas"] == std::set<std::string>{"{}"});
+  CHECK(sustained == Approx(20).margin(3));
 }
 
 TEST_CASE("a suite leaves out what a GPU cannot run") {

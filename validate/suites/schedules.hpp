@@ -21,5 +21,11 @@ std::optional<DrawnSchedule> no_schedule(Random& random, const Problem& problem)
 
 std::optional<DrawnSchedule> triton_gemm_schedule(Random& random, const Problem& problem);
 std::optional<DrawnSchedule> triton_attention_schedule(Random& random, const Problem& problem);
+std::optional<DrawnSchedule> naive_schedule(Random& random, const Problem& problem);
+std::optional<DrawnSchedule> simt_schedule(Random& random, const Problem& problem);
+std::optional<DrawnSchedule> wmma_schedule(Random& random, const Problem& problem);
+std::optional<DrawnSchedule> mma_gemm_schedule(Random& random, const Problem& problem);
+std::optional<DrawnSchedule> unfused_schedule(Random& random, const Problem& problem);
+std::optional<DrawnSchedule> mma_attention_schedule(Random& random, const Problem& problem);
 
 }  // namespace tilecast

@@ -47,6 +47,12 @@ Problem gemm_of(Random& random) {
   return typed_gemm(random, Type);
 }
 
+std::vector<Draw> simple_gemm_draws(int sustained_cases) {
+  return {{"random", 4, 70, aligned_gemm},    {"unaligned", 1, 15, unaligned_gemm},
+          {"batched", 1, 8, batched_gemm},    {"tiny", 1, 6, tiny_gemm},
+          {"warm", 0, 6, aligned_gemm, warm}, {"sustained", 0, sustained_cases, aligned_gemm, sustained}};
+}
+
 /// To add a family: its line here, and its shapes and schedules if they are new.
 std::vector<Family> families() {
   using enum Kernel;
@@ -68,6 +74,23 @@ std::vector<Family> families() {
         {"warm", 2, 20, aligned_gemm, warm},
         {"sustained", 1, 10, llm_prefill, sustained}}},
       {gemm, "triton", triton_gemm_schedule, 3e11, {{"tiles", 3, 36, tiled_gemm}, {"warm", 0, 4, tiled_gemm, warm}}},
+      {gemm, "naive", naive_schedule, 4e9, simple_gemm_draws(0), DType::fp32},
+      {gemm, "simt", simt_schedule, 8e10, simple_gemm_draws(1), DType::fp32},
+      {gemm, "wmma", wmma_schedule, 5e11, simple_gemm_draws(1)},
+      {gemm,
+       "mma",
+       mma_gemm_schedule,
+       1e12,
+       {{"random", 4, 50, aligned_gemm},
+        {"llm_prefill", 1, 10, llm_prefill},
+        {"llm_decode", 2, 15, llm_decode},
+        {"unaligned", 1, 12, unaligned_gemm},
+        {"batched", 1, 8, batched_gemm},
+        {"tiny", 1, 5, tiny_gemm},
+        {"tf32", 1, 10, gemm_of<DType::tf32>},
+        {"int8", 1, 10, gemm_of<DType::int8>},
+        {"warm", 1, 10, aligned_gemm, warm},
+        {"sustained", 0, 3, llm_prefill, sustained}}},
       {flash_attn,
        "fa2",
        no_schedule,
@@ -84,6 +107,23 @@ std::vector<Family> families() {
         {"decode", 1, 10, attention_decode},
         {"sustained", 0, 2, attention_prefill, sustained}}},
       {flash_attn, "triton", triton_attention_schedule, 6e11, {{"tiles", 2, 20, tiled_attention}}},
+      {flash_attn,
+       "unfused",
+       unfused_schedule,
+       2e11,
+       {{"forward", 4, 75, attention_prefill},
+        {"ragged", 1, 22, attention_ragged},
+        {"decode", 1, 12, attention_decode},
+        {"warm", 0, 6, attention_prefill, warm}}},
+      {flash_attn,
+       "mma",
+       mma_attention_schedule,
+       1e12,
+       {{"forward", 5, 70, attention_prefill},
+        {"ragged", 2, 28, attention_ragged},
+        {"decode", 3, 30, attention_decode},
+        {"warm", 1, 6, attention_prefill, warm},
+        {"sustained", 0, 2, attention_prefill, sustained}}},
   };
 }
 
