@@ -19,12 +19,6 @@ namespace {
 constexpr Count cases_in_a_run = 1000;
 constexpr std::size_t rows_shown = 50;
 
-Record record_of(std::initializer_list<Field> fields) {
-  Record record;
-  for (const Field& field : fields) record.set(field.name, field.value);
-  return record;
-}
-
 /// Nearly every problem is a new one, which is the hardest case for grouping.
 StoredCase random_case(Random& random, Count spec_id) {
   const auto size = [&] { return random.scale_free(64, 16384, 8); };

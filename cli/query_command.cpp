@@ -80,12 +80,6 @@ Record joined(Record first, const Record& second) {
   return first;
 }
 
-Record record_of(std::initializer_list<Field> fields) {
-  Record record;
-  for (const auto& [name, value] : fields) record.set(name, value);
-  return record;
-}
-
 void list_runs(const Database& database, const Filter& filter, const Output& output) {
   std::vector<Record> rows;
   for (const auto& [run, hw, cases, measured, failed, figures] : find_runs(database, filter)) {

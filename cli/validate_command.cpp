@@ -204,9 +204,10 @@ void print_results(std::span<const Validated> runs, Format format) {
   const bool has_rows = format == Format::json || format == Format::csv;
   std::vector<Record> records;
   for (const auto& [run, cases] : runs) {
-    (has_rows ? std::cerr : std::cout) << validation_text(cases, run, has_rows ? Format::text : format) << std::endl;
+    (has_rows ? std::cerr : std::cout) << validation_text(cases, run, has_rows ? Format::text : format) << '\n';
     if (has_rows) std::ranges::transform(cases, std::back_inserter(records), output_record);
   }
+  std::cout.flush();
   if (!has_rows) return;
   const auto writer = make_writer(format, std::cout, in_column_order(columns_of(records)));
   for (const Record& record : records) writer->write(record);

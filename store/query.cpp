@@ -26,7 +26,7 @@ std::string_view text_of(const SQLite::Column& column) {
   return {text, static_cast<std::size_t>(column.getBytes())};
 }
 
-Record record_of(const SQLite::Column& column) {
+Record json_record(const SQLite::Column& column) {
   try {
     return from_json_object(text_of(column));
   } catch (const std::invalid_argument&) {
@@ -40,7 +40,7 @@ std::vector<Run> runs_of(SQLite::Statement& rows) {
     const auto text = [&](const char* column) { return rows.getColumn(column).getString(); };
     runs.push_back({rows.getColumn("id").getInt64(), text("started_at"), text("finished_at"), text("command"),
                     text("arguments"), text("tag"), text("tool_version"), text("gpu"),
-                    record_of(rows.getColumn("versions")), text("timing_method")});
+                    json_record(rows.getColumn("versions")), text("timing_method")});
   }
   return runs;
 }
@@ -52,7 +52,7 @@ std::optional<Record> whole_record(SQLite::Statement& select, Count case_id, con
   for (int column = 1; column < select.getColumnCount(); ++column) {
     if (!select.isColumnNull(column)) record.set(select.getColumnName(column), column_value(select.getColumn(column)));
   }
-  const Record others = record_of(details);
+  const Record others = json_record(details);
   for (const auto& [name, value] : others.fields()) record.set(name, value);
   return record;
 }
@@ -71,8 +71,8 @@ std::vector<StoredCase> read_together(SQLite::Database& connection, std::span<co
     if (!bound(row, {id}).executeStep()) throw SQLite::Exception("a case lacks its spec or details", SQLITE_CORRUPT);
     const auto text = [&](const char* column) { return row.getColumn(column).getString(); };
     cases.push_back({id, row.getColumn("run_id").getInt64(), row.getColumn("spec_id").getInt64(), text("hw"),
-                     text("kernel"), text("impl"), text("family"), record_of(row.getColumn("problem")),
-                     record_of(row.getColumn("schedule")), record_of(row.getColumn("given")),
+                     text("kernel"), text("impl"), text("family"), json_record(row.getColumn("problem")),
+                     json_record(row.getColumn("schedule")), json_record(row.getColumn("given")),
                      whole_record(prediction, id, row.getColumn("predicted")),
                      whole_record(measurement, id, row.getColumn("measured"))});
   }

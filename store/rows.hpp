@@ -1,5 +1,6 @@
 #pragma once
 
+#include <initializer_list>
 #include <optional>
 #include <string>
 
@@ -7,6 +8,12 @@
 
 // What the results database holds (docs/database.md). An empty string is stored as NULL.
 namespace tilecast {
+
+inline Record record_of(std::initializer_list<Field> fields) {
+  Record record;
+  for (const auto& [name, value] : fields) record.set(name, value);
+  return record;
+}
 
 /// One use of a command. The database fills in `id` and the two times.
 struct Run {

@@ -66,11 +66,7 @@ void append_prediction(Record& record, const Record& predicted, const Record& me
 
 }  // namespace
 
-Record failure(std::string reason) {
-  Record record;
-  record.set("error", std::move(reason));
-  return record;
-}
+Record failure(std::string reason) { return record_of({{"error", std::move(reason)}}); }
 
 bool has_failed(const Record& record) { return !is_blank(record["error"]); }
 

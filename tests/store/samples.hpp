@@ -10,12 +10,6 @@
 
 namespace tilecast {
 
-inline Record record_of(std::initializer_list<Field> fields) {
-  Record record;
-  for (const Field& field : fields) record.set(field.name, field.value);
-  return record;
-}
-
 /// A square Triton GEMM that is predicted to take 100 us.
 inline StoredCase gemm_case(Count size, Count tile_m, std::optional<double> measured_us) {
   StoredCase row{.kernel = "gemm",
