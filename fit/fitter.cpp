@@ -103,11 +103,14 @@ void Fitter::add_family_parameters(const std::string& family, FitTarget target, 
     if (terms[index].family == family) own.push_back(index);
   }
   if (own.size() < fewest_rows) return;
-  for (const TuningKey* key : constants_.families().at(family).stated) {
-    if (key->target != target) continue;
-    const double step = (key->most - key->least) / (target == FitTarget::time ? 400 : 40);
-    parameters.push_back({constants_[family].*key->member, key->least, key->most, key->typical, pull_to_typical, step,
-                          [this, &family, key](double value) { constants_.set(family, *key, value); }, own});
+  for (const auto& [name, part] : constants_.families()) {
+    if (name != family && part.part_of != family) continue;
+    for (const TuningKey* key : part.stated) {
+      if (key->target != target) continue;
+      const double step = (key->most - key->least) / (target == FitTarget::time ? 400 : 40);
+      parameters.push_back({part.tuning.*key->member, key->least, key->most, key->typical, pull_to_typical, step,
+                            [this, &owner = name, key](double value) { constants_.set(owner, *key, value); }, own});
+    }
   }
 }
 

@@ -71,6 +71,7 @@ struct L2Spec {
   int partitions = 1;
   double effective_fraction = 0;  ///< of the size, for data that SMs all over the chip read
   double capacity_spread = 0;     ///< hits fade out from this much below the effective size to this much above it
+  double retained_fraction = 0;   ///< of the size, that a call which is repeated finds again
   double dirty_fraction = 0;      ///< of the size, that written data can hold
   double bandwidth_gb_s = 0;
   double achieved = 0;  ///< by reads of data that no two SMs share

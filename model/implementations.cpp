@@ -8,6 +8,7 @@
 #include "model/attention/attention.hpp"
 #include "model/errors.hpp"
 #include "model/gemm/gemm.hpp"
+#include "model/own/lowering.hpp"
 #include "model/suggest.hpp"
 
 namespace tilecast {
@@ -22,10 +23,16 @@ struct Implementation {
 constexpr std::array implementations{
     Implementation{Kernel::gemm, "cublas", lower_cublas_gemm},
     Implementation{Kernel::gemm, "triton", lower_triton_gemm},
+    Implementation{Kernel::gemm, "naive", lower_naive_gemm},
+    Implementation{Kernel::gemm, "simt", lower_simt_gemm},
+    Implementation{Kernel::gemm, "wmma", lower_wmma_gemm},
+    Implementation{Kernel::gemm, "mma", lower_mma_gemm},
     Implementation{Kernel::flash_attn, "fa2", lower_fa2_attention},
     Implementation{Kernel::flash_attn, "fa3", lower_fa3_attention},
     Implementation{Kernel::flash_attn, "cudnn", lower_cudnn_attention},
     Implementation{Kernel::flash_attn, "triton", lower_triton_attention},
+    Implementation{Kernel::flash_attn, "unfused", lower_unfused_attention},
+    Implementation{Kernel::flash_attn, "mma", lower_mma_attention},
 };
 
 std::string_view default_name(Kernel kernel, const Hardware& hardware) {

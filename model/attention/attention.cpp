@@ -11,6 +11,11 @@ namespace {
 enum OperandIndex { q_operand, kv_operand, out_operand };
 enum BufferIndex { q_buffer, k_buffer, v_buffer };
 
+/// With its value, in all the KV heads of the batch.
+Bytes bytes_of_a_key(const Problem& problem) {
+  return 2 * element_bytes(kv_type(problem)) * problem.batch * problem.kv_heads * problem.head_dim;
+}
+
 /// The key tiles that each tile of a kernel visits.
 struct KeyWalk {
   Mask mask;
@@ -154,6 +159,17 @@ void add_roles(const AttentionKernel& kernel, const Request& request, const KeyW
 
 DType kv_type(const Problem& problem) { return problem.kv_dtype.value_or(problem.dtype); }
 
+Count attention_flops(const Problem& problem) {
+  return checked_product("operations", {4, Mask::of(problem).pairs(), problem.head_dim, problem.heads, problem.batch});
+}
+
+void set_compulsory_bytes(const Problem& problem, Plan& plan) {
+  const double outputs = 1.0 * problem.batch * problem.heads * problem.seq_q * problem.head_dim;
+  const Count keys = problem.seq_kv - Mask::of(problem).keys(0, 1).begin;
+  plan.compulsory_read_bytes = element_bytes(problem.dtype) * outputs + bytes_of_a_key(problem) * keys;
+  plan.compulsory_write_bytes = element_bytes(output_type(problem)) * outputs;
+}
+
 Count attention_tiles(const Problem& problem, int tile_m, bool packs_heads) {
   const Count heads = packs_heads ? problem.kv_heads : problem.heads;
   return checked_product("tiles", {ceil_div(problem.seq_q * (problem.heads / heads), tile_m), heads, problem.batch});
@@ -203,11 +219,9 @@ Plan lower_attention(const AttentionKernel& kernel, const Request& request) {
   const Tuning& tuning = request.fitted[kernel.family];
   const KeyWalk walk = key_walk(kernel, problem);
   const Count outputs = checked_product("outputs", {problem.batch, problem.heads, problem.seq_q, problem.head_dim});
-  const DType out = problem.out_dtype.value_or(facts(problem.dtype).product);
+  const DType out = output_type(problem);
 
-  Plan plan{
-      .family = kernel.family,
-      .flops = checked_product("operations", {4, walk.mask.pairs(), problem.head_dim, problem.heads, problem.batch})};
+  Plan plan{.family = kernel.family, .flops = attention_flops(problem)};
   plan.launches.reserve(kernel.splits > 1 ? 2 : 1);
   Launch& launch =
       plan.launches.emplace_back(Launch{.block = {kernel.threads, kernel.registers.allocated, kernel.shared_bytes},
@@ -218,12 +232,10 @@ Plan lower_attention(const AttentionKernel& kernel, const Request& request) {
                                         .code_bytes = 1024 * tuning.code_kib,
                                         .startup_us = tuning.startup_us,
                                         .grid = grid_of(kernel, problem, walk)});
-  const Bytes bytes_of_a_key =
-      2 * element_bytes(kv_type(problem)) * problem.batch * problem.kv_heads * problem.head_dim;
   const Bytes q_size = element_bytes(problem.dtype) * outputs;
   launch.operands = {
       {.size = q_size, .axes = Axes(kernel.splits > 1 ? "1101" : "1111"), .request_cost = tuning.load_cost},
-      {.size = bytes_of_a_key * (problem.seq_kv - walk.first_tile * kernel.tile_n),
+      {.size = bytes_of_a_key(problem) * (problem.seq_kv - walk.first_tile * kernel.tile_n),
        .axes = Axes("1010"),
        .streamed = kernel.splits == 1,
        .request_cost = tuning.load_cost},
@@ -233,8 +245,7 @@ Plan lower_attention(const AttentionKernel& kernel, const Request& request) {
   const double mean_steps = classify(launch.grid).mean_steps;
   add_roles(kernel, request, walk, mean_steps, launch);
 
-  plan.compulsory_read_bytes = q_size + bytes_of_a_key * (problem.seq_kv - walk.mask.keys(0, 1).begin);
-  plan.compulsory_write_bytes = element_bytes(out) * outputs;
+  set_compulsory_bytes(problem, plan);
   plan.tile_efficiency = std::min(
       plan.flops / (4.0 * kernel.tile_m * kernel.tile_n * kernel.head_dim * mean_steps * launch.grid.tiles()), 1.0);
   plan.schedule = {.tile_m = kernel.tile_m,

@@ -44,6 +44,11 @@ struct AttentionKernel {
 
 DType kv_type(const Problem& problem);
 
+/// The useful operations. Throws an InputError if there are too many.
+Count attention_flops(const Problem& problem);
+
+void set_compulsory_bytes(const Problem& problem, Plan& plan);
+
 /// The tiles of a launch that does not split the keys.
 Count attention_tiles(const Problem& problem, int tile_m, bool packs_heads);
 

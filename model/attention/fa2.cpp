@@ -6,6 +6,7 @@
 namespace tilecast {
 namespace {
 
+constexpr int hopper = 90;
 constexpr int largest_head_dim = 256;
 constexpr int split_tile_m = 64;
 constexpr int instruction_rows = 16;
@@ -37,6 +38,12 @@ Tile whole_tile(int head_dim, bool causal, const SharedSpec& shared) {
   return wide_fits && (head_dim < largest_head_dim || !two_fit({64, 64})) ? Tile{128, 64, 8} : Tile{64, 64};
 }
 
+/// Hopper runs the same instructions through another tensor pipeline, so its constants are its own.
+std::string_view family_of(bool split_kernel, const Hardware& hardware) {
+  if (hardware.compute_capability >= hopper) return split_kernel ? "fa2.split" : "fa2";
+  return split_kernel ? "fa2.split.ampere" : "fa2.ampere";
+}
+
 }  // namespace
 
 AttentionKernel fa2_kernel(const Request& request) {
@@ -57,7 +64,7 @@ AttentionKernel fa2_kernel(const Request& request) {
     tile.n /= 2;
   tile = {pinned.tile_m.value_or(tile.m), pinned.tile_n.value_or(tile.n), pinned.warps.value_or(tile.warps)};
 
-  AttentionKernel kernel{.family = splits > 1 || problem.seq_q == 1 ? "fa2.decode" : "fa2",
+  AttentionKernel kernel{.family = family_of(split_kernel, request.hardware),
                          .tile_m = tile.m,
                          .tile_n = tile.n,
                          .head_dim = head_dim,

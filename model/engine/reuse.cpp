@@ -64,8 +64,9 @@ Bytes L2Traffic::dram_read() const {
 
 CacheRules::CacheRules(const Plan& plan, const Hardware& hardware, Cache cache) : l2_(hardware.l2), cache_(cache) {
   for (const Launch& launch : plan.launches) {
-    for (const Operand& operand : launch.operands) plan_bytes_ += operand.from_last_launch ? 0 : operand.size;
+    for (const Operand& operand : launch.operands) between_calls_ += operand.from_last_launch ? 0 : operand.size;
   }
+  between_calls_ *= l2_.effective_fraction / l2_.retained_fraction;
 }
 
 double CacheRules::miss_share(Bytes distance) const {
@@ -75,7 +76,7 @@ double CacheRules::miss_share(Bytes distance) const {
 
 double CacheRules::first_touch_miss_share(const Operand& operand) const {
   if (operand.from_last_launch) return miss_share(operand.size);
-  return cache_ == Cache::warm ? miss_share(plan_bytes_) : 1;
+  return cache_ == Cache::warm ? miss_share(between_calls_) : 1;
 }
 
 void CacheRules::add_writes(const Launch& launch, const Placement& placement, L2Traffic& traffic) const {
@@ -84,7 +85,7 @@ void CacheRules::add_writes(const Launch& launch, const Placement& placement, L2
   }
   if (traffic.written == 0) return;
   if (cache_ == Cache::warm) {  // what this call leaves in L2, the call before left for this one to push out
-    traffic.written_back = traffic.written * miss_share(plan_bytes_);
+    traffic.written_back = traffic.written * miss_share(between_calls_);
     return;
   }
   // L2 ends up holding the last wave's results, and reads and writes in the proportion in which they came.

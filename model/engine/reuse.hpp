@@ -47,7 +47,7 @@ class CacheRules {
  private:
   const L2Spec& l2_;
   Cache cache_;
-  Bytes plan_bytes_ = 0;
+  Bytes between_calls_ = 0;  ///< the reuse distance from one call to the next
 };
 
 /// Estimates a launch's L2 traffic from the reuse distances of its grid's loop nest.

@@ -33,8 +33,13 @@ constexpr std::array keys{
     TuningKey{"instruction_cycles", &Tuning::instruction_cycles, 0, 2, 100},
     TuningKey{"epilogue_cycles", &Tuning::epilogue_cycles, 0, 300, 8000},
     TuningKey{"epilogue_ops", &Tuning::epilogue_ops, 0, 4, 60},
+    TuningKey{"first_result_share", &Tuning::first_result_share, 0.05, 0.5, 1},
     TuningKey{"copy_ops", &Tuning::copy_ops, 0, 8, 60},
+    TuningKey{"copy_round_cycles", &Tuning::copy_round_cycles, 0, 30, 200},
     TuningKey{"spill_cost", &Tuning::spill_cost, 0.1, 2, 20},
+    TuningKey{"l1_line_cost", &Tuning::l1_line_cost, 0, 0.25, 1},
+    TuningKey{"transposed_read_cost", &Tuning::transposed_read_cost, 1, 1.5, 4},
+    TuningKey{"operand_read_cost", &Tuning::operand_read_cost, 0.5, 1, 4},
     TuningKey{"early_copy_share", &Tuning::early_copy_share, 0, 0.5, 1},
     TuningKey{"strided_row_cost", &Tuning::strided_row_cost, 0, 0.08, 0.6},
     TuningKey{"load_cost", &Tuning::load_cost, 0.5, 1, 4},
@@ -76,7 +81,7 @@ const FittedConstants& FittedConstants::shipped() {
 void FittedConstants::read(std::string_view file, std::string_view text) {
   const auto document = nlohmann::ordered_json::parse(text);
   for (const auto& [name, entries] : document.items()) {
-    Family family{std::string(file), entries.at("origin"), entries.value("like", "")};
+    Family family{std::string(file), entries.at("origin"), entries.value("like", ""), entries.value("part_of", "")};
     for (const auto& [constant, value] : entries.at("constants").items()) {
       const auto* key = std::ranges::find(keys, constant, &TuningKey::name);
       if (key == keys.end()) throw InputError(std::string(file) + ": unknown constant '" + constant + "'");
@@ -94,6 +99,7 @@ std::string FittedConstants::text_of(std::string_view file) const {
     if (family.file != file) continue;
     auto& entries = document[name] = {{"origin", family.origin}};
     if (!family.like.empty()) entries["like"] = family.like;
+    if (!family.part_of.empty()) entries["part_of"] = family.part_of;
     auto& constants = entries["constants"] = nlohmann::ordered_json::object();
     for (const TuningKey* key : family.stated) constants[std::string(key->name)] = family.tuning.*key->member;
   }

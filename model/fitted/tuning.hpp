@@ -32,8 +32,13 @@ struct Tuning {
   Cycles instruction_cycles = 0;
   Cycles epilogue_cycles = 0;
   double epilogue_ops = 0;
+  double first_result_share = 1;
   double copy_ops = 0;
+  double copy_round_cycles = 0;
   double spill_cost = 1;
+  double l1_line_cost = 0;
+  double transposed_read_cost = 1;
+  double operand_read_cost = 1;
   double early_copy_share = 0;
 
   double load_cost = 1;
@@ -88,6 +93,7 @@ struct Family {
   std::string file;
   std::string origin;
   std::string like;                      ///< the family whose constants it starts from, if any
+  std::string part_of;                   ///< the family whose plans it has a launch in, if it has no plans of its own
   std::vector<const TuningKey*> stated;  ///< the constants that it gives itself
   Tuning tuning;
 };

@@ -24,9 +24,11 @@ constexpr int most_fp8_results = 128 * 160;  // fp8 sums are moved into a second
 constexpr int staging_bytes = 8 * 1024;
 constexpr int default_group_m = 8;
 
-std::string_view family_of(DType type) {
-  if (type == DType::fp8) return "cublas.specialised.fp8";
-  return type == DType::tf32 ? "cublas.specialised.tf32" : "cublas.specialised";
+std::string_view family_of(const Problem& problem) {
+  if (problem.dtype == DType::fp8) return "cublas.specialised.fp8";
+  if (problem.dtype != DType::tf32) return "cublas.specialised";
+  // The tensor instruction transposes only 16-bit operands. Others pass through registers on their way to it.
+  return problem.layout == Layout::nt ? "cublas.specialised.tf32" : "cublas.specialised.tf32.transposing";
 }
 
 /// The cluster that saves the most reads from L2 without adding a wave. Large ones leave SMs unused, so only grids
@@ -56,7 +58,7 @@ GemmKernel build(const TileChoice& tile, int tile_k, const Request& request) {
   const Count stage = stage_bytes(tile.tile_m, tile.tile_n, tile_k, problem.dtype);
   const int results = tile.tile_m * tile.tile_n * (problem.dtype == DType::fp8 ? 2 : 1);
   const bool take_turns = results <= most_results_of_a_group;
-  GemmKernel kernel{.family = family_of(problem.dtype),
+  GemmKernel kernel{.family = family_of(problem),
                     .tile_m = tile.tile_m,
                     .tile_n = tile.tile_n,
                     .tile_k = tile_k,
@@ -99,7 +101,7 @@ std::vector<GemmKernel> specialised_cublas_kernels(const Request& request) {
   const Schedule& pinned = request.pinned;
   const int tile_k = pinned.tile_k.value_or(step_bytes / element_bytes(problem.dtype));
   const int most = problem.dtype == DType::fp8 ? most_fp8_results : most_results;
-  ShortList list(request, MatrixPath::async_mma, request.fitted[family_of(problem.dtype)]);
+  ShortList list(request, MatrixPath::async_mma, request.fitted[family_of(problem)]);
   const auto consider = [&](int tile_m, int tile_n) {
     if (pinned.tile_m.value_or(tile_m) == tile_m && pinned.tile_n.value_or(tile_n) == tile_n)
       list.consider(tile_m, tile_n, tile_k);

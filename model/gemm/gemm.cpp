@@ -64,51 +64,53 @@ void add_roles(const GemmKernel& kernel, const Problem& problem, const Tiling& t
   load.bytes[a_operand] = launch.operands[a_operand].size * tiling.along_n / tiles / tiling.steps;
   load.bytes[b_operand] = launch.operands[b_operand].size * tiling.along_m / tiles / tiling.steps;
   const Action begin{.phase = Phase::prologue, .work = {.wait = tuning.tile_cycles}};
-  const Action multiply{
-      .work = {.matrix_flops = 2 * outputs * kernel.tile_k,
-               .fma_ops = kernel.copy == CopyPath::threads ? tuning.copy_ops * stage / kernel.vector_bytes : 0,
-               .shared_bytes = kernel.operand_reads * kernel.tile_k * element_bytes(problem.dtype) +
-                               spill_bytes(kernel.registers, kernel.threads, tuning),
-               .filled_bytes = stage,
-               .wait = tuning.step_cycles + tuning.instruction_cycles * kernel.instructions},
-      .takes = operand_buffer};
-  // Results go through shared memory, which turns fragments into whole rows.
-  Action convert{
-      .phase = Phase::epilogue,
-      .work = {.fma_ops = tuning.epilogue_ops * outputs, .shared_bytes = 2 * result, .wait = tuning.epilogue_cycles}};
-  Action store{.kind = Action::Kind::store, .phase = Phase::epilogue};
+  Action multiply{.work = {.matrix_flops = 2 * outputs * kernel.tile_k,
+                           .fma_ops = kernel.copy == CopyPath::bulk ? 0 : tuning.copy_ops * stage / kernel.vector_bytes,
+                           .shared_bytes = kernel.operand_reads * kernel.tile_k * element_bytes(problem.dtype) +
+                                           spill_bytes(kernel.registers, kernel.threads, tuning),
+                           .filled_bytes = stage,
+                           .wait = tuning.step_cycles + tuning.instruction_cycles * kernel.instructions},
+                  .takes = operand_buffer};
+  // Results go through shared memory, which turns fragments into whole rows. The first leave while the rest are turned.
+  const Work convert{.fma_ops = tuning.epilogue_ops * outputs, .shared_bytes = 2 * result};
+  Action convert_first{
+      .phase = Phase::epilogue, .work = convert.times(tuning.first_result_share), .fills = result_buffer};
+  convert_first.work.wait = tuning.epilogue_cycles;
+  const Action convert_rest{.phase = Phase::epilogue, .work = convert.times(1 - tuning.first_result_share)};
+  Action store{.kind = Action::Kind::store, .phase = Phase::epilogue, .takes = result_buffer};
   store.bytes[c_operand] = result;
 
   launch.stages[operand_buffer] = kernel.slots;
-  launch.roles.reserve(4);
-  if (kernel.copy == CopyPath::threads) {
-    launch.roles.push_back({{begin, load}});
-    launch.roles.push_back({{multiply, convert, store}, kernel.warps});
-    if (tuning.early_copy_share > 0) {  // the warps start the next copies while the tensor cores finish the step
-      std::vector<Action>& actions = launch.roles.back().actions;
-      actions.front().work = multiply.work.times(1 - tuning.early_copy_share);
-      actions.insert(actions.begin() + 1, {.work = multiply.work.times(tuning.early_copy_share)});
-    }
-    return;
-  }
   launch.stages[result_buffer] = 1;
-  convert.fills = store.takes = result_buffer;
-  launch.roles.push_back({{load}});
-  if (kernel.hidden_epilogue) {
-    // With two consumers, two epilogues can be under way: one converting and one storing.
-    convert.takes = sum_buffer;
+  std::vector<Role>& roles = launch.roles;
+  roles.reserve(4);
+  if (kernel.copy == CopyPath::registers) {
+    load.fills = multiply.takes = no_buffer;
+    multiply.work.wait += tuning.copy_round_cycles * stage / kernel.vector_bytes / kernel.threads;
+    roles.push_back({{begin, load, multiply, convert_first, convert_rest}, kernel.warps});
+  } else if (kernel.copy == CopyPath::threads && tuning.early_copy_share > 0) {
+    // The warps start the next copies while the tensor cores finish the step.
+    const Action finish{.work = multiply.work.times(tuning.early_copy_share)};
+    multiply.work = multiply.work.times(1 - tuning.early_copy_share);
+    roles.push_back({{begin, load}});
+    roles.push_back({{multiply, finish, convert_first, convert_rest}, kernel.warps});
+  } else if (kernel.copy == CopyPath::threads) {
+    roles.push_back({{begin, load}});
+    roles.push_back({{multiply, convert_first, convert_rest}, kernel.warps});
+  } else if (kernel.hidden_epilogue) {
+    convert_first.takes = sum_buffer;
     launch.stages[sum_buffer] = 2;
-    launch.roles.push_back({{multiply, {.phase = Phase::epilogue, .fills = sum_buffer}}, kernel.warps});
-    launch.roles.push_back({{convert}, kernel.warps});
+    roles.push_back({{load}});
+    roles.push_back({{multiply, {.phase = Phase::epilogue, .fills = sum_buffer}}, kernel.warps});
+    roles.push_back({{convert_first, convert_rest}, kernel.warps});
   } else {
-    launch.roles.push_back({{begin, multiply, convert}, kernel.warps});
+    roles.push_back({{load}});
+    roles.push_back({{begin, multiply, convert_first, convert_rest}, kernel.warps});
   }
-  launch.roles.push_back({{store}});
+  roles.push_back({{store}});
 }
 
 }  // namespace
-
-DType output_type(const Problem& problem) { return problem.out_dtype.value_or(facts(problem.dtype).product); }
 
 GemmPitches pitches(const Problem& problem) {
   return {bytes_of(a_runs_along_k(problem.layout) ? problem.k : problem.m, problem.dtype),

@@ -9,8 +9,9 @@ namespace tilecast {
 
 /// How operand tiles get from global to shared memory.
 enum class CopyPath {
-  threads,  ///< each thread copies a few vectors, through its registers or asynchronously
-  bulk,     ///< a copy engine moves whole tiles for a producer warp
+  registers,  ///< each thread loads a few elements at a time, waits for them, and stores them
+  threads,    ///< each thread copies a few vectors, and works while they come
+  bulk,       ///< a copy engine moves whole tiles for a producer warp
 };
 
 /// A tiled GEMM kernel, as an implementation has built it.
@@ -46,7 +47,6 @@ struct GemmPitches {
 };
 
 GemmPitches pitches(const Problem& problem);
-DType output_type(const Problem& problem);
 
 /// The bytes of one step's tiles of A and B.
 Count stage_bytes(int tile_m, int tile_n, int tile_k, DType type);

@@ -14,6 +14,8 @@ inline constexpr int register_bytes = 4;
 inline constexpr int warpgroup_warps = 4;
 inline constexpr int warpgroup_rows = 64;  ///< of an asynchronous tensor instruction
 
+constexpr DType output_type(const Problem& problem) { return problem.out_dtype.value_or(facts(problem.dtype).product); }
+
 /// How a tile's rows lie in global memory.
 struct RowAccess {
   Count row_bytes = 0;                     ///< contiguous ones, in the tile

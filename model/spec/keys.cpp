@@ -84,6 +84,7 @@ std::vector<SpecKey> memory_keys(Hardware& gpu) {
       {"l2.partitions", &gpu.l2.partitions, {1, 64}},
       {"l2.effective_fraction", &gpu.l2.effective_fraction, fraction},
       {"l2.capacity_spread", &gpu.l2.capacity_spread, fraction},
+      {"l2.retained_fraction", &gpu.l2.retained_fraction, fraction},
       {"l2.dirty_fraction", &gpu.l2.dirty_fraction, fraction},
       {"l2.bandwidth_gb_s", &gpu.l2.bandwidth_gb_s, memory_gb_s},
       {"l2.achieved", &gpu.l2.achieved, fraction},
