@@ -3,6 +3,7 @@
 namespace tilecast {
 
 Command predict_command();
+Command explore_command();
 Command validate_command();
 Command calibrate_command();
 Command query_command();
@@ -10,11 +11,7 @@ Command hw_command();
 
 std::vector<Command> commands() {
   return {
-      predict_command(),
-      validate_command(),
-      calibrate_command(),
-      query_command(),
-      hw_command(),
+      predict_command(), explore_command(), validate_command(), calibrate_command(), query_command(), hw_command(),
   };
 }
 

@@ -9,6 +9,7 @@
 #include "model/errors.hpp"
 #include "model/gemm/gemm.hpp"
 #include "model/own/lowering.hpp"
+#include "model/space/spaces.hpp"
 #include "model/suggest.hpp"
 
 namespace tilecast {
@@ -18,21 +19,22 @@ struct Implementation {
   Kernel kernel;
   std::string_view name;
   Lowered (*lower)(const Request&);
+  ScheduleSpace (*space)(const Request&) = nullptr;  ///< none if it has a single schedule
 };
 
 constexpr std::array implementations{
-    Implementation{Kernel::gemm, "cublas", lower_cublas_gemm},
-    Implementation{Kernel::gemm, "triton", lower_triton_gemm},
-    Implementation{Kernel::gemm, "naive", lower_naive_gemm},
-    Implementation{Kernel::gemm, "simt", lower_simt_gemm},
-    Implementation{Kernel::gemm, "wmma", lower_wmma_gemm},
-    Implementation{Kernel::gemm, "mma", lower_mma_gemm},
-    Implementation{Kernel::flash_attn, "fa2", lower_fa2_attention},
-    Implementation{Kernel::flash_attn, "fa3", lower_fa3_attention},
-    Implementation{Kernel::flash_attn, "cudnn", lower_cudnn_attention},
-    Implementation{Kernel::flash_attn, "triton", lower_triton_attention},
-    Implementation{Kernel::flash_attn, "unfused", lower_unfused_attention},
-    Implementation{Kernel::flash_attn, "mma", lower_mma_attention},
+    Implementation{Kernel::gemm, "cublas", lower_cublas_gemm, cublas_gemm_space},
+    Implementation{Kernel::gemm, "triton", lower_triton_gemm, triton_gemm_space},
+    Implementation{Kernel::gemm, "naive", lower_naive_gemm, naive_gemm_space},
+    Implementation{Kernel::gemm, "simt", lower_simt_gemm, simt_gemm_space},
+    Implementation{Kernel::gemm, "wmma", lower_wmma_gemm, wmma_gemm_space},
+    Implementation{Kernel::gemm, "mma", lower_mma_gemm, mma_gemm_space},
+    Implementation{Kernel::flash_attn, "fa2", lower_fa2_attention, fa2_attention_space},
+    Implementation{Kernel::flash_attn, "fa3", lower_fa3_attention, fa3_attention_space},
+    Implementation{Kernel::flash_attn, "cudnn", lower_cudnn_attention, cudnn_attention_space},
+    Implementation{Kernel::flash_attn, "triton", lower_triton_attention, triton_attention_space},
+    Implementation{Kernel::flash_attn, "unfused", lower_unfused_attention, unfused_attention_space},
+    Implementation{Kernel::flash_attn, "mma", lower_mma_attention, mma_attention_space},
 };
 
 std::string_view default_name(Kernel kernel, const Hardware& hardware) {
@@ -103,19 +105,32 @@ std::string_view implementation_name(const Case& request, const Hardware& hardwa
   return implementation_of(request, hardware).name;
 }
 
-Lowered lower(const Case& request, const Hardware& hardware, const FittedConstants& fitted) {
+Lowered lower_without_advice(const Case& request, const Hardware& hardware, const FittedConstants& fitted) {
   const Problem& problem = request.problem;
   if (problem.heads % problem.kv_heads != 0) {
     throw InputError(fmt::format("heads ({}) must be a multiple of kv-heads ({})", problem.heads, problem.kv_heads));
   }
-  const Implementation& implementation = implementation_of(request, hardware);
-  const Request asked{problem, request.schedule, hardware, fitted};
-  Lowered lowered = lower_and_check(implementation, asked);
+  return lower_and_check(implementation_of(request, hardware), {problem, request.schedule, hardware, fitted});
+}
+
+Lowered lower(const Case& request, const Hardware& hardware, const FittedConstants& fitted) {
+  Lowered lowered = lower_without_advice(request, hardware, fitted);
   if (auto* refusal = std::get_if<Refusal>(&lowered); refusal && refusal->kind == Refusal::Kind::does_not_fit) {
-    if (const auto change = nearest_fit(implementation, asked))
+    const Request asked{request.problem, request.schedule, hardware, fitted};
+    if (const auto change = nearest_fit(implementation_of(request, hardware), asked))
       refusal->reason += "; the nearest schedule that fits has " + *change;
   }
   return lowered;
+}
+
+ScheduleSpace schedule_space(const Case& request, const Hardware& hardware) {
+  const auto space_of = implementation_of(request, hardware).space;
+  if (space_of == nullptr) return {};
+  const Case unpinned{request.problem, request.impl};
+  const Lowered usual = lower_without_advice(unpinned, hardware);
+  if (const auto* refusal = std::get_if<Refusal>(&usual); refusal && refusal->kind == Refusal::Kind::unsupported)
+    return {};
+  return space_of({request.problem, {}, hardware, FittedConstants::shipped()});
 }
 
 }  // namespace tilecast

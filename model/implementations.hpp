@@ -6,6 +6,7 @@
 #include "model/case.hpp"
 #include "model/fitted/tuning.hpp"
 #include "model/lowering/request.hpp"
+#include "model/space/space.hpp"
 
 namespace tilecast {
 
@@ -18,5 +19,13 @@ std::string_view implementation_name(const Case& request, const Hardware& hardwa
 /// any GPU.
 Lowered lower(const Case& request, const Hardware& hardware,
               const FittedConstants& fitted = FittedConstants::shipped());
+
+/// The same, but a refusal does not name the nearest schedule that fits, which takes long to find.
+Lowered lower_without_advice(const Case& request, const Hardware& hardware,
+                             const FittedConstants& fitted = FittedConstants::shipped());
+
+/// The schedules of the case's implementation that are worth a try, whatever the case pins. It has no dimensions if the
+/// implementation cannot run the problem on the GPU.
+ScheduleSpace schedule_space(const Case& request, const Hardware& hardware);
 
 }  // namespace tilecast

@@ -1,0 +1,240 @@
+#include "analysis/explore/study.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "analysis/answers.hpp"
+#include "analysis/predict.hpp"
+#include "model/errors.hpp"
+#include "model/implementations.hpp"
+
+namespace tilecast {
+namespace {
+
+constexpr Count longest_list = 10'000;
+
+/// Threads share out the schedules of a space of this size or more, and otherwise the cases.
+constexpr double space_worth_sharing = 128;
+
+bool is_list(const Cell& cell) { return cell.text.find_first_of(",:") != std::string::npos; }
+
+/// A whole tile counts as a list beside a list for one of its sides, which a pin would override.
+bool is_schedule_list(const Cell& cell, const CaseQuery& query) {
+  const Option* option = find_option(cell.name);
+  if (option == nullptr || option->group != OptionGroup::schedule) return false;
+  const auto lists_a_side = [](const Cell& other) { return other.name.starts_with("tile_") && is_list(other); };
+  return is_list(cell) || (cell.name == "tile" && std::ranges::any_of(query.options, lists_a_side));
+}
+
+CaseQuery without_lists(const CaseQuery& query, const Settings& settings) {
+  CaseQuery rest = query;
+  rest.settings = settings.fixed();
+  std::erase_if(rest.options, [&](const Cell& cell) { return is_schedule_list(cell, query); });
+  return rest;
+}
+
+Dimension read_list(const Cell& list, Kernel kernel) {
+  const Axis axis(list.name, list.text, find_option(list.name)->access.type);
+  if (axis.size() > longest_list) {
+    throw InputError(fmt::format("{} has {} values, and a schedule option takes at most {}; take larger steps",
+                                 flag_name(list.name), axis.size(), longest_list));
+  }
+  Dimension dimension;
+  for (Count index = 0; index < axis.size(); ++index) {
+    const std::vector<Cell> cells{{"kernel", std::string(name(kernel))}, {list.name, axis[index]}};
+    const Schedule choice = make_case(cells).schedule;
+    if (std::ranges::count(dimension.choices, choice) == 0) dimension.choices.push_back(choice);
+  }
+  return dimension;
+}
+
+Record with_extras(Record record, const SourcedCase& source) {
+  for (const Field& extra : source.extras.fields()) record.set(extra.name, extra.value);
+  return record;
+}
+
+Record refusal_record(const SourcedCase& source, const Hardware& hardware, const Refusal& refusal) {
+  return with_extras(result_record(source.request, hardware, refusal), source);
+}
+
+std::vector<Record> ranked_records(const SourcedCase& source, const Exploration& found) {
+  Parts rejected;
+  for (const Rejection& rejection : found.ranking.rejected)
+    rejected.emplace_back(rejection.reason, rejection.schedules);
+  std::vector<Record> records;
+  if (found.refusal) records.push_back(refusal_record(source, source.spec->hardware, *found.refusal));
+  for (const Pick& pick : found.picks) {
+    const double loss_pct = 100 * (pick.prediction.time_us / found.picks.front().prediction.time_us - 1);
+    Record& record = records.emplace_back(pick_record(source, pick));
+    record.set("rank", Count{std::ssize(records)});
+    record.set("loss_pct", loss_pct);
+    record.set("near_tie", Count{records.size() > 1 && loss_pct <= near_tie_pct ? 1 : 0});
+  }
+  for (Record& record : records) {
+    record.set("legal_schedules", found.ranking.legal);
+    record.set("rejected_schedules", found.schedules - found.ranking.legal);
+    record.set("rejected", rejected);
+  }
+  return records;
+}
+
+/// The schedules of a case, or 1 if it has no search.
+double space_size(const SourcedCase& source, std::span<const Dimension> lists) try {
+  return space_to_search(source.request, source.spec->hardware, lists).size();
+} catch (const InputError&) {
+  return 1;  // the fault is reported with the case
+}
+
+}  // namespace
+
+Study::Study(const CaseQuery& query) : settings_(query.settings), cases_(without_lists(query, settings_)) {
+  for (const Kernel kernel : cases_.kernels()) {
+    // A whole tile goes first, so that a side that is given beside it overrides it.
+    for (const bool shorthands : {true, false}) {
+      for (const Cell& cell : query.options) {
+        if (!is_schedule_list(cell, query)) continue;
+        const Option& option = *find_option(cell.name);
+        const bool for_another_kernel = !option.applies_to(kernel) && cases_.kernels().size() > 1;
+        if (option.is_shorthand() != shorthands || for_another_kernel) continue;
+        lists_[kernel].push_back(read_list(cell, kernel));
+      }
+    }
+  }
+  first_ = cases_.next();
+  if (!first_ || !first_->error.empty()) return;
+  settings_.check(*first_->spec);
+  first_schedules_ = space_size(*first_, search_for(first_->request.problem.kernel, {}).lists);
+}
+
+Search Study::search_for(Kernel kernel, Search search) const {
+  if (const auto lists = lists_.find(kernel); lists != lists_.end()) search.lists = lists->second;
+  return search;
+}
+
+Explored Study::explore_case(SourcedCase source, const Search& search) const {
+  Explored explored;
+  try {
+    if (source.error.empty()) {
+      explored.found =
+          explore(source.request, source.spec->hardware, search_for(source.request.problem.kernel, search));
+      explored.records = ranked_records(source, explored.found);
+    }
+  } catch (const InputError& error) {
+    source.error = error.what();
+  }
+  if (!source.error.empty()) explored.records = {answer(source).record};
+  explored.source = std::move(source);
+  return explored;
+}
+
+void Study::check_size(Count searches_per_case) const {
+  const double searches = 1.0 * cases_.size().value_or(1) * searches_per_case;
+  if (searches * first_schedules_ <= max_sweep_points) return;
+  throw InputError(fmt::format(
+      "the sweep has {:.0f} points ({:.0f} schedules for each of {:.0f} cases), which passes the limit of {}; "
+      "take larger steps, or pin some of the schedule",
+      searches * first_schedules_, first_schedules_, searches, max_sweep_points));
+}
+
+void Study::run(const Search& search, const std::function<void(Explored&)>& deliver) {
+  const auto next = [&] { return first_ ? std::exchange(first_, std::nullopt) : cases_.next(); };
+  if (first_schedules_ >= space_worth_sharing || cases_.size() == 1) {
+    while (auto source = next()) {
+      Explored explored = explore_case(std::move(*source), search);
+      deliver(explored);
+    }
+    return;
+  }
+  Search alone = search;
+  alone.threads = 1;
+  map_in_order(
+      search.threads, next, [&](SourcedCase& source) { return explore_case(std::move(source), alone); }, deliver);
+}
+
+Record Study::baseline_record(const Explored& base) {
+  if (base.found.picks.empty()) return base.records.front();
+  Record record = pick_record(base.source, base.found.picks.front());
+  record.set("variant", "");
+  record.set("resource", "");
+  record.set("gain_pct", 0.0);
+  record.set("untuned_time_us", Value(record["time_us"]));
+  record.set("base_bound", Value(record["bound"]));
+  return record;
+}
+
+Explored Study::explore_variant(const Explored& base, const Variant& variant, const Search& search) const {
+  SourcedCase source = base.source;
+  const Pick& best = base.found.picks.front();
+  Exploration found;
+  try {
+    source.spec = std::make_shared<const Spec>(with_settings(*source.spec, variant.settings));
+    found = retune(source.request, source.spec->hardware, search_for(source.request.problem.kernel, search), best);
+  } catch (const InputError& error) {
+    found.refusal = Refusal{.reason = error.what()};
+  }
+  Record record = found.refusal ? refusal_record(source, source.spec->hardware, *found.refusal)
+                                : pick_record(source, found.picks.front());
+  record.set("variant", fmt::format("{}", fmt::join(variant.settings, " ")));
+  record.set("resource", variant.resource);
+  if (!found.refusal) {
+    record.set("gain_pct", 100 * (best.prediction.time_us / found.picks.front().prediction.time_us - 1));
+    record.set("untuned_time_us", found.contender ? Value(found.contender->prediction.time_us) : Value());
+    record.set("base_bound", std::string(best.prediction.bound));
+  }
+  return {std::move(source), std::move(found), {std::move(record)}};
+}
+
+Record pick_record(const SourcedCase& source, const Pick& pick) {
+  return with_extras(result_record(source.request, source.spec->hardware, pick.prediction), source);
+}
+
+std::vector<Record> tile_records(const Explored& explored) {
+  Case request = explored.source.request;
+  request.engine = Engine::model;
+  std::vector<Record> records;
+  for (const Candidate& candidate : explored.found.ranking.best_by_tile) {
+    const Hardware& hardware = explored.source.spec->hardware;
+    request.schedule = candidate.schedule;
+    records.push_back(result_record(request, hardware, predict(request, hardware)));
+  }
+  return records;
+}
+
+std::vector<std::string> pick_columns() {
+  return {"rank", "loss_pct", "near_tie", "legal_schedules", "rejected_schedules"};
+}
+
+std::vector<std::string> variant_columns() {
+  return {"variant", "resource", "gain_pct", "untuned_time_us", "base_bound"};
+}
+
+void Covers::add(const Explored& explored) {
+  if (explored.found.picks.empty()) return;
+  Record key;
+  for (const char* column : {"hw", "kernel", "impl", "dtype"}) key.set(column, explored.records.front()[column]);
+  const auto known = std::ranges::find(covers_, key, &std::pair<Record, Cover>::first);
+  (known == covers_.end() ? covers_.emplace_back(key, Cover()) : *known).second.add(explored.found.ranking.near_best);
+}
+
+std::vector<std::vector<Record>> Covers::records() const {
+  std::vector<std::vector<Record>> all;
+  for (const auto& [key, cover] : covers_) {
+    std::vector<Record>& records = all.emplace_back();
+    for (const Cover::Member& member : cover.members()) {
+      Record& record = records.emplace_back(key);
+      for_each_schedule_option([&](std::string_view option, auto) {
+        const Value value = find_option(option)->access.write({.schedule = member.schedule});
+        if (value != Value()) record.set(option, value);
+      });
+      record.set("shapes", member.shapes);
+      record.set("mean_loss_pct", member.mean_loss_pct);
+      record.set("worst_loss_pct", member.worst_loss_pct);
+    }
+  }
+  std::erase_if(all, [](const std::vector<Record>& records) { return records.empty(); });
+  return all;
+}
+
+}  // namespace tilecast

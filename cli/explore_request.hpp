@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "analysis/case_source.hpp"
+#include "analysis/explore/explore.hpp"
+#include "cli/command.hpp"
+#include "report/writer.hpp"
+
+namespace tilecast {
+
+/// What `explore` is asked for.
+struct ExploreRequest {
+  CaseQuery query;
+  std::optional<Format> format;    ///< none for Triton's configs
+  std::optional<std::size_t> top;  ///< if it is given
+  int threads = 1;
+  double cover_pct = 0;
+  bool cover_only = false;
+  bool pareto = false;
+  bool sensitivity = false;
+  bool measure = false;
+  bool registers_pinned = false;
+
+  /// Whether the output has a small set of schedules for all the cases.
+  bool wants_cover(bool one_case) const;
+  Search search(bool one_case) const;
+};
+
+std::vector<Flag> explore_flags();
+
+/// Throws an InputError for a bad value, and for options that do not go together.
+ExploreRequest explore_request(const Arguments& arguments);
+
+}  // namespace tilecast
