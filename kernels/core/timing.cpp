@@ -33,6 +33,7 @@ Timing summarize(std::span<const Activity> launches, std::int64_t calls, std::in
   return {.time_us = time_us,
           .spread = (samples[timed_repeats - 2] - samples[1]) / time_us,
           .launches = static_cast<int>(per_call),
+          .memsets = static_cast<int>(std::ranges::count(launches.last(per_call), 0, &Activity::threads)),
           .main = std::ranges::max(launches.last(per_call), {}, &Activity::duration_us)};
 }
 

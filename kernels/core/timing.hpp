@@ -28,6 +28,7 @@ struct Timing {
   double spread = 0;   ///< the range of the samples without the two extremes, over the median
   double sm_mhz = 0;
   int launches = 0;  ///< in one call
+  int memsets = 0;   ///< those of them that are not kernels, copies included
   Activity main;     ///< the longest launch of the last call
 };
 

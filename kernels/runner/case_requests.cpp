@@ -60,8 +60,9 @@ json measure_case(Testbed& testbed, const json& request) {
   const auto [x, y, z] = timing.main.grid;
   return {{"measured_us", rounded(timing.time_us, 1e3)},
           {"seen_spread", rounded(timing.spread, 1e4)},
-          {"seen_sm_mhz", rounded(timing.sm_mhz, 1)},
+          {"seen_sm_mhz", std::lround(timing.sm_mhz)},
           {"seen_launches", timing.launches},
+          {"seen_memsets", timing.memsets},
           {"seen_main_us", rounded(timing.main.duration_us, 1e3)},
           {"seen_grid", std::to_string(x) + "x" + std::to_string(y) + "x" + std::to_string(z)},
           {"seen_threads", timing.main.threads},

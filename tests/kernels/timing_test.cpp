@@ -12,7 +12,7 @@ std::vector<Activity> calls_of(const std::vector<double>& kernel_us) {
   std::vector<Activity> launches;
   for (const double duration : kernel_us) {
     launches.push_back({"memset", launches.size() + 1, 1});
-    launches.push_back({"kernel", launches.size() + 1, duration});
+    launches.push_back({"kernel", launches.size() + 1, duration, {1, 1, 1}, 128});
   }
   return launches;
 }
@@ -21,6 +21,7 @@ TEST_CASE("a time is the median of the summed launches of the last seven calls")
   const Timing timing = summarize(calls_of({500, 400, 12, 9, 90, 10, 8, 11, 7}), 9);
   CHECK(timing.time_us == 11);
   CHECK(timing.launches == 2);
+  CHECK(timing.memsets == 1);
   CHECK(timing.main.name == "kernel");
   CHECK(timing.main.duration_us == 7);
 }
