@@ -53,7 +53,7 @@ double judge_samples(std::span<const OutputSample> samples, const Tolerance& tol
 }
 
 Tolerance gemm_tolerance(DType type, DType out_type, Count k) {
-  const double steps = static_cast<double>(k);
+  const auto steps = static_cast<double>(k);
   double relative = rounding_allowance(out_type);
   if (type == DType::tf32 || type == DType::fp8) relative = std::max(relative, rounding_allowance(type));
   if (type == DType::fp32 || type == DType::fp64) {

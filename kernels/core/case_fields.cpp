@@ -76,8 +76,9 @@ CaseFields read_case_fields(const nlohmann::json& object) {
       values[key] = value.get<Count>();
     } else if (value.is_boolean()) {
       values[key] = Count{value.get<bool>()};
-    } else if (!value.is_null() && value != "") {
-      values[key] = value.is_string() ? value.get<std::string>() : value.dump();
+    } else if (!value.is_null()) {
+      const std::string text = value.is_string() ? value.get<std::string>() : value.dump();
+      if (!text.empty()) values[key] = text;
     }
   }
   return CaseFields(std::move(values));

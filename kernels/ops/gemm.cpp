@@ -53,11 +53,11 @@ Workload make(Testbed& testbed, const CaseFields& fields) {
   const Call multiply = gemm_call(testbed.gpu, kernel, problem, tiling, partial);
   const DeviceKernel reduce = testbed.gpu.kernel(reduce_program(problem), "gemm_reduce");
   const LaunchShape shape{ceil_div(outputs, Count{split_reduce_threads} * split_reduce_elements), split_reduce_threads};
-  return {[=, out = data.arguments.c] {
-            multiply();
-            reduce.launch(shape, partial.c, out, outputs, partial.splits);
-          },
-          data.verify};
+  const Call call = [=, out = data.arguments.c] {
+    multiply();
+    reduce.launch(shape, partial.c, out, outputs, partial.splits);
+  };
+  return {call, data.verify};
 }
 
 }  // namespace

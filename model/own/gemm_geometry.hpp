@@ -137,7 +137,7 @@ constexpr std::string_view gemm_problem_objection(OwnGemm kernel, const Problem&
   } else if (!half && type != tf32 && type != int8) {
     return "mma takes fp16, bf16, tf32 or int8";
   }
-  if (gemm_output(problem) != facts(type).product && !(half && gemm_output(problem) == fp32)) {
+  if (gemm_output(problem) != facts(type).product && (!half || gemm_output(problem) != fp32)) {
     return "out_dtype must be the type's usual product, or fp32 for fp16 and bf16";
   }
   if (type == int8 && problem.layout != Layout::nt) return "int8 needs layout nt: ldmatrix cannot transpose bytes";
