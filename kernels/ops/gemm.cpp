@@ -45,12 +45,12 @@ std::vector<Program> programs(const CaseFields& fields) {
 Workload make(Testbed& testbed, const CaseFields& fields) {
   const auto [kernel, problem, tiling] = read_case(fields);
   const GemmData data = make_gemm_data(testbed, problem, tiling);
-  if (tiling.splits == 1) return {gemm_call(testbed.gpu, kernel, problem, tiling, data.arguments), data.verify};
-
   const Count outputs = problem.batch * problem.m * problem.n;
   GemmArguments partial = data.arguments;
-  partial.c = testbed.memory.poisoned(partial_type(problem), outputs * tiling.splits);
+  if (tiling.splits > 1) partial.c = testbed.memory.poisoned(partial_type(problem), outputs * tiling.splits);
   const Call multiply = gemm_call(testbed.gpu, kernel, problem, tiling, partial);
+  if (tiling.splits == 1) return {multiply, data.verify};
+
   const DeviceKernel reduce = testbed.gpu.kernel(reduce_program(problem), "gemm_reduce");
   const LaunchShape shape{ceil_div(outputs, Count{split_reduce_threads} * split_reduce_elements), split_reduce_threads};
   const Call call = [=, out = data.arguments.c] {
