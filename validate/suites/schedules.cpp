@@ -1,13 +1,15 @@
 #include "validate/suites/schedules.hpp"
 
+#include <algorithm>
+
 #include "model/own/attention_geometry.hpp"
 #include "model/own/gemm_geometry.hpp"
 
 namespace tilecast {
 namespace {
 
-/// With fewer tiles than this, any GPU has idle SMs and splitting is worth a try.
-constexpr Count few_tiles = 128;
+/// With fewer tiles than this a large GPU has idle slots, and splitting is worth a try.
+constexpr Count few_tiles = 256;
 
 GemmTiling gemm_tiling(Random& random, std::initializer_list<int> depths) {
   const auto side = [&] { return random.pick({32, 64, 64, 128, 128, 128, 256}); };
@@ -19,10 +21,10 @@ GemmTiling gemm_tiling(Random& random, std::initializer_list<int> depths) {
           .group_m = random.pick({1, 4, 8, 8, 16})};
 }
 
-/// Half of the time, where there are few tiles and each split would have several steps.
+/// Often, where there are few tiles. Each split keeps at least two steps.
 int splits_for(Random& random, Count tiles, Count steps) {
   const int splits = random.pick({2, 3, 4, 8, 16, 32});
-  return random.chance(50) && tiles < few_tiles && steps >= 2 * Count{splits} ? splits : 1;
+  return random.chance(60) && tiles < few_tiles ? static_cast<int>(std::clamp<Count>(steps / 2, 1, splits)) : 1;
 }
 
 std::optional<DrawnSchedule> own_gemm(OwnGemm kernel, const Problem& problem, const GemmTiling& tiling) {
