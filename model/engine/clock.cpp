@@ -13,7 +13,8 @@ constexpr double lowest_clock_share = 0.1;
 constexpr double settled_within = 2e-3;
 constexpr int most_refinements = 8;
 
-/// The clock that the GPU would move to from `clock_mhz`, over that clock.
+}  // namespace
+
 double clock_pull(const Energy& used, double time_us, double clock_mhz, double ceiling_mhz, const Hardware& hardware,
                   Load load) {
   const PowerSpec& power = hardware.power;
@@ -27,8 +28,6 @@ double clock_pull(const Energy& used, double time_us, double clock_mhz, double c
   const double headroom = std::max(power.limit_w - power.idle_w, 1.0) / std::max(drawn_w - power.idle_w, 1.0);
   return std::min(drooped, std::pow(headroom, 1 / (1 + power.voltage_exponent)));
 }
-
-}  // namespace
 
 double highest_clock_mhz(const Launch& launch, const Hardware& hardware) {
   const ClockSpec& clock = hardware.clock;

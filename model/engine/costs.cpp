@@ -42,7 +42,9 @@ ActionCost work_cost(const Work& work, const Role& role, const Launch& launch, c
   // A warp is tied to one partition's units, and stalls on its own results unless another warp fills the gaps.
   const double warps_per_partition = static_cast<double>(role.warps) / sm.partitions;
   const Cycles stalls = efficiency.stall * others + efficiency.matrix_stall * cost.matrix_cycles;
-  cost.on_sm.duration = std::max(busy[Resource::matrix], others) / std::min(warps_per_partition, 1.0) +
+  const double unused_partitions = std::max(1 / warps_per_partition - 1, 0.0);
+  const Cycles in_partitions = std::max({cost.matrix_cycles, busy[Resource::fma], busy[Resource::special]});
+  cost.on_sm.duration = std::max(busy[Resource::matrix] + unused_partitions * in_partitions, others) +
                         stalls / warps_per_partition + work.wait;
   cost.copies = role.copies;
   cost.collision = efficiency.collisions * std::max(busy[Resource::matrix], others);

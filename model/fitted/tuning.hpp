@@ -34,6 +34,7 @@ struct Tuning {
   double epilogue_ops = 0;
   double first_result_share = 1;
   double copy_ops = 0;
+  double copy_request_share = 0;
   double copy_round_cycles = 0;
   double spill_cost = 1;
   double l1_line_cost = 0;

@@ -64,8 +64,13 @@ void add_roles(const GemmKernel& kernel, const Problem& problem, const Tiling& t
   load.bytes[a_operand] = launch.operands[a_operand].size * tiling.along_n / tiles / tiling.steps;
   load.bytes[b_operand] = launch.operands[b_operand].size * tiling.along_m / tiles / tiling.steps;
   const Action begin{.phase = Phase::prologue, .work = {.wait = tuning.tile_cycles}};
+  // A copy that breaks into more requests also holds its warp for longer.
+  const double requests = (launch.operands[a_operand].request_cost * kernel.tile_m +
+                           launch.operands[b_operand].request_cost * kernel.tile_n) /
+                          (kernel.tile_m + kernel.tile_n) / tuning.load_cost;
+  const double copies = stage / kernel.vector_bytes * (1 + tuning.copy_request_share * (requests - 1));
   Action multiply{.work = {.matrix_flops = 2 * outputs * kernel.tile_k,
-                           .fma_ops = kernel.copy == CopyPath::bulk ? 0 : tuning.copy_ops * stage / kernel.vector_bytes,
+                           .fma_ops = kernel.copy == CopyPath::bulk ? 0 : tuning.copy_ops * copies,
                            .shared_bytes = kernel.operand_reads * kernel.tile_k * element_bytes(problem.dtype) +
                                            spill_bytes(kernel.registers, kernel.threads, tuning),
                            .filled_bytes = stage,

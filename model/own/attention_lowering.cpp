@@ -56,8 +56,10 @@ Lowered lower_unfused_attention(const Request& request) {
   plan.launches.push_back(std::move(product(parts.output, parts.output_tiling).launches.front()));
   plan.launches.back().operands.front().from_last_launch = true;
   plan.flops = flops;
+  plan.schedule.stages = tiling.stages;
   set_compulsory_bytes(problem, plan);
   plan.schedule.swizzle = tiling.swizzle;
+  plan.schedule.tile_k = plan.schedule.group_m = std::nullopt;  // attention has no such options
   return plan;
 }
 

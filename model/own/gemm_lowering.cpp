@@ -26,6 +26,7 @@ Lowered lower_tiled(OwnGemm which, std::string_view impl, const Request& request
   const GemmTiling tiling = pinned_over(default_gemm_tiling(which, request.problem.dtype), request.pinned);
   if (auto refusal = own_kernel_refusal(impl, gemm_objection(which, request.problem, tiling), request)) return *refusal;
   Plan plan = lower_gemm(own_gemm_kernel(which, tiling, request), request);
+  plan.schedule.stages = tiling.stages;
   plan.schedule.swizzle = which == OwnGemm::mma ? std::optional(tiling.swizzle) : std::nullopt;
   return plan;
 }
@@ -72,7 +73,7 @@ GemmKernel own_gemm_kernel(OwnGemm which, const GemmTiling& tiling, const Reques
           .tile_m = tiling.tile_m,
           .tile_n = tiling.tile_n,
           .tile_k = tiling.tile_k,
-          .slots = tiling.stages,
+          .slots = tiling.stages - (which == OwnGemm::mma ? 1 : 0),  // its copies are spread over the step
           .warps = tiling.warps,
           .group_m = tiling.group_m,
           .splits = tiling.splits,
@@ -89,10 +90,10 @@ GemmKernel own_gemm_kernel(OwnGemm which, const GemmTiling& tiling, const Reques
                                           block.threads, request)};
 }
 
-// A step is the eight values of k that a thread loads before it waits. L1 passes a line on to the block's other warps,
-// much as a stage in shared memory would.
+// A step is one line's worth of k. L1 passes a line on to the block's other warps, much as a stage in shared memory
+// would. An operand that does not run along k has a new line for every value, and the thread waits for each in turn.
 Lowered lower_naive_gemm(const Request& request) {
-  constexpr int unrolled_steps = 8;
+  constexpr int step_k = line_bytes / register_bytes;
   const Problem& problem = request.problem;
   const GemmTiling tiling = pinned_over(default_gemm_tiling(OwnGemm::naive, problem.dtype), request.pinned);
   if (auto refusal = own_kernel_refusal("naive", gemm_objection(OwnGemm::naive, problem, tiling), request))
@@ -113,12 +114,13 @@ Lowered lower_naive_gemm(const Request& request) {
       .family = "own.naive",
       .tile_m = tiling.tile_m,
       .tile_n = tiling.tile_n,
-      .tile_k = unrolled_steps,
+      .tile_k = step_k,
       .warps = block.threads / warp_threads,
       .group_m = tiling.group_m,
       .path = MatrixPath::fma,
       .operand_reads = busy_warps * (a_passes + b_passes + 2 * (tuning.operand_read_cost - 1)) * bank_row_bytes /
                        element_bytes(problem.dtype),
+      .instructions = 1.0 * step_k * (a_transposed(problem.layout) + !b_transposed(problem.layout)),
       .threads = block.threads,
       .registers = allocate_registers(block.register_cap, block.register_cap / 2.0, block.threads, request)};
   Plan plan = lower_gemm(kernel, request);

@@ -45,13 +45,7 @@ struct LoadKernel {
 
   /// The clock that the engines' rule (model/engine/clock.cpp) allows while the kernel runs at `mhz`.
   double allowed_mhz(double mhz, const Hardware& gpu, Load load) const {
-    const PowerSpec& power = gpu.power;
-    const double time_us = cycles / mhz;
-    const double drawn_w = power_w(energy, time_us, mhz, gpu);
-    const double sag = power.droop_slope * std::max((drawn_w / power.limit_w) - power.droop_start_fraction, 0.0);
-    if (load == Load::burst) return ceiling_mhz / (1 + (sag * time_us / (time_us + power.droop_onset_us)));
-    const double headroom = std::max(power.limit_w - power.idle_w, 1.0) / std::max(drawn_w - power.idle_w, 1.0);
-    return std::min(ceiling_mhz / (1 + sag), mhz * std::pow(headroom, 1 / (1 + power.voltage_exponent)));
+    return mhz * clock_pull(energy, cycles / mhz, mhz, ceiling_mhz, gpu, load);
   }
 };
 
