@@ -55,7 +55,7 @@ std::vector<TimeShare> breakdown(const CostedLaunch& costed, const LaunchTiming&
 Prediction evaluate(const Plan& plan, const Hardware& hardware, const Conditions& conditions, Engine engine,
                     const FittedConstants& fitted, const SimulatorOptions& options) {
   Prediction prediction{.schedule = plan.schedule,
-                        .roofline_us = roofline_us(plan, hardware),
+                        .roofline_us = roofline_us(plan, hardware, conditions),
                         .flops = plan.flops,
                         .launches = static_cast<int>(plan.launches.size()),
                         .tile_efficiency = plan.tile_efficiency,

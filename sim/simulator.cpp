@@ -71,6 +71,15 @@ class Chip {
     if (sms_[index].next_time() != never) waiting_.emplace(sms_[index].next_time(), index);
   }
 
+  /// Retires a group's block at once, so that the SMs that do get the last tiles start them with its bandwidth.
+  void turn_away(std::size_t index) {
+    Multiprocessor& sm = sms_[index];
+    const int resident = sm.resident_blocks();
+    sm.refuse();
+    resident_blocks_ += sm.sms().count * (sm.resident_blocks() - resident);
+    wait(index);
+  }
+
   /// Lets the group of SMs that is furthest behind go on.
   void advance(std::size_t index) {
     Multiprocessor& sm = sms_[index];
@@ -84,7 +93,7 @@ class Chip {
     } else if (dispatcher_.tiles_left() == 0) {
       sm.refuse();
     } else {
-      if (split_to_fit(index)) wait(sms_.size() - 1);
+      if (split_to_fit(index)) turn_away(sms_.size() - 1);
       sm.give(dispatcher_.take(sm.sms().count));
     }
     resident_blocks_ += sm.sms().count * (sm.resident_blocks() - resident);

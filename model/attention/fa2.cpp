@@ -58,13 +58,16 @@ AttentionKernel fa2_kernel(const Request& request) {
                                                     Count{2} * request.hardware.sm.count);
   // Only the KV-cache entry point takes a number of splits, and it always runs the split kernel.
   const bool split_kernel = splits > 1 || (pinned.splits && problem.seq_q == 1);
-  Tile tile = split_kernel ? split_tile(head_dim) : whole_tile(head_dim, mask.causal, request.hardware.shared);
+  const Tile whole = whole_tile(head_dim, mask.causal, request.hardware.shared);
+  Tile tile = split_kernel ? split_tile(head_dim) : whole;
   while (!pinned.tile_n && tile.n > instruction_rows &&
          shared_bytes(tile, head_dim) > request.hardware.shared.max_block_bytes)
     tile.n /= 2;
   tile = {pinned.tile_m.value_or(tile.m), pinned.tile_n.value_or(tile.n), pinned.warps.value_or(tile.warps)};
 
-  AttentionKernel kernel{.family = family_of(split_kernel, request.hardware),
+  // The schedule alone says which kernel runs, so that an answer's schedule gives that answer again.
+  const bool decodes_unsplit = problem.seq_q == 1 && tile.m == split_tile_m && whole.m != split_tile_m;
+  AttentionKernel kernel{.family = family_of(splits > 1 || decodes_unsplit, request.hardware),
                          .tile_m = tile.m,
                          .tile_n = tile.n,
                          .head_dim = head_dim,

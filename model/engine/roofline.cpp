@@ -7,12 +7,14 @@
 
 namespace tilecast {
 
-double roofline_us(const Plan& plan, const Hardware& hardware) {
+double roofline_us(const Plan& plan, const Hardware& hardware, const Conditions& conditions) {
   const Launch& launch = plan.main();
   const double flops_per_us = hardware.sm.count * matrix_flops_per_clock(launch.math, launch.path, hardware) *
-                              highest_clock_mhz(launch, hardware);
+                              conditions.clock_mhz.value_or(highest_clock_mhz(launch, hardware));
   const Bytes bytes = plan.compulsory_read_bytes + plan.compulsory_write_bytes;
-  return std::max(plan.flops / flops_per_us, bytes / (hardware.dram.bandwidth_gb_s * 1e3));
+  const Bytes kept =
+      std::min<Bytes>(conditions.cache == Cache::warm ? bytes : plan.compulsory_write_bytes, hardware.l2.size_bytes);
+  return std::max(plan.flops / flops_per_us, (bytes - kept) / (hardware.dram.bandwidth_gb_s * 1e3));
 }
 
 }  // namespace tilecast

@@ -167,7 +167,7 @@ Plan lower_gemm(const GemmKernel& kernel, const Request& request) {
                    .tile_k = kernel.tile_k,
                    .stages = kernel.slots,
                    .warps = kernel.threads / warp_threads,
-                   .group_m = kernel.group_m,
+                   .group_m = kernel.bands_along_n ? std::nullopt : std::optional(kernel.group_m),
                    .cluster = kernel.cluster,
                    .splits = kernel.splits,
                    .persistent = kernel.persistent,

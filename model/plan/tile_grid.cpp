@@ -31,17 +31,6 @@ TilePosition TileGrid::position(Count index) const {
   return {top + in_band % height, in_band / height, layer % extent[2], layer / extent[2]};
 }
 
-double TilePattern::steps_before(Count tiles) const {
-  auto rest = static_cast<double>(tiles % period);
-  double steps = (static_cast<double>(tiles) - rest) * mean_steps;
-  for (const TileClass& tile_class : classes) {
-    const double taken = std::min(rest, tile_class.tiles);
-    steps += taken * tile_class.steps;
-    rest -= taken;
-  }
-  return steps;
-}
-
 TilePattern classify(const TileGrid& grid) {
   const auto uniform = [](double steps) { return TilePattern{1, {{1, steps}}, steps, steps}; };
   if (!grid.range) return uniform(grid.steps);

@@ -53,9 +53,6 @@ struct TilePattern {
   double longest_steps = 0;
 
   bool uniform() const { return classes.size() == 1; }
-
-  /// The steps of the first `tiles` tiles.
-  double steps_before(Count tiles) const;
 };
 
 TilePattern classify(const TileGrid& grid);

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "analysis/predict.hpp"
+#include "model/implementations.hpp"
+#include "tests/support/random_cases.hpp"
+
+namespace tilecast {
+
+inline Outcome outcome_of(std::string_view options) {
+  const Question question = Question::of(options);
+  return predict(question.request(), question.hardware());
+}
+
+/// A question that its GPU can run.
+struct Planned {
+  Question question;
+  Case request;
+  Hardware hardware;
+  Plan plan;
+
+  static std::optional<Planned> of(const Question& question) {
+    Planned planned{question, question.request(), question.hardware()};
+    Lowered lowered = lower(planned.request, planned.hardware);
+    if (!std::holds_alternative<Plan>(lowered)) return std::nullopt;
+    planned.plan = std::get<Plan>(std::move(lowered));
+    return planned;
+  }
+};
+
+}  // namespace tilecast
