@@ -53,7 +53,8 @@ std::vector<TimeShare> breakdown(const CostedLaunch& costed, const LaunchTiming&
 }  // namespace
 
 Prediction evaluate(const Plan& plan, const Hardware& hardware, const Conditions& conditions, Engine engine,
-                    const FittedConstants& fitted, const SimulatorOptions& options) {
+                    const FittedConstants& fitted, const SimulatorOptions& options,
+                    const std::function<void(const LaunchClock&)>& after_launch) {
   Prediction prediction{.schedule = plan.schedule,
                         .roofline_us = roofline_us(plan, hardware, conditions),
                         .flops = plan.flops,
@@ -69,6 +70,7 @@ Prediction evaluate(const Plan& plan, const Hardware& hardware, const Conditions
     const CostedLaunch costed = cost_launch(launch, std::move(placement), traffic, hardware);
     auto [clock_mhz, timing] = settle_clock(costed, hardware, conditions);
     if (engine == Engine::sim) timing = simulate(costed, clock_mhz, options);
+    if (after_launch) after_launch({clock_mhz, costed.overhead_us, timing.cycles});
 
     const LaunchTotals sum = totals(costed);
     const double time_us = costed.overhead_us + timing.cycles / clock_mhz;

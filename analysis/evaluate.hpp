@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "model/case.hpp"
 #include "model/fitted/tuning.hpp"
 #include "model/hardware.hpp"
@@ -9,8 +11,17 @@
 
 namespace tilecast {
 
+/// What turns the cycles of a launch's events into times.
+struct LaunchClock {
+  double mhz = 0;
+  double overhead_us = 0;
+  Cycles cycles = 0;  ///< of the whole launch
+};
+
 /// Times a plan that fits the GPU with either engine, and sums its launches up. The prediction's `impl` is left empty.
+/// `after_launch` is called as each launch ends.
 Prediction evaluate(const Plan& plan, const Hardware& hardware, const Conditions& conditions, Engine engine,
-                    const FittedConstants& fitted = FittedConstants::shipped(), const SimulatorOptions& options = {});
+                    const FittedConstants& fitted = FittedConstants::shipped(), const SimulatorOptions& options = {},
+                    const std::function<void(const LaunchClock&)>& after_launch = {});
 
 }  // namespace tilecast

@@ -7,6 +7,7 @@
 #include "cli/database_flags.hpp"
 #include "cli/explore_measure.hpp"
 #include "cli/explore_output.hpp"
+#include "cli/picture_flags.hpp"
 #include "model/errors.hpp"
 #include "report/readable.hpp"
 
@@ -70,7 +71,7 @@ void save_picks(Saver& saver, const Explored& explored) {
 }
 
 void compare_variants(const Study& study, const Explored& base, const ExploreRequest& request, ExploreOutput& output,
-                      Saver& saver, Progress& progress) {
+                      Saver& saver, Pictures& pictures, Progress& progress) {
   const std::vector<Variant> resources = request.sensitivity ? sensitivity_variants() : std::vector<Variant>();
   const Count variants = base.found.picks.empty() ? 0 : std::max(std::ssize(resources), study.settings().variants());
   std::vector<Record> page{Study::baseline_record(base)};
@@ -83,6 +84,7 @@ void compare_variants(const Study& study, const Explored& base, const ExploreReq
     const Explored tuned = study.explore_variant(
         base, request.sensitivity ? resources[index] : study.settings().variant(index), request.search(false));
     save_picks(saver, tuned);
+    pictures.add(tuned, false);
     page.push_back(tuned.records.front());
     progress.advance();
   }
@@ -95,7 +97,7 @@ void compare_variants(const Study& study, const Explored& base, const ExploreReq
   output.add_variants(page, continued);
 }
 
-ExitStatus predict_picks(const ExploreRequest& request, const Arguments& arguments) {
+ExitStatus predict_picks(const ExploreRequest& request, const Arguments& arguments, Pictures& pictures) {
   Study study(request.query);
   std::ranges::for_each(study.cases().take_warnings(), print_warning);
   const auto cases = study.cases().size();
@@ -104,6 +106,7 @@ ExitStatus predict_picks(const ExploreRequest& request, const Arguments& argumen
   if (variants > 0) search = {.top = 1, .threads = request.threads};
   study.check_size(1 + variants);
 
+  if (cases == 1) pictures.prefer(variants == 0 ? "tiles" : "breakdown");
   Saver saver("explore", arguments);
   ExploreOutput output(request, study.cases(), variants > 0);
   Faults faults(cases == 1);
@@ -112,16 +115,17 @@ ExitStatus predict_picks(const ExploreRequest& request, const Arguments& argumen
     std::ranges::for_each(study.cases().take_warnings(), print_warning);
     faults.note(explored);
     save_picks(saver, explored);
+    pictures.add(explored, cases == 1 && variants == 0);
     progress.advance();
     if (variants == 0) return output.add(explored);
-    compare_variants(study, explored, request, output, saver, progress);
+    compare_variants(study, explored, request, output, saver, pictures, progress);
   });
   output.finish();
   saver.finish();
   return faults.finish();
 }
 
-ExitStatus measure_and_print(ExploreRequest request, const Arguments& arguments) {
+ExitStatus measure_and_print(ExploreRequest request, const Arguments& arguments, Pictures& pictures) {
   request.query.ignore_table_hardware = true;
   // Mistakes in the input show on a machine without a GPU too. A pipe can be read only once, so it has to wait.
   if (!request.query.table || std::filesystem::is_regular_file(*request.query.table)) {
@@ -147,7 +151,10 @@ ExitStatus measure_and_print(ExploreRequest request, const Arguments& arguments)
   const std::vector<std::string> failures = measure_picks(cases, rig, arguments);
 
   ExploreOutput output(request, study.cases(), false);
-  for (const Explored& explored : cases) output.add(explored);
+  for (const Explored& explored : cases) {
+    output.add(explored);
+    pictures.add(explored, true);
+  }
   output.finish();
   std::ranges::for_each(failures, print_error);
   const ExitStatus status = faults.finish();
@@ -156,7 +163,9 @@ ExitStatus measure_and_print(ExploreRequest request, const Arguments& arguments)
 
 ExitStatus run_explore(const Arguments& arguments) try {
   const ExploreRequest request = explore_request(arguments);
-  return request.measure ? measure_and_print(request, arguments) : predict_picks(request, arguments);
+  Pictures pictures("explore", arguments);
+  return pictures.finish(request.measure ? measure_and_print(request, arguments, pictures)
+                                         : predict_picks(request, arguments, pictures));
 } catch (const NoGpuError& error) {
   print_error(error.what());
   return ExitStatus::no_gpu;
@@ -172,7 +181,7 @@ Command explore_command() {
           "[OPTIONS]\n\nA schedule option with one value is pinned, and one with a list or a range takes those "
           "values.\n"
           "Lists of other options give a search for each case.",
-      .flags = explore_flags(),
+      .flags = with_picture_flags(explore_flags()),
       .examples = {"tilecast explore --kernel gemm --impl triton --m 512 --n 14336 --k 4096 --top 5 --format triton",
                    "tilecast explore --kernel flash_attn --impl triton --causal --pareto",
                    "tilecast explore --kernel gemm --impl triton --m 16:4096:x4 --stages 3,4",

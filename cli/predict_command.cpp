@@ -8,6 +8,7 @@
 #include "cli/common_flags.hpp"
 #include "cli/console.hpp"
 #include "cli/database_flags.hpp"
+#include "cli/picture_flags.hpp"
 #include "model/errors.hpp"
 #include "report/prediction_text.hpp"
 #include "report/text_table.hpp"
@@ -50,9 +51,10 @@ std::unique_ptr<RecordWriter> answer_writer(const CaseSource& cases, Format form
   return make_writer(format, std::cout, columns);
 }
 
-ExitStatus predict_one(CaseSource& cases, Format format, Saver& saver) {
+ExitStatus predict_one(CaseSource& cases, Format format, Saver& saver, Pictures& pictures) {
   const Answer result = answer(*cases.next());
   if (!result.outcome) throw InputError(result.source.error);
+  pictures.add(result);
   saver.add(result);
   const auto* refusal = std::get_if<Refusal>(&*result.outcome);
 
@@ -75,7 +77,7 @@ ExitStatus predict_one(CaseSource& cases, Format format, Saver& saver) {
   return ExitStatus::success;
 }
 
-ExitStatus predict_many(CaseSource& cases, Format format, Saver& saver) {
+ExitStatus predict_many(CaseSource& cases, Format format, Saver& saver, Pictures& pictures) {
   const auto writer = answer_writer(cases, format);
   FewMessages errors(print_error, "malformed cases; see the error column");
   FewMessages warnings(print_warning, "warnings");
@@ -83,6 +85,7 @@ ExitStatus predict_many(CaseSource& cases, Format format, Saver& saver) {
   Count rows = 0;
   Count refused = 0;
   answer_all(cases, [&](const Answer& result) {
+    pictures.add(result);
     saver.add(result);
     writer->write(result.record);
     progress.advance();
@@ -111,10 +114,12 @@ ExitStatus run_predict(const Arguments& arguments) {
   const Format format = output_format(arguments);
   CaseSource cases(case_query(arguments));
   std::ranges::for_each(cases.take_warnings(), print_warning);
+  Pictures pictures("predict", arguments);
+  pictures.expect(cases);
   Saver saver("predict", arguments);
-  const ExitStatus status = (cases.size() == 1 ? predict_one : predict_many)(cases, format, saver);
+  const ExitStatus status = (cases.size() == 1 ? predict_one : predict_many)(cases, format, saver, pictures);
   saver.finish();
-  return status;
+  return pictures.finish(status);
 }
 
 }  // namespace
@@ -123,6 +128,8 @@ Command predict_command() {
   std::vector<Flag> flags = case_flags();
   flags.push_back(format_flag());
   std::ranges::move(save_flags(), std::back_inserter(flags));
+  flags = with_picture_flags(flags);
+  flags.push_back(trace_flag());
   return {.name = "predict",
           .summary = "Predict a kernel's time, limit, schedule and memory traffic",
           .usage =
@@ -133,6 +140,7 @@ Command predict_command() {
                        "tilecast predict --kernel gemm --m 4096 --n 4096 --k 4096 --dtype bf16 --hw a100,h100",
                        "tilecast predict --kernel gemm --impl triton --tile 128x256x64 --stages 3 --warps 8",
                        "tilecast predict --kernel flash_attn --causal --seq 1k:16k:x2 --format csv",
+                       "tilecast predict --kernel gemm --mnk 1024:4096:32 --plot squares.svg",
                        "tilecast predict --kernel gemm --m 16 --set dram.bandwidth_gb_s=2x"},
           .run = run_predict};
 }

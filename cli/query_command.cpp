@@ -9,6 +9,7 @@
 #include "cli/common_flags.hpp"
 #include "cli/console.hpp"
 #include "cli/database_flags.hpp"
+#include "cli/picture_flags.hpp"
 #include "cli/query_filter.hpp"
 #include "cli/validation_text.hpp"
 #include "model/errors.hpp"
@@ -227,9 +228,17 @@ void merge_all(const Arguments& arguments, const Output& output) {
   output.write(rows);
 }
 
+void draw_selection(const Arguments& arguments, const Database& database, Filter filter, Pictures& pictures) {
+  for (const std::string& run : arguments.values("compare")) filter.runs.push_back(find_run(database, run).id);
+  pictures.add_stored(database, filter, arguments.has("best"));
+  pictures.add_history(database, filter);
+  if (pictures.has_several_runs() && !arguments.has("best")) pictures.prefer("history");
+}
+
 ExitStatus run_query(const Arguments& arguments) {
   check_modes(arguments);
   const Output output = output_of(arguments);
+  Pictures pictures("query", arguments);
   if (arguments.has("merge")) {
     merge_all(arguments, output);
     return ExitStatus::success;
@@ -243,8 +252,10 @@ ExitStatus run_query(const Arguments& arguments) {
                     "'tilecast predict --save'",
                     database.path().string()));
   }
-  if (arguments.has("compare")) return compare(arguments, database, filter, output);
-  if (const auto sql = arguments.value("sql")) {
+  ExitStatus status = ExitStatus::success;
+  if (arguments.has("compare")) {
+    status = compare(arguments, database, filter, output);
+  } else if (const auto sql = arguments.value("sql")) {
     run_sql(database, *sql, output.format);
   } else if (empty) {
     output.write({});
@@ -260,7 +271,8 @@ ExitStatus run_query(const Arguments& arguments) {
   } else {
     list_figures(database, filter, output);
   }
-  return ExitStatus::success;
+  if (pictures.wanted() && !empty) draw_selection(arguments, database, filter, pictures);
+  return pictures.finish(status);
 }
 
 }  // namespace
@@ -283,7 +295,7 @@ Command query_command() {
   return {.name = "query",
           .summary = "Search the stored predictions and measurements",
           .usage = "[OPTIONS]",
-          .flags = flags,
+          .flags = with_picture_flags(flags),
           .examples = {"tilecast query --runs", "tilecast query --kernel gemm --hw h100 --since 2026-12-01 --best",
                        "tilecast query --sql 'SELECT family, count(*) FROM results GROUP BY family'"},
           .run = run_query};

@@ -11,6 +11,7 @@
 #include "cli/database_flags.hpp"
 #include "model/errors.hpp"
 #include "model/input/text.hpp"
+#include "model/options/shorthands.hpp"
 
 namespace tilecast {
 namespace {
@@ -58,7 +59,7 @@ Case case_with(const Option& option, const std::string& text) {
   throw InputError(fmt::format("{}: {}", option.name, fault));
 }
 
-/// A shorthand, such as `seq`, stands for the options that are named after it.
+/// A shorthand, such as `seq`, stands for the options that it sets.
 void add_option_filters(Filter& filter, const Option& option, const std::string& text) {
   const Axis axis(std::string(option.name), text, option.access.type);
   if (axis.size() > max_filter_values) {
@@ -66,8 +67,7 @@ void add_option_filters(Filter& filter, const Option& option, const std::string&
                                  max_filter_values));
   }
   for (const Option& stored : options()) {
-    const bool is_part =
-        option.is_shorthand() ? stored.name.starts_with(std::string(option.name) + "_") : &stored == &option;
+    const bool is_part = option.is_shorthand() ? stands_for(option.name, stored.name) : &stored == &option;
     if (!is_part) continue;
     OptionFilter wanted{std::string(stored.name)};
     for (Count index = 0; index < axis.size(); ++index) {

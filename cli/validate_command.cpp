@@ -8,6 +8,7 @@
 #include "cli/common_flags.hpp"
 #include "cli/console.hpp"
 #include "cli/database_flags.hpp"
+#include "cli/picture_flags.hpp"
 #include "cli/run_progress.hpp"
 #include "cli/validate_request.hpp"
 #include "cli/validation_text.hpp"
@@ -215,6 +216,25 @@ void print_results(std::span<const Validated> runs, Format format) {
   std::cout.flush();
 }
 
+/// The history is that of the same GPUs, kernels and implementations.
+void draw_runs(std::span<const Validated> runs, const Database& database, Pictures& pictures) {
+  Filter these;
+  Filter alike;
+  const auto include = [](std::vector<std::string>& names, const std::string& name) {
+    if (std::ranges::count(names, name) == 0) names.push_back(name);
+  };
+  for (const auto& [run, cases] : runs) {
+    these.runs.push_back(run.id);
+    for (const StoredCase& row : cases) {
+      include(alike.hardware, row.hw);
+      include(alike.kernels, row.kernel);
+      include(alike.impls, row.impl);
+    }
+  }
+  pictures.add_stored(database, these);
+  pictures.add_history(database, alike);
+}
+
 /// The reasons for exit status 1.
 std::vector<std::string> misses(std::span<const StoredCase> cases, std::optional<double> max_error_pct) {
   std::vector<std::string> found;
@@ -237,6 +257,7 @@ std::vector<std::string> misses(std::span<const StoredCase> cases, std::optional
 ExitStatus run_validate(const Arguments& arguments) try {
   const Format format = output_format(arguments);
   const ValidateRequest request = validate_request(arguments);
+  Pictures pictures("validate", arguments);
   Remarks remarks;
   const auto runs =
       request.replays() ? replay(arguments, request, remarks) : std::vector{measure(arguments, request, remarks)};
@@ -250,7 +271,8 @@ ExitStatus run_validate(const Arguments& arguments) try {
       status = ExitStatus::failure;
     }
   }
-  return remarks.malformed.empty() ? status : ExitStatus::bad_input;
+  if (pictures.wanted()) draw_runs(runs, Database(database_path(arguments), Database::Access::read), pictures);
+  return pictures.finish(remarks.malformed.empty() ? status : ExitStatus::bad_input);
 } catch (const NoGpuError& error) {
   print_error(error.what());
   return ExitStatus::no_gpu;
@@ -266,7 +288,7 @@ Command validate_command() {
       .name = "validate",
       .summary = "Measure real kernels on a GPU, or replay recordings, and compare with the predictions",
       .usage = "[OPTIONS]\n\nThe cases are a suite, a table (--cases), or options as for predict. Every run is stored.",
-      .flags = validate_flags(),
+      .flags = with_picture_flags(validate_flags()),
       .examples = {"tilecast validate --replay --kernel flash_attn --impl fa2",
                    "tilecast validate --suite full --seed 7 --max-error 10",
                    "tilecast validate --kernel gemm --impl cublas,triton --m 1k:8k:x2 --format csv"},

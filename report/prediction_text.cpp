@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "model/options/options.hpp"
+#include "model/options/shorthands.hpp"
 #include "report/readable.hpp"
 #include "report/text_table.hpp"
 
@@ -58,9 +59,8 @@ std::string case_lines(const Record& result, std::span<const std::string> given)
   for (const Option& option : options()) {
     const Value& value = result[option.name];
     if (!describes_case(option) || is_blank(value) || option.name == "kernel" || option.name == "impl") continue;
-    const bool assumed = std::ranges::none_of(given, [&](const std::string& name) {
-      return name == option.name || (name == "seq" && option.name.starts_with("seq_"));
-    });
+    const bool assumed = std::ranges::none_of(
+        given, [&](const std::string& name) { return name == option.name || stands_for(name, option.name); });
     any_assumed = any_assumed || assumed;
     (option.group == OptionGroup::conditions ? conditions : problem)
         .push_back(setting(option, value) + (assumed ? "*" : ""));

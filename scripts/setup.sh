@@ -85,6 +85,12 @@ provide() {
     apt-get install -qq -y --no-install-recommends -o DPkg::Lock::Timeout=120 "${packages[@]}" </dev/null >&2
 }
 
+# One test loads a report in Chromium, and is skipped without it. Ubuntu has it only as a snap, which is of no use there.
+provide_browser() {
+  grep -qsiE '^ID(_LIKE)?=.*ubuntu' /etc/os-release ||
+    (provide "chromium chromium chromium-browser google-chrome") || echo "Going on without Chromium." >&2
+}
+
 # Runs a command and shows its output, on standard error, only if it fails.
 quietly() {
   local output

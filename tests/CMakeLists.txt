@@ -43,3 +43,6 @@ find_package(rapidcheck REQUIRED)
 tilecast_test(analysis tilecast_analysis rapidcheck)
 tilecast_test(cli tilecast_analysis nlohmann_json::nlohmann_json)
 add_dependencies(test_cli tilecast)
+
+add_test(NAME browser COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/report/browser_test.sh $<TARGET_FILE:tilecast>)
+set_tests_properties(browser PROPERTIES SKIP_RETURN_CODE 77)

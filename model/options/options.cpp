@@ -136,6 +136,9 @@ std::vector<Option> problem_options() {
   const Access seq{OptionType::count, [](Case& c, std::string_view text) {
                      c.problem.seq_q = c.problem.seq_kv = count_within(text, 1, max_dimension);
                    }};
+  const Access mnk{OptionType::count, [](Case& c, std::string_view text) {
+                     c.problem.m = c.problem.n = c.problem.k = count_within(text, 1, max_dimension);
+                   }};
   const Access layout = choice("layout", [](auto& c) -> auto& { return c.problem.layout; }, {"nn", "nt", "tn", "tt"});
   return {
       {"out_dtype", problem, gemm(), out_dtype, "TYPE",
@@ -147,6 +150,7 @@ std::vector<Option> problem_options() {
        dimension(&Problem::batch),
        "N",
        "independent problems"},
+      {"mnk", problem, gemm(), mnk, "N", "sets --m, --n and --k, for square products"},
       {"m", problem, gemm("4096"), dimension(&Problem::m), "N", "rows of C[m,n] = A[m,k] B[k,n]"},
       {"n", problem, gemm("4096"), dimension(&Problem::n), "N", "columns of C"},
       {"k", problem, gemm("4096"), dimension(&Problem::k), "N", "length of the sums"},

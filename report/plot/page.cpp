@@ -1,0 +1,71 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "model/embedded.hpp"
+#include "report/plot/captions.hpp"
+#include "report/plot/pictures.hpp"
+#include "report/plot/svg.hpp"
+#include "report/readable.hpp"
+
+namespace tilecast {
+
+std::span<const EmbeddedFile> page_files();
+
+namespace {
+
+using namespace plot;
+
+constexpr std::size_t most_rows = 200;
+constexpr std::string_view content_mark = "<!-- content -->\n";
+
+std::string case_table(const PictureSource& source) {
+  const auto cases = std::span(source.cases).first(std::min(source.cases.size(), most_rows));
+  const Captions captions(cases);
+  std::vector<std::string_view> columns{"time_us", "measured_us", "tflops", "bound", "waves", "wave_efficiency"};
+  std::erase_if(columns, [&](std::string_view column) {
+    return std::ranges::all_of(cases, [&](const Record& record) { return readable(record[column]).empty(); });
+  });
+
+  std::string html = fmt::format("<section id=\"cases\">\n<h2>Cases</h2>\n<p>{}</p>\n<table>\n<tr><th>case</th>",
+                                 escaped(captions.common()));
+  for (const std::string_view column : columns) html += fmt::format("<th>{}</th>", column);
+  html += "</tr>\n";
+  for (const Record& record : cases) {
+    const std::string label = readable(record["label"]);
+    const std::string difference = cases.size() == 1 ? schedule_of(record) : captions.difference(record);
+    html += fmt::format("<tr><td>{}{}</td>", label.empty() ? "" : "<b>" + escaped(clipped(label, 1, 200)) + "</b> ",
+                        escaped(difference));
+    for (const std::string_view column : columns) html += fmt::format("<td>{}</td>", escaped(readable(record[column])));
+    html += "</tr>\n";
+  }
+  html += "</table>\n";
+  if (std::ssize(cases) < source.all_cases) {
+    html += fmt::format("<p>{} of {}; <code>--format csv</code> prints them all.</p>\n", cases.size(),
+                        counted(source.all_cases, "case"));
+  }
+  return html + "</section>\n";
+}
+
+}  // namespace
+
+Drawing draw_page(const PictureSource& source, std::string_view command_line) {
+  std::string links;
+  std::string sections;
+  for (const Picture& picture : pictures()) {
+    const Drawing drawing = picture.draw(source);
+    if (!drawing) continue;
+    links += fmt::format("<a href=\"#{0}\">{0}</a> ", picture.name);
+    sections += fmt::format("<section id=\"{}\">\n{}</section>\n", picture.name, *drawing);
+  }
+  if (sections.empty()) return std::nullopt;
+  if (!source.cases.empty()) {
+    links += "<a href=\"#cases\">cases</a>";
+    sections += case_table(source);
+  }
+  std::string page(page_files().front().text);
+  return page.replace(page.find(content_mark), content_mark.size(),
+                      fmt::format("<p><code>{}</code></p>\n<nav>{}</nav>\n{}", escaped(command_line), links, sections));
+}
+
+}  // namespace tilecast

@@ -1,0 +1,87 @@
+#include "report/whole_file.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <random>
+#include <string>
+
+#include "model/errors.hpp"
+#include "report/readable.hpp"
+
+namespace tilecast {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Where the bytes are to end up.
+struct Target {
+  fs::path path;
+  fs::file_status status;
+
+  explicit Target(const fs::path& given) {
+    constexpr int most_links = 40;
+    std::error_code ignored;  // whatever is wrong with the path shows when it is used
+    status = fs::status(given, ignored);
+    path = fs::absolute(given, ignored);
+    for (int links = 0; links < most_links && !is_stream() && fs::is_symlink(path, ignored); ++links)
+      path = path.parent_path() / fs::read_symlink(path, ignored);
+  }
+
+  bool is_stream() const { return fs::is_other(status); }
+};
+
+/// Closes the descriptor. Returns 0, or the number of the error.
+int write_and_close(int descriptor, std::string_view text) {
+  int error = 0;
+  while (error == 0 && !text.empty()) {
+    const ssize_t written = write(descriptor, text.data(), text.size());
+    if (written >= 0) text.remove_prefix(written);
+    if (written < 0 && errno != EINTR) error = errno;
+  }
+  return close(descriptor) != 0 && error == 0 ? errno : error;
+}
+
+int replace_file(const Target& target, std::string_view text) {
+  const fs::path draft = target.path.parent_path() / (".tilecast-" + std::to_string(std::random_device()()));
+  const int descriptor = open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  if (descriptor < 0) return errno;
+  std::error_code ignored;
+  if (fs::exists(target.status)) fs::permissions(draft, target.status.permissions(), ignored);
+  int error = write_and_close(descriptor, text);
+  if (error == 0 && std::rename(draft.c_str(), target.path.c_str()) != 0) error = errno;
+  if (error != 0) fs::remove(draft, ignored);
+  return error;
+}
+
+}  // namespace
+
+void check_writable(const fs::path& path) {
+  const Target target(path);
+  const auto refuse = [&](const std::string& reason) {
+    throw InputError(printable("cannot write " + path.string() + ": " + reason));
+  };
+  if (fs::is_directory(target.status)) refuse("it is a folder; name a file");
+  if (fs::exists(target.status) && access(target.path.c_str(), W_OK) != 0) refuse("it is read-only");
+  if (target.is_stream()) return;
+  const fs::path folder = target.path.parent_path();
+  if (std::error_code ignored; !fs::is_directory(folder, ignored))
+    refuse("there is no folder " + folder.string() + "; make it first");
+  if (access(folder.c_str(), W_OK | X_OK) != 0) refuse("the folder " + folder.string() + " is read-only");
+}
+
+void write_whole_file(const fs::path& path, std::string_view text) {
+  const Target target(path);
+  int error = 0;
+  if (target.is_stream()) {
+    const int descriptor = open(target.path.c_str(), O_WRONLY | O_CLOEXEC);
+    error = descriptor < 0 ? errno : write_and_close(descriptor, text);
+  } else {
+    error = replace_file(target, text);
+  }
+  if (error != 0) throw std::system_error(error, std::generic_category(), printable("cannot write " + path.string()));
+}
+
+}  // namespace tilecast

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+
+namespace tilecast {
+
+/// Throws an InputError if `write_whole_file` is bound to fail, so that no long run ends in that.
+void check_writable(const std::filesystem::path& path);
+
+/// A file gets all of the text or stays as it was. A link is followed, and a device or a pipe is simply written to.
+/// Throws a std::system_error.
+void write_whole_file(const std::filesystem::path& path, std::string_view text);
+
+}  // namespace tilecast
