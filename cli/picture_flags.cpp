@@ -53,7 +53,7 @@ void write_trace(const std::string& path, const SourcedCase& traced) {
     print_warning(fmt::format("the trace shows {} tiles in the middle of the grid as one slice",
                               with_thousands(timeline.skipped_tiles)));
   }
-  if (timeline.cut_short) print_warning("the trace has only the first actions of each SM, to keep the file small");
+  if (timeline.cut_short) print_warning("the trace leaves out later actions, and marks where, to keep the file small");
 }
 
 }  // namespace

@@ -33,7 +33,7 @@ Drawing draw_accuracy(const PictureSource& source) {
   std::vector<Record> cases;
   Extent times;
   for (const Record& record : source.cases) {
-    if (amount(record, "measured_us") == 0 || !std::isfinite(error_of(record))) continue;
+    if (amount(record, "measured_us") == 0) continue;
     cases.push_back(record);
     times.add(amount(record, "measured_us"));
     times.add(amount(record, "time_us"));

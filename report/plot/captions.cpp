@@ -17,6 +17,7 @@ namespace {
 using Columns = std::vector<std::string_view>;
 
 constexpr double longest_text_ems = 60;
+constexpr double largest_amount = 1e30;
 
 /// A record holds the clock and the schedule that were used, whether or not the user chose them.
 bool may_be_chosen(const Option& option) { return option.group == OptionGroup::schedule || option.name == "clock_mhz"; }
@@ -121,7 +122,7 @@ Columns deciding_choices(std::span<const Record> records) {
 
 double amount(const Record& record, std::string_view field) {
   const double number = number_of(record[field]);
-  return std::isfinite(number) && number > 0 ? number : 0;
+  return number >= 1 / largest_amount && number <= largest_amount ? number : 0;
 }
 
 std::string short_number(double number) {

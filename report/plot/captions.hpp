@@ -10,7 +10,7 @@
 // What records are called in a picture.
 namespace tilecast::plot {
 
-/// A field's number if it is finite and above zero, else 0.
+/// A field's number if it is between 1e-30 and 1e30, else 0. No ratio of such amounts overflows.
 double amount(const Record& record, std::string_view field);
 
 /// Three significant digits, and never fewer than the whole part has.

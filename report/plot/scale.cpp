@@ -36,7 +36,7 @@ double round_step(double least) {
 }
 
 Scale with_log_margin(std::string title, Extent extent) {
-  assert(extent.low > 0 && extent.low <= extent.high);
+  assert(extent.low > 0 && extent.low <= extent.high && std::isfinite(extent.high / extent.low));
   const double factor = std::max(std::pow(extent.high / extent.low, margin), extent.high < 2 * extent.low ? 1.6 : 1.0);
   return {std::move(title), extent.low / factor, extent.high * factor, true};
 }
@@ -55,7 +55,7 @@ Scale Scale::within(Extent extent) const {
 }
 
 Scale linear_scale(std::string title, Extent extent) {
-  assert(extent.low <= extent.high);
+  assert(extent.low <= extent.high && std::isfinite(extent.high - extent.low));
   if (extent.high == extent.low) extent.high += std::max(std::abs(extent.low), 1.0);
   const double step = round_step((extent.high - extent.low) / most_intervals);
   const long first = std::lround(std::floor(extent.low / step));
@@ -68,10 +68,12 @@ Scale linear_scale(std::string title, Extent extent) {
 Scale log_scale(std::string title, Extent extent) {
   Scale scale = with_log_margin(std::move(title), extent);
   const double decades = std::log10(scale.high / scale.low);
+  const int stride = static_cast<int>(std::ceil(decades / most_intervals));
   const std::vector<double> factors = decades > 2.5 ? std::vector{1.0}
                                       : decades > 1 ? std::vector{1.0, 2.0, 5.0}
                                                     : std::vector{1.0, 1.5, 2.0, 3.0, 5.0, 7.0};
   for (int power = static_cast<int>(std::floor(std::log10(scale.low))); power <= std::log10(scale.high); ++power) {
+    if (power % stride != 0) continue;
     for (const double factor : factors) {
       const double value = factor * std::pow(10, power);
       if (value >= scale.low && value <= scale.high) scale.ticks.push_back({value, tick_label(value)});

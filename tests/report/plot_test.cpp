@@ -190,6 +190,12 @@ TEST_CASE("the default picture suits the results") {
   CHECK_FALSE(draw_default(source_of({result(16, {{"time_us", {}}})})));
 }
 
+TEST_CASE("a measured time that no scale can hold counts as missing") {
+  const PictureSource source = source_of({result(16, {{"measured_us", 1e-300}}), result(32, {{"measured_us", 1e300}}),
+                                          result(48, {{"measured_us", -3.0}}), result(64, {{"measured_us", 80.0}})});
+  CHECK_THAT(draw_page(source, "").value(), mentions("mean error 25.0% over 1 case<"));
+}
+
 TEST_CASE("no text overlaps another or leaves the picture, however crowded or extreme the results") {
   std::vector<Record> results = sweep(GENERATE(64, 40'000), 64);
   const double spread = GENERATE(0, 0.04);
