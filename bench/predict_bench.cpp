@@ -57,6 +57,12 @@ constexpr std::array processes{
     Row{30'000, "--kernel flash_attn --hw h100.json"},
     Row{30'000, "--kernel flash_attn --causal on --seq 16384"},
     Row{2e6, "--m 1048576 --n 1048576 --k 1048576"},
+    Row{2e6, "--m 4096 --n 4096 --k 2147483648 --impl triton --tile 16x16x16 --warps 1"},
+    Row{2e6, "--kernel flash_attn --causal --seq 4194304 --batch 1"},
+    Row{2e6, "--kernel flash_attn --causal --seq 1048576 --batch 1 --heads 8 --window 32768 --impl fa2"},
+    Row{2e6, "--kernel flash_attn --causal --seq 16384 --heads 1 --head-dim 16 --impl triton --tile 16x16 --warps 1"},
+    Row{2e6, "--kernel flash_attn --causal --seq 1048576 --head-dim 16 --impl triton --tile 64x16 --stages 200"},
+    Row{2e6, "--kernel flash_attn --causal --seq 65536 --set sm.count=4096"},
 };
 
 constexpr double memory_budget_mb = 200;
@@ -98,7 +104,7 @@ double time_call_us(std::string_view options) {
   return std::ranges::min(times);
 }
 
-/// Of one run of the program, in user and system time.
+/// What one run of the program uses.
 rusage run_process(std::string_view options) {
   std::vector<std::string> words{TILECAST_PROGRAM, "predict"};
   for (const std::string_view word : split(options, ' ')) words.emplace_back(word);

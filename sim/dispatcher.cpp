@@ -22,7 +22,7 @@ constexpr SkipRule scattering_tiles{24, 1.5, 2, 2};
 constexpr SkipRule other_tiles{300, 100, 100, 2};
 constexpr double causal_turn_waves = 2;
 
-constexpr double affordable_steps = 1e6;  // a few tenths of a second
+constexpr double affordable_steps = 3e6;  // half a second at the worst
 constexpr double steps_to_settle = 24;
 constexpr double longest_turn_waves = 8;
 constexpr Count most_measured_tiles = 1 << 16;
@@ -42,12 +42,15 @@ double fixed_steps(const CostedLaunch& costed, double clock_mhz) {
   return step > 0 ? fixed / step : 0;
 }
 
-/// The tiles that can be played in a short time. Whenever one ends, all the loops on its SM have to settle anew.
-double affordable_tiles(const Placement& placement) {
+/// The tiles that can be played in a short time. Whenever one ends, all the loops on its SM have to settle anew, and a
+/// step costs more the more blocks and roles there are to choose from.
+double affordable_tiles(const Launch& launch, const Placement& placement) {
   const double blocks = placement.occupancy.blocks_per_sm;
+  const double settling = blocks * std::max(steps_to_settle * blocks, 2.0 * std::ranges::max(launch.stages));
+  const double groups = std::ranges::max_element(launch.roles, {}, &Role::copies)->copies;
+  const double step_cost = (1 + groups) / 2 * (1 + (blocks + groups) / 16);
   const double alike = placement.pattern.uniform() ? placement.sms : 1;
-  return alike * affordable_steps / std::min(placement.pattern.mean_steps + 2, steps_to_settle * blocks * blocks) /
-         (1 + blocks / 16);
+  return alike * affordable_steps / std::min(placement.pattern.mean_steps + 2, settling) / step_cost;
 }
 
 /// A number below `bound` that falls in with no pattern of tiles.
@@ -68,7 +71,7 @@ Dispatcher::Dispatcher(const CostedLaunch& costed, double clock_mhz, bool skip_a
     group_size_ = placement_.sms;
   } else if (skip_ahead) {
     group_size_ =
-        static_cast<int>(std::min<double>(1 + played_tiles_ / affordable_tiles(placement_) / 2, placement_.sms));
+        static_cast<int>(std::min<double>(1 + played_tiles_ / affordable_tiles(launch_, placement_), placement_.sms));
   }
 }
 
@@ -80,9 +83,9 @@ void Dispatcher::plan_skips() {
   };
   const bool scatters = std::abs(turn_waves - causal_turn_waves) <= 0.3 && pattern.period <= 2 * placement_.slots;
   SkipRule rule = pattern.uniform() ? equal_tiles : scatters ? scattering_tiles : other_tiles;
-  const double affordable = affordable_tiles(placement_);
+  const double affordable = affordable_tiles(launch_, placement_);
   if (placement_.tiles <= affordable && placement_.waves() < rule.shortest_grid * turn_waves) return;
-  const double shrinking = std::min(affordable / 2 / tiles_in(rule.opening + rule.sample), 1.0);
+  const double shrinking = std::min(affordable / 6 / tiles_in(rule.opening + rule.sample), 1.0);
   rule.opening = std::max(shrinking * rule.opening, scattering_tiles.opening);
   rule.sample = std::max(shrinking * rule.sample, scattering_tiles.sample);
 
@@ -101,8 +104,7 @@ void Dispatcher::plan_skips() {
     add_stretch(first, rest, tiles_in(rule.sample));
     add_stretch(first + rest, middle - rest, tiles_in(rule.sample));
   }
-  // With one block on an SM, a tile's time follows from its steps, and so does the place that the skip leaves each SM
-  // in.
+  // With one block on an SM a tile's time follows from its steps, so what the skip does to the end can be worked out.
   if (!stretches_.empty() && !pattern.uniform() && placement_.tiles <= most_measured_tiles &&
       placement_.occupancy.blocks_per_sm == 1) {
     stretches_.back().later_end = ragged_end(placement_.tiles, [&](Count tile) { return tile; }) -
@@ -158,7 +160,9 @@ Ticket Dispatcher::played(Count index) const {
 }
 
 Ticket Dispatcher::take(Count count) {
-  Ticket ticket = played(handed_out_ + (placement_.pattern.uniform() ? 0 : scattered(handed_out_, count)));
+  Ticket ticket = played(handed_out_);
+  if (count > 1 && !placement_.pattern.uniform())
+    ticket.tile = played(handed_out_ + scattered(handed_out_, count)).tile;
   ticket.steps = steps_of(ticket.tile);
   ticket.wave = handed_out_ < placement_.slots ? Wave::first : Wave::later;
   handed_out_ += count;

@@ -16,7 +16,7 @@ class Dispatcher {
  public:
   Dispatcher(const CostedLaunch& costed, double clock_mhz, bool skip_ahead);
 
-  /// How many SMs to simulate as one.
+  /// How many SMs to simulate as one: all if the tiles are equal, and several if there is too much to play otherwise.
   int group_size() const { return group_size_; }
   Count tiles_left() const { return played_tiles_ - handed_out_; }
   Cycles skipped_cycles() const { return skipped_cycles_; }

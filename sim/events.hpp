@@ -8,7 +8,7 @@
 
 namespace tilecast {
 
-/// SMs that have had the same history, and are simulated as one.
+/// SMs that are simulated as one: they have had the same history, or the launch is too large to tell them apart.
 struct SmGroup {
   int first = 0;
   int count = 1;

@@ -104,14 +104,19 @@ TEST_CASE("the simulator plays every tile once, with all of its steps, and the s
 TEST_CASE("the closed form follows the simulator on every recorded table") {
   for (const auto& file : std::filesystem::directory_iterator(TILECAST_SOURCE_DIR "/validate/recorded/h100")) {
     const std::string name = file.path().filename();
-    if (!name.starts_with("gemm") && !name.starts_with("attention")) continue;
+    if (!name.ends_with(".csv") || name.starts_with("traffic")) continue;
     std::vector<Planned> rows;
     CaseTable table(file.path());
     while (const auto row = table.next()) {
       const std::string& kernel = std::ranges::find(row->cells, "kernel", &Cell::name)->text;
       if (std::ranges::count(kernel_names(), kernel) == 0) continue;  // measured, but not modelled
-      if (auto planned = Planned::of({"h100", row->cells})) rows.push_back(std::move(*planned));
+      const Question question{"h100", row->cells};
+      const Case request = question.request();
+      if (!request.impl.empty() && std::ranges::count(implementation_names(request.problem.kernel), request.impl) == 0)
+        continue;
+      if (auto planned = Planned::of(question)) rows.push_back(std::move(*planned));
     }
+    if (rows.empty()) continue;
     INFO(name);
     const std::vector<double> found = gaps(rows);
     CHECK(mean(found) < (name.starts_with("gemm") ? 0.02 : 0.04));

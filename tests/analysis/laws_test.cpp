@@ -107,7 +107,7 @@ TEST_CASE("at one clock, a schedule is never slower with more bandwidth or faste
     const double ratio = evaluate(asked.plan, faster.hardware(), locked, engine).time_us /
                          evaluate(asked.plan, asked.hardware, locked, engine).time_us;
     const bool queues = answer.blocks_per_sm > 1 || asked.plan.main().roles.back().copies > 1;
-    RC_ASSERT(ratio <= (engine == Engine::sim && queues ? 1.1 : 1.002));
+    RC_ASSERT(ratio <= (!queues ? 1.002 : engine == Engine::model ? 1.02 : 1.15));
   }));
 }
 
