@@ -8,6 +8,7 @@
 #include "cli/common_flags.hpp"
 #include "cli/console.hpp"
 #include "cli/database_flags.hpp"
+#include "cli/explainer.hpp"
 #include "cli/picture_flags.hpp"
 #include "model/errors.hpp"
 #include "report/prediction_text.hpp"
@@ -39,7 +40,7 @@ class FewMessages {
   std::size_t count_ = 0;
 };
 
-std::unique_ptr<RecordWriter> answer_writer(const CaseSource& cases, Format format) {
+std::unique_ptr<RecordWriter> answer_writer(const CaseSource& cases, Format format, const Explainer& explainer) {
   if (format == Format::text) {
     std::vector<std::string> extras = cases.extra_columns();
     std::erase_if(extras, [](const std::string& column) { return column.starts_with("seen_"); });
@@ -48,24 +49,37 @@ std::unique_ptr<RecordWriter> answer_writer(const CaseSource& cases, Format form
   }
   std::vector<std::string> columns = answer_columns(cases);
   std::erase(columns, "breakdown");
+  std::ranges::move(explainer.columns(), std::back_inserter(columns));
   return make_writer(format, std::cout, columns);
 }
 
-ExitStatus predict_one(CaseSource& cases, Format format, Saver& saver, Pictures& pictures) {
-  const Answer result = answer(*cases.next());
+std::string full_text(const Answer& result) {
+  std::vector<std::string> given;
+  std::ranges::transform(result.source.cells, std::back_inserter(given), &Cell::name);
+  return prediction_text(result.record, given);
+}
+
+/// As text, each case that has something explained is shown in full.
+void write_explained(Answer result, const Explainer& explainer, Format format, RecordWriter& writer) {
+  const std::string notes = explainer.annotate(result);
+  if (format != Format::text || notes.empty()) return writer.write(result.record);
+  std::cout << full_text(result) << notes << '\n' << std::flush;
+}
+
+ExitStatus predict_one(CaseSource& cases, Format format, Saver& saver, Pictures& pictures, const Explainer& explainer) {
+  Answer result = answer(*cases.next());
   if (!result.outcome) throw InputError(result.source.error);
   pictures.add(result);
   saver.add(result);
+  const std::string notes = explainer.annotate(result);
   const auto* refusal = std::get_if<Refusal>(&*result.outcome);
 
   if (format != Format::text) {
-    const auto writer = answer_writer(cases, format);
+    const auto writer = answer_writer(cases, format, explainer);
     writer->write(result.record);
     writer->finish();
   } else if (refusal == nullptr) {
-    std::vector<std::string> given;
-    std::ranges::transform(result.source.cells, std::back_inserter(given), &Cell::name);
-    std::cout << prediction_text(result.record, given);
+    std::cout << full_text(result) << notes;
   }
   std::cout.flush();
 
@@ -77,8 +91,9 @@ ExitStatus predict_one(CaseSource& cases, Format format, Saver& saver, Pictures&
   return ExitStatus::success;
 }
 
-ExitStatus predict_many(CaseSource& cases, Format format, Saver& saver, Pictures& pictures) {
-  const auto writer = answer_writer(cases, format);
+ExitStatus predict_many(CaseSource& cases, Format format, Saver& saver, Pictures& pictures,
+                        const Explainer& explainer) {
+  const auto writer = answer_writer(cases, format, explainer);
   FewMessages errors(print_error, "malformed cases; see the error column");
   FewMessages warnings(print_warning, "warnings");
   Progress progress(cases.size());
@@ -87,7 +102,7 @@ ExitStatus predict_many(CaseSource& cases, Format format, Saver& saver, Pictures
   answer_all(cases, [&](const Answer& result) {
     pictures.add(result);
     saver.add(result);
-    writer->write(result.record);
+    explainer.wanted() ? write_explained(result, explainer, format, *writer) : writer->write(result.record);
     progress.advance();
     ++rows;
     std::ranges::for_each(cases.take_warnings(), print_warning);
@@ -114,10 +129,11 @@ ExitStatus run_predict(const Arguments& arguments) {
   const Format format = output_format(arguments);
   CaseSource cases(case_query(arguments));
   std::ranges::for_each(cases.take_warnings(), print_warning);
+  const Explainer explainer(arguments, cases);
   Pictures pictures("predict", arguments);
   pictures.expect(cases);
   Saver saver("predict", arguments);
-  const ExitStatus status = (cases.size() == 1 ? predict_one : predict_many)(cases, format, saver, pictures);
+  const ExitStatus status = (cases.size() == 1 ? predict_one : predict_many)(cases, format, saver, pictures, explainer);
   saver.finish();
   return pictures.finish(status);
 }
@@ -127,6 +143,7 @@ ExitStatus run_predict(const Arguments& arguments) {
 Command predict_command() {
   std::vector<Flag> flags = case_flags();
   flags.push_back(format_flag());
+  std::ranges::move(explain_flags(), std::back_inserter(flags));
   std::ranges::move(save_flags(), std::back_inserter(flags));
   flags = with_picture_flags(flags);
   flags.push_back(trace_flag());
@@ -141,6 +158,7 @@ Command predict_command() {
                        "tilecast predict --kernel gemm --impl triton --tile 128x256x64 --stages 3 --warps 8",
                        "tilecast predict --kernel flash_attn --causal --seq 1k:16k:x2 --format csv",
                        "tilecast predict --kernel gemm --mnk 1024:4096:32 --plot squares.svg",
+                       "tilecast predict --kernel gemm --n 50257 --k 768 --explain --measured 3.4ms",
                        "tilecast predict --kernel gemm --m 16 --set dram.bandwidth_gb_s=2x"},
           .run = run_predict};
 }

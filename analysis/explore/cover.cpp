@@ -6,6 +6,8 @@
 namespace tilecast {
 namespace {
 
+constexpr std::size_t most_open_entries = 1 << 16;
+
 std::pair<int, int> order_of(const std::optional<Cluster>& cluster) {
   return cluster ? std::pair{cluster->m, cluster->n} : std::pair{0, 0};
 }
@@ -28,9 +30,11 @@ void Cover::add(std::span<const Candidate> near_best) {
   if (near_best.empty()) return;
   for (const Candidate& candidate : near_best) {
     const auto number = numbers_.try_emplace(candidate.schedule, numbers_.size()).first->second;
+    if (number == members_.size()) members_.push_back({candidate.schedule});
     entries_.push_back({number, static_cast<float>(100 * (candidate.time_us / near_best.front().time_us - 1))});
   }
   ends_.push_back(entries_.size());
+  if (entries_.size() >= most_open_entries) settle();
 }
 
 std::span<const Cover::Entry> Cover::entries_of(std::size_t shape) const {
@@ -45,7 +49,8 @@ const Cover::Entry* Cover::best_among(std::size_t shape, const std::vector<bool>
 }
 
 std::vector<bool> Cover::choose() const {
-  std::vector<bool> chosen(numbers_.size());
+  std::vector<bool> chosen;
+  for (const Member& member : members_) chosen.push_back(member.shapes > 0);
   std::vector<std::size_t> order;
   while (true) {
     std::vector<std::pair<Count, double>> worth(numbers_.size());  // shapes gained, and the negated loss on them
@@ -69,16 +74,23 @@ std::vector<bool> Cover::choose() const {
   return chosen;
 }
 
-std::vector<Cover::Member> Cover::members() const {
+void Cover::settle() {
   const std::vector<bool> chosen = choose();
-  std::vector<Member> members(numbers_.size());
-  for (const auto& [schedule, number] : numbers_) members[number].schedule = schedule;
+
   for (std::size_t shape = 0; shape < ends_.size(); ++shape) {
     const Entry& best = *best_among(shape, chosen);
-    Member& member = members[best.schedule];
+    Member& member = members_[best.schedule];
     member.mean_loss_pct += (best.loss_pct - member.mean_loss_pct) / ++member.shapes;
     member.worst_loss_pct = std::max<double>(member.worst_loss_pct, best.loss_pct);
   }
+  entries_.clear();
+  ends_.clear();
+}
+
+std::vector<Cover::Member> Cover::members() const {
+  Cover settled = *this;
+  settled.settle();
+  std::vector<Member> members = std::move(settled.members_);
   std::erase_if(members, [](const Member& member) { return member.shapes == 0; });
   std::ranges::stable_sort(members, std::greater{}, &Member::shapes);
   return members;

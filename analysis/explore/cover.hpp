@@ -9,8 +9,8 @@
 
 namespace tilecast {
 
-/// Finds a few schedules of which one is close to the best for each of many shapes. It keeps a few bytes for each
-/// schedule that is close on each shape.
+/// Finds a few schedules of which one is close to the best for each of many shapes. Its memory stays flat: after
+/// many shapes it settles on members for those, and later shapes can only add to them.
 class Cover {
  public:
   struct Member {
@@ -22,8 +22,6 @@ class Cover {
 
   /// The schedules that are close enough on one shape, best first.
   void add(std::span<const Candidate> near_best);
-
-  Count shapes() const { return std::ssize(ends_); }
 
   /// The most useful first. Chosen greedily, and with none that the others make needless.
   std::vector<Member> members() const;
@@ -40,9 +38,11 @@ class Cover {
   std::span<const Entry> entries_of(std::size_t shape) const;
   const Entry* best_among(std::size_t shape, const std::vector<bool>& chosen) const;
   std::vector<bool> choose() const;
+  void settle();
 
   std::map<Schedule, std::uint32_t, ScheduleOrder> numbers_;
-  std::vector<Entry> entries_;
+  std::vector<Member> members_;    ///< by number; one with no shapes has not been chosen
+  std::vector<Entry> entries_;     ///< of the shapes that are not settled
   std::vector<std::size_t> ends_;  ///< of each shape's entries
 };
 

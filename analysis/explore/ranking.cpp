@@ -25,8 +25,11 @@ using Verdict = std::variant<Candidate, Rejection>;
 Rejection rejection_of(const Refusal& refusal, const Schedule& schedule) {
   const std::string& reason = refusal.reason;
   if (refusal.kind == Refusal::Kind::unsupported) {
-    const std::size_t end = std::min(reason.find(", and it is"), reason.find_first_of(":;"));
-    return {Rejection::Kind::illegal, "are not legal: " + reason.substr(0, end), 1, schedule};
+    constexpr std::string_view preamble = "this case: ";
+    const std::size_t found = reason.find(preamble);
+    const std::string rule = reason.substr(found == std::string::npos ? 0 : found + preamble.size());
+    const std::size_t end = std::min(rule.find(", and it is"), rule.find_first_of(":;"));
+    return {Rejection::Kind::illegal, "are not legal: " + rule.substr(0, end), 1, schedule};
   }
   constexpr std::array<std::pair<std::string_view, std::string_view>, 4> constraints{{
       {"shared memory", "need more shared memory than a block can have"},
@@ -40,12 +43,7 @@ Rejection rejection_of(const Refusal& refusal, const Schedule& schedule) {
           schedule};
 }
 
-bool spills(const Plan& plan) {
-  return std::ranges::any_of(plan.warnings,
-                             [](const std::string& text) { return text.find("spills") != std::string::npos; });
-}
-
-Verdict judge(Case& request, const Hardware& hardware, const ScheduleSpace& space, Count index) {
+Verdict verdict_on(Case& request, const Hardware& hardware, const ScheduleSpace& space, Count index) {
   request.schedule = space.at(index);
   if (const std::string_view why = space.why_pointless(request.schedule); !why.empty()) {
     return Rejection{Rejection::Kind::pointless, std::string(why), 1, request.schedule};
@@ -151,6 +149,11 @@ bool Candidate::dominates(const Candidate& other) const {
   return beats(other) && shared_bytes <= other.shared_bytes && dram_bytes <= other.dram_bytes + rounding;
 }
 
+bool spills(const Plan& plan) {
+  return std::ranges::any_of(plan.warnings,
+                             [](const std::string& text) { return text.find("spills") != std::string::npos; });
+}
+
 void for_each_index(std::size_t count, int threads, const std::function<void(std::size_t)>& work) {
   std::atomic<std::size_t> next = 0;
   const auto drain = [&] {
@@ -178,7 +181,7 @@ Ranking rank_space(const Case& request, const Hardware& hardware, const Schedule
       Case trial = request;
       const Count begin = static_cast<Count>(job) * schedules_in_a_job;
       for (Count at = begin; at < std::min(begin + schedules_in_a_job, count); ++at) {
-        verdicts[at] = judge(trial, hardware, space, first + at);
+        verdicts[at] = verdict_on(trial, hardware, space, first + at);
       }
     });
     for (Verdict& verdict : verdicts) std::visit([&](auto& found) { tally.add(found); }, verdict);

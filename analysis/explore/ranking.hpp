@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "model/hardware.hpp"
+#include "model/plan/plan.hpp"
 #include "model/prediction.hpp"
 #include "model/space/space.hpp"
 
@@ -60,6 +61,9 @@ struct Ranking {
 /// The result is the same for any number of threads. Throws an InputError for a case that is malformed on any GPU.
 Ranking rank_space(const Case& request, const Hardware& hardware, const ScheduleSpace& space,
                    const RankingWishes& wishes);
+
+/// Whether the plan warns that its threads spill registers.
+bool spills(const Plan& plan);
 
 /// Calls `work` once for each index below `count`, on up to `threads` threads, and passes on what it throws.
 void for_each_index(std::size_t count, int threads, const std::function<void(std::size_t)>& work);

@@ -6,9 +6,7 @@
 #include <utility>
 
 #include "analysis/answers.hpp"
-#include "analysis/predict.hpp"
 #include "model/errors.hpp"
-#include "model/implementations.hpp"
 
 namespace tilecast {
 namespace {
@@ -130,12 +128,13 @@ Explored Study::explore_case(SourcedCase source, const Search& search) const {
 }
 
 void Study::check_size(Count searches_per_case) const {
-  const double searches = 1.0 * cases_.size().value_or(1) * searches_per_case;
-  if (searches * first_schedules_ <= max_sweep_points) return;
-  throw InputError(fmt::format(
-      "the sweep has {:.0f} points ({:.0f} schedules for each of {:.0f} cases), which passes the limit of {}; "
-      "take larger steps, or pin some of the schedule",
-      searches * first_schedules_, first_schedules_, searches, max_sweep_points));
+  double listed = 1;
+  for (const auto& [kernel, lists] : lists_) listed = std::max(listed, ScheduleSpace{lists}.size());
+  const double points = listed * cases_.size().value_or(1) * searches_per_case;
+  if (points <= max_sweep_points) return;
+  throw InputError(
+      fmt::format("the sweep has {:.0f} points, which passes the limit of {}; take larger steps or fewer lists", points,
+                  max_sweep_points));
 }
 
 void Study::run(const Search& search, const std::function<void(Explored&)>& deliver) {
@@ -188,18 +187,6 @@ Explored Study::explore_variant(const Explored& base, const Variant& variant, co
 
 Record pick_record(const SourcedCase& source, const Pick& pick) {
   return with_extras(result_record(source.request, source.spec->hardware, pick.prediction), source);
-}
-
-std::vector<Record> tile_records(const Explored& explored) {
-  Case request = explored.source.request;
-  request.engine = Engine::model;
-  std::vector<Record> records;
-  for (const Candidate& candidate : explored.found.ranking.best_by_tile) {
-    const Hardware& hardware = explored.source.spec->hardware;
-    request.schedule = candidate.schedule;
-    records.push_back(result_record(request, hardware, predict(request, hardware)));
-  }
-  return records;
 }
 
 std::vector<std::string> pick_columns() {

@@ -36,7 +36,7 @@ class Study {
   /// Null for a table with no rows.
   const SourcedCase* first_case() const { return first_ ? &*first_ : nullptr; }
 
-  /// Throws an InputError if the cases, the searches for each, and the first case's schedules make too many points.
+  /// Throws an InputError if the cases, the searches for each, and the lists of schedule options make too many points.
   void check_size(Count searches_per_case) const;
 
   /// Searches each case in flat memory, on `search.threads` threads. `deliver` gets them in order, on the calling
@@ -62,9 +62,6 @@ class Study {
 
 /// A pick's result, with the columns of the case's table that pass through.
 Record pick_record(const SourcedCase& source, const Pick& pick);
-
-/// The closed form's best schedule for each tile, as results.
-std::vector<Record> tile_records(const Explored& explored);
 
 /// What `Explored::records` and the records of variants have beyond the fields of a result.
 std::vector<std::string> pick_columns();

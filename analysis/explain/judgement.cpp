@@ -1,0 +1,97 @@
+#include "analysis/explain/judgement.hpp"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "analysis/explain/words.hpp"
+#include "model/engine/clock.hpp"
+#include "model/engine/costs.hpp"
+#include "model/errors.hpp"
+#include "model/implementations.hpp"
+#include "model/input/number.hpp"
+#include "model/input/text.hpp"
+
+namespace tilecast {
+namespace {
+
+using Verdict = Judgement::Verdict;
+
+constexpr double least_margin = 1.1;  // over the best prediction, however narrow its range
+constexpr double shortest_time_us = 1e-6;
+constexpr double longest_time_us = 1e15;
+
+/// Why the hardware cannot be that fast, or nothing. Unlike the roofline, this lets results stay in L2.
+std::string objection(double measured_us, const Case& request, const Hardware& hardware) {
+  const Plan plan = std::get<Plan>(lower(request, hardware));
+  const Launch& launch = plan.main();
+  const double clock_mhz = request.conditions.clock_mhz.value_or(highest_clock_mhz(launch, hardware));
+  const double peak = matrix_flops_per_clock(launch.math, launch.path, hardware) * hardware.sm.count * clock_mhz;
+  constexpr std::string_view advice =
+      "Check that the timer waits for the GPU, and that the sizes and the type are right.";
+  if (plan.flops / measured_us > peak) {
+    return fmt::format("It would need {}, and the peak is {}. {}", prefixed(1e6 * plan.flops / measured_us, "FLOP/s"),
+                       prefixed(1e6 * peak, "FLOP/s"), advice);
+  }
+  const Bytes moved = 1e3 * hardware.dram.bandwidth_gb_s * measured_us;
+  const Bytes warm = plan.compulsory_read_bytes + plan.compulsory_write_bytes - hardware.l2.size_bytes;
+  const Bytes needed = request.conditions.cache == Cache::warm ? warm : std::max(warm, plan.compulsory_read_bytes);
+  if (needed > moved) {
+    return fmt::format(
+        "It would need {} GB/s from DRAM, and the peak is {} GB/s. {}", figure(needed / measured_us / 1e3),
+        figure(hardware.dram.bandwidth_gb_s),
+        warm > moved ? advice : "A loop that repeats the call finds its data in L2: compare with --cache warm.");
+  }
+  if (measured_us >= hardware.launch.floor_us / 2) return {};
+  return fmt::format("A kernel that does nothing takes {}. {}", microseconds(hardware.launch.floor_us), advice);
+}
+
+}  // namespace
+
+std::string_view name(Verdict verdict) {
+  constexpr std::array names{"impossible", "near_limit", "headroom"};
+  return names.at(static_cast<std::size_t>(verdict));
+}
+
+Judgement judge(double measured_us, const Predicted& subject, std::span<const Fix> fixes, const Hardware& hardware) {
+  if (std::string reason = objection(measured_us, subject.request, hardware); !reason.empty()) {
+    return {Verdict::impossible, std::move(reason)};
+  }
+  const auto fix = std::ranges::find_if(
+      fixes, [](const Fix& each) { return each.kind != Fix::Kind::size && each.kind != Fix::Kind::precision; });
+  const Prediction& own = subject.prediction;
+  const Prediction& best = fix == fixes.end() ? own : fix->changed.prediction;
+  const std::string how = fix == fixes.end() ? "" : fmt::format(" with {}", fix->options);
+  const std::string best_text =
+      fmt::format("The best prediction for this problem is {}{}", microseconds(best.time_us), how);
+
+  if (measured_us <= std::max(best.time_high_us, least_margin * best.time_us)) {
+    return {
+        Verdict::near_limit,
+        best_text + (measured_us < best.time_low_us
+                         ? ". This time is below its range, though the hardware allows it: check whether L2 was warm."
+                         : ", so little is left to gain.")};
+  }
+  const std::string gain = fmt::format("{}, which is {:.3g} times as fast.", best_text, measured_us / best.time_us);
+  if (measured_us <= own.time_high_us) return {Verdict::headroom, gain};
+  return {Verdict::headroom, fmt::format("{} The time is also above the range of the case as given, which ends at {}: "
+                                         "check for gaps between launches on "
+                                         "the host, and for a hot card (--load sustained).",
+                                         gain, microseconds(own.time_high_us))};
+}
+
+double parse_time_us(std::string_view text) {
+  constexpr std::array<std::pair<std::string_view, double>, 7> units{
+      {{"ns", 1e-3}, {"us", 1}, {"\u00B5s", 1}, {"\u03BCs", 1}, {"ms", 1e3}, {"s", 1e6}, {"", 1}}};
+  const std::string typed = lower_case(trim(text));
+  const auto& [unit, scale] =
+      *std::ranges::find_if(units, [&](const auto& each) { return typed.ends_with(each.first); });
+  const double time_us =
+      scale * as_number(trim(std::string_view(typed).substr(0, typed.size() - unit.size()))).value_or(0);
+  if (time_us < shortest_time_us || time_us > longest_time_us) {
+    throw InputError(fmt::format("{} is not a time; write one above zero, such as 210us, 1.5ms or 2s", quote(text)));
+  }
+  return time_us;
+}
+
+}  // namespace tilecast
