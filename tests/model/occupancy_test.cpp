@@ -27,13 +27,13 @@ TEST_CASE("the scarcest resource limits the blocks of an SM") {
 TEST_CASE("allocation units and the reserved kilobyte count") {
   CHECK(on_h100({128, 128, 0}).first == 4);
   CHECK(on_h100({128, 129, 0}).first == 3);
-  CHECK(on_h100({128, 32, 113 * 1024}).first == 2);
-  CHECK(on_h100({128, 32, 113 * 1024 + 1}).first == 1);
+  CHECK(on_h100({128, 32, 115'712}).first == 2);
+  CHECK(on_h100({128, 32, 115'713}).first == 1);
 }
 
 TEST_CASE("a block that does not fit is told what it needs and what there is") {
   const Hardware h100 = load_hardware("h100");
-  CHECK_FALSE(why_it_does_not_fit({1024, 64, 227 * 1024}, h100));
+  CHECK_FALSE(why_it_does_not_fit({1024, 64, 232'448}, h100));
   CHECK_THAT(*why_it_does_not_fit({2048, 16, 0}, h100), mentions("2048 threads") && mentions("allows 1024"));
   CHECK_THAT(*why_it_does_not_fit({128, 16, 232'449}, h100), mentions("232449 bytes") && mentions("allows 232448"));
   CHECK_THAT(*why_it_does_not_fit({1024, 65, 0}, h100), mentions("65 registers") && mentions("allows 64"));

@@ -28,7 +28,7 @@ TEST_CASE("every order visits each tile once") {
     for (int axis = 0; axis < grid_axes; ++axis) REQUIRE(tile[axis] < grid.extent[axis]);
     seen.insert(tile);
   }
-  CHECK(std::ssize(seen) == 7 * 5 * 2 * 3);
+  CHECK(std::ssize(seen) == 210);
 }
 
 TEST_CASE("positions are exact in the largest grid") {

@@ -171,7 +171,7 @@ TEST_CASE("events give each action's role, start and end") {
 TEST_CASE("a loop of a billion steps is skipped, and loses no cycle") {
   constexpr Count steps = 1'000'000'000;
   const Toy kernel = Toy(1, steps).pipeline(2, load(10, 890), 100);
-  CHECK(simulate(kernel.costed(), toy::clock_mhz).cycles == steps / 2 * 1000.0 + 100);
+  CHECK(simulate(kernel.costed(), toy::clock_mhz).cycles == steps / 2.0 * 1000 + 100);
   CHECK(events<ActionEvent>(kernel).size() < 100);
   CHECK_FALSE(events<LoopSkipEvent>(kernel).empty());
 }
@@ -202,7 +202,7 @@ TEST_CASE("a ramp that is too long for a sample takes the sum of its steps") {
 
 TEST_CASE("without skipping, every step of every tile is played") {
   const Toy kernel = Toy(200, 50).role({work(100)});
-  CHECK(events<ActionEvent>(kernel, false).size() == 200 * 50);
+  CHECK(events<ActionEvent>(kernel, false).size() == 10'000);
   CHECK(events<LoopSkipEvent>(kernel, false).empty());
   CHECK(events<GridSkipEvent>(kernel, false).empty());
 }
