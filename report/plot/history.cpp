@@ -66,6 +66,7 @@ Drawing draw_history(const PictureSource& source) {
               fmt::format("{}{}, {}", counted(std::ssize(runs), "run"), one_gpu ? " on " + readable(rows[0]["hw"]) : "",
                           first == date(rows.back()) ? first : first + " to " + date(rows.back())));
   std::vector<LegendEntry> legend;
+  legend.reserve(series.size());
   for (const auto& [name, marks] : series) {
     legend.push_back({fmt::format("{} (latest {:.1f}%)", name, marks.back().at.y), series_marker(legend.size())});
   }

@@ -78,6 +78,7 @@ std::vector<std::pair<std::string, Box>> texts_in(const std::string& svg) {
 
 std::vector<std::string> labels_of(const Scale& scale) {
   std::vector<std::string> labels;
+  labels.reserve(scale.ticks.size());
   for (const Tick& tick : scale.ticks) labels.push_back(tick.label);
   return labels;
 }
@@ -124,12 +125,12 @@ TEST_CASE("the breakdown gives each part's time and share") {
 }
 
 TEST_CASE("the waves show the idle SMs, and those that clusters leave out") {
-  const std::string svg = draw_waves(source_of({result(16 * 212)})).value();
+  const std::string svg = draw_waves(source_of({result(Count{16} * 212)})).value();
   CHECK_THAT(svg, mentions("212 tiles in 3 waves; the last leaves 88 of 100 SMs idle"));
   CHECK_THAT(svg, mentions("wave 3, SMs 12 to 99&#10;0 of 1 block slot"));
   CHECK_THAT(draw_waves(source_of({result(16, {{"usable_sms", Count{96}}})})).value(),
              mentions("4 SMs that no cluster fits on"));
-  CHECK_THAT(draw_waves(source_of({result(1600 * 1008)})).value(), mentions("1,000 more full waves"));
+  CHECK_THAT(draw_waves(source_of({result(Count{1600} * 1008)})).value(), mentions("1,000 more full waves"));
 }
 
 TEST_CASE("throughput labels each wave cliff, and names only the alignments that occur") {
@@ -168,6 +169,7 @@ TEST_CASE("a long stream is sampled evenly, but its mean error and its worst cas
   }
   const PictureSource source = sampler.take();
   std::vector<Count> sizes;
+  sizes.reserve(source.cases.size());
   for (const Record& record : source.cases) sizes.push_back(std::get<Count>(record["m"]));
   CHECK(source.all_cases == cases);
   CHECK(sizes.size() <= PictureSampler::most_cases + 1);
