@@ -39,7 +39,7 @@ constexpr std::array keys{
     TuningKey{"copy_round_cycles", &Tuning::copy_round_cycles, 0, 30, 200},
     TuningKey{"spill_cost", &Tuning::spill_cost, 0.1, 2, 20},
     TuningKey{"l1_line_cost", &Tuning::l1_line_cost, 0, 0.25, 1},
-    TuningKey{"transposed_read_cost", &Tuning::transposed_read_cost, 1, 1.5, 4},
+    TuningKey{"transposition_cost", &Tuning::transposition_cost, 0, 1.5, 4},
     TuningKey{"operand_read_cost", &Tuning::operand_read_cost, 0.5, 1, 4},
     TuningKey{"early_copy_share", &Tuning::early_copy_share, 0, 0.5, 1},
     TuningKey{"strided_row_cost", &Tuning::strided_row_cost, 0, 0.08, 0.6},

@@ -38,7 +38,7 @@ struct Tuning {
   double copy_round_cycles = 0;
   double spill_cost = 1;
   double l1_line_cost = 0;
-  double transposed_read_cost = 1;
+  double transposition_cost = 1;
   double operand_read_cost = 1;
   double early_copy_share = 0;
 

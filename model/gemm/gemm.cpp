@@ -73,7 +73,7 @@ void add_roles(const GemmKernel& kernel, const Problem& problem, const Tiling& t
                            .fma_ops = kernel.copy == CopyPath::bulk ? 0 : tuning.copy_ops * copies,
                            .shared_bytes = kernel.operand_reads * kernel.tile_k * element_bytes(problem.dtype) +
                                            spill_bytes(kernel.registers, kernel.threads, tuning),
-                           .filled_bytes = stage,
+                           .filled_bytes = stage * kernel.fill_passes,
                            .wait = tuning.step_cycles + tuning.instruction_cycles * kernel.instructions},
                   .takes = operand_buffer};
   // Results go through shared memory, which turns fragments into whole rows. The first leave while the rest are turned.

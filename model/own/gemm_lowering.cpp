@@ -22,6 +22,14 @@ double bank_conflicts(int row_elements, DType type) {
   return std::clamp(element_bytes(type) * row_elements * matrix_rows / bank_row_bytes, 1.0, 1.0 * matrix_rows);
 }
 
+/// `simt` stores k-major tiles. An operand that runs along k is scattered into them, and the deeper the tile, the more
+/// of a warp's words meet in a bank.
+double transposing_fill_passes(const Problem& problem, const GemmTiling& tiling, const Tuning& tuning) {
+  const double scattered =
+      (a_transposed(problem.layout) ? 0 : tiling.tile_m) + (b_transposed(problem.layout) ? tiling.tile_n : 0);
+  return 1 + scattered / (tiling.tile_m + tiling.tile_n) * tuning.transposition_cost * tiling.tile_k / matrix_rows;
+}
+
 Lowered lower_tiled(OwnGemm which, std::string_view impl, const Request& request) {
   const GemmTiling tiling = pinned_over(default_gemm_tiling(which, request.problem.dtype), request.pinned);
   if (auto refusal = own_kernel_refusal(impl, gemm_objection(which, request.problem, tiling), request)) return *refusal;
@@ -65,7 +73,7 @@ GemmKernel own_gemm_kernel(OwnGemm which, const GemmTiling& tiling, const Reques
   const auto reads = [&](int warp_side, int tile_side, bool along_k) {
     const double conflicts = tiling.swizzle ? 1 : bank_conflicts(along_k ? tiling.tile_k : tile_side, problem.dtype);
     const bool word_by_word = problem.dtype == DType::tf32 && !along_k;
-    return tiling.warps * warp_side * conflicts * (word_by_word ? tuning.transposed_read_cost : 1) *
+    return tiling.warps * warp_side * conflicts * (word_by_word ? tuning.transposition_cost : 1) *
            tuning.operand_read_cost;
   };
   const int store_bytes = whole_bytes(tiling.splits > 1 ? DType::fp32 : gemm_output(problem));
@@ -83,6 +91,7 @@ GemmKernel own_gemm_kernel(OwnGemm which, const GemmTiling& tiling, const Reques
           .store_vector_bytes = problem.n % 4 == 0 ? widest_access_bytes : store_bytes,
           .operand_reads = reads(block.warp_m, tiling.tile_m, !a_transposed(problem.layout)) +
                            reads(block.warp_n, tiling.tile_n, b_transposed(problem.layout)),
+          .fill_passes = which == OwnGemm::simt ? transposing_fill_passes(problem, tiling, tuning) : 1,
           .instructions = 1.0 * tiling.tile_k * whole_bytes(problem.dtype) / sector_bytes,
           .threads = block.threads,
           .shared_bytes = block.shared_bytes,
@@ -93,8 +102,8 @@ GemmKernel own_gemm_kernel(OwnGemm which, const GemmTiling& tiling, const Reques
 // A step is one line's worth of k. L1 passes a line on to the block's other warps, much as a stage in shared memory
 // would. An operand that does not run along k has a new line for every value, and the thread waits for each in turn.
 Lowered lower_naive_gemm(const Request& request) {
-  constexpr int step_k = line_bytes / register_bytes;
   const Problem& problem = request.problem;
+  const auto step_k = static_cast<int>(ceil_div(problem.k, ceil_div(problem.k, line_bytes / register_bytes)));
   const GemmTiling tiling = pinned_over(default_gemm_tiling(OwnGemm::naive, problem.dtype), request.pinned);
   if (auto refusal = own_kernel_refusal("naive", gemm_objection(OwnGemm::naive, problem, tiling), request))
     return *refusal;
@@ -115,6 +124,7 @@ Lowered lower_naive_gemm(const Request& request) {
       .tile_m = tiling.tile_m,
       .tile_n = tiling.tile_n,
       .tile_k = step_k,
+      .slots = 2,  // no barrier holds the warps together, so some load while others multiply
       .warps = block.threads / warp_threads,
       .group_m = tiling.group_m,
       .path = MatrixPath::fma,

@@ -23,13 +23,8 @@ double saturated_gb_s(const PointSet& points) {
   return points.top("sms").between("bytes_in_flight", 48 * kib).median("gb_s");
 }
 
-/// An SM alone gets more than it does among neighbours, and more than a fifth of them can saturate L2.
-double link_bytes_per_clock(const PointSet& points) {
-  const double sms = points.largest("sms");
-  return points.between("sms", sms / 10, std::ceil(sms / 5))
-      .where("bytes_in_flight", ample_bytes)
-      .median("bytes_per_sm_cycle");
-}
+/// Of an SM that is alone. With a few active, the rate depends on whether the driver puts them side by side.
+double link_bytes_per_clock(const PointSet& points) { return points.where("sms", 1).largest("bytes_per_sm_cycle"); }
 
 /// The engines put an SM's link and L2 in series, as a norm of the fourth power of their times. This undoes that.
 double l2_alone_gb_s(const Worksheet& sheet, double delivered_gb_s, double sm_mhz) {
