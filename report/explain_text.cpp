@@ -30,15 +30,16 @@ std::string explanation_text(std::span<const Record> lines) {
     const std::string text = readable(line["text"]);
     const std::string time = readable(line["time_us"]) + " µs";
     if (part == "limit") why += paragraph("Why", text);
-    if (part == "cause") why += paragraph(" " + name, fmt::format("Costs {}. {}", time, text));
+    if (part == "cause") why += paragraph(" " + name, text);
     if (part == "formula") formulas += paragraph(" " + name, fmt::format("{} = {}", text, time));
     if (part != "fix") continue;
     fixes += paragraph(fmt::format(" {}.", ++rank), fmt::format("{} ({}): {}, {}", text, name, time, gain_text(line)));
   }
   return fmt::format(
       "\n{}\n{}{}\n{}{}", why,
-      paragraph("Formulas", "busy time on the fullest SM = work / (peak rate × share reached) / clock"), formulas,
-      paragraph("Fixes", rank > 0 ? "each predicted on its own" : "none: no change that was tried gains 2%"), fixes);
+      paragraph("Formulas", "busy time on the fullest SM = work / (rated speed × the model's factor) / clock"),
+      formulas, paragraph("Fixes", rank > 0 ? "each predicted on its own" : "none: no change that was tried gains 2%"),
+      fixes);
 }
 
 std::string verdict_text(const Record& result) {

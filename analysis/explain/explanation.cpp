@@ -45,6 +45,21 @@ double part_us(const Prediction& prediction, std::string_view name) {
   return found == prediction.breakdown.end() ? 0 : found->time_us;
 }
 
+/// Unaligned rows take up most of the time, so that other costs are only their symptoms.
+bool is_mostly_alignment(const Facts& facts) {
+  return facts.padding() != nullptr && facts.padding()->changed.prediction.time_us < facts.prediction.time_us / 2;
+}
+
+/// What matters more than the busiest resource, if anything does.
+std::string root_cause(const Facts& facts) {
+  const Prediction& prediction = facts.prediction;
+  if (is_mostly_alignment(facts)) return "Unaligned rows hold it back most. ";
+  if (prediction.tiles >= prediction.usable_sms / 2 || prediction.bound == "dram" || prediction.bound == "launch")
+    return {};
+  return fmt::format("There are too few tiles: work for only {} of {} SMs. ", prediction.tiles,
+                     facts.hardware.sm.count);
+}
+
 std::string limit_sentence(const Facts& facts) {
   const Prediction& prediction = facts.prediction;
   const std::string whole = microseconds(prediction.time_us);
@@ -62,7 +77,7 @@ std::string limit_sentence(const Facts& facts) {
   }
   static const std::map<std::string_view, std::pair<std::string_view, std::string_view>> resources{
       {"tensor", {"The tensor cores are", "those of the fullest SM are"}},
-      {"fma", {"The FMA units are", "those of the fullest SM are"}},
+      {"fma", {"Ordinary instructions are", "the FMA units of the fullest SM are"}},
       {"special", {"Exponentials are", "the special function units of the fullest SM are"}},
       {"shared", {"Shared memory bandwidth is", "that of the fullest SM is"}},
       {"l2", {"The way to and from L2 is", "that of the fullest SM is"}},
@@ -92,11 +107,11 @@ Cause alignment_cause(const Facts& facts) {
   }
   const double padded_us = padding->changed.prediction.time_us;
   return {"alignment",
-          fmt::format("The rows of {} are aligned to only {}, {}. With {} it takes {}.", fmt::join(rows, " and "),
-                      number_of_things(aligned_to, "byte"),
+          fmt::format("The rows of {} are aligned to only {}, {}. That costs {}: with {} it takes {}.",
+                      fmt::join(rows, ", "), number_of_things(aligned_to, "byte"),
                       aligned_to < widest_access_bytes ? "which rules out wide copies and the kernels built on them"
                                                        : "so that copies straddle cache lines",
-                      padding->options, microseconds(padded_us)),
+                      microseconds(facts.prediction.time_us - padded_us), padding->options, microseconds(padded_us)),
           facts.prediction.time_us - padded_us};
 }
 
@@ -125,9 +140,11 @@ Cause waves_cause(const Facts& facts) {
 
 Cause edges_cause(const Facts& facts) {
   const double wasted = 1 - facts.prediction.tile_efficiency;
+  const double wasted_us = wasted * part_us(facts.prediction, "matrix");
   return {"edges",
-          fmt::format("{} of what the tiles compute lies outside the problem, or is masked.", percentage(wasted)),
-          wasted * part_us(facts.prediction, "matrix")};
+          fmt::format("{} of what the tiles compute lies outside the problem or is masked, which is {} of matrix work.",
+                      percentage(wasted), microseconds(wasted_us)),
+          wasted_us};
 }
 
 Cause reuse_cause(const Facts& facts) {
@@ -135,10 +152,13 @@ Cause reuse_cause(const Facts& facts) {
   const Bytes inputs = facts.plan.compulsory_read_bytes;
   if (facts.prediction.bound != "dram" || read < reread_share * inputs) return {};
   const DramSpec& dram = facts.hardware.dram;
-  return {"reuse",
-          fmt::format("DRAM delivers {}, {:.3g} times the inputs, because data leaves L2 before its next use.",
-                      prefixed(read, "B"), read / inputs),
-          (read - inputs) / (1e3 * dram.bandwidth_gb_s * dram.read_achieved)};
+  const double extra_us = (read - inputs) / (1e3 * dram.bandwidth_gb_s * dram.read_achieved);
+  return {
+      "reuse",
+      fmt::format(
+          "DRAM delivers {}, {:.3g} times the inputs, because data leaves L2 before its next use. The excess takes {}.",
+          prefixed(read, "B"), read / inputs, microseconds(extra_us)),
+      extra_us};
 }
 
 Cause clock_cause(const Facts& facts) {
@@ -156,7 +176,7 @@ Cause clock_cause(const Facts& facts) {
 
 Cause waiting_cause(const Facts& facts) {
   const Prediction& prediction = facts.prediction;
-  if (prediction.bound == "dram") return {};  // waiting is how that limit shows
+  if (prediction.bound == "dram" || is_mostly_alignment(facts)) return {};  // waiting is how those show
   const double waiting_us = part_us(prediction, "memory_wait");
   return {
       "waiting",
@@ -169,10 +189,12 @@ Cause waiting_cause(const Facts& facts) {
 }
 
 Cause other_work_cause(const Facts& facts) {
+  if (is_mostly_alignment(facts)) return {};
   const double other_us = part_us(facts.prediction, "other_work");
   return {"other_work",
-          fmt::format("For {} the mean SM works with its matrix unit idle: on {}shared memory, epilogues and barriers.",
-                      microseconds(other_us), facts.request.problem.kernel == Kernel::gemm ? "" : "the softmax, "),
+          fmt::format(
+              "For {} the mean SM works with its matrix unit idle: on {}copies, shared memory, epilogues and barriers.",
+              microseconds(other_us), facts.request.problem.kernel == Kernel::gemm ? "" : "the softmax, "),
           other_us};
 }
 
@@ -197,7 +219,7 @@ Explanation explain(const Predicted& subject, const Hardware& hardware, int thre
   Explanation explanation{.formulas = formulas_of(subject, plan, hardware),
                           .fixes = find_fixes(subject, hardware, threads)};
   const Facts facts{subject.request, subject.prediction, plan, hardware, explanation};
-  explanation.limit = limit_sentence(facts);
+  explanation.limit = root_cause(facts) + limit_sentence(facts);
   for (const auto find : {alignment_cause, waves_cause, edges_cause, reuse_cause, clock_cause, waiting_cause,
                           other_work_cause, launches_cause}) {
     Cause cause = find(facts);
