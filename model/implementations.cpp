@@ -126,10 +126,6 @@ Lowered lower(const Case& request, const Hardware& hardware, const FittedConstan
 ScheduleSpace schedule_space(const Case& request, const Hardware& hardware) {
   const auto space_of = implementation_of(request, hardware).space;
   if (space_of == nullptr) return {};
-  const Case unpinned{request.problem, request.impl};
-  const Lowered usual = lower_without_advice(unpinned, hardware);
-  if (const auto* refusal = std::get_if<Refusal>(&usual); refusal && refusal->kind == Refusal::Kind::unsupported)
-    return {};
   return space_of({request.problem, {}, hardware, FittedConstants::shipped()});
 }
 

@@ -24,8 +24,7 @@ Lowered lower(const Case& request, const Hardware& hardware,
 Lowered lower_without_advice(const Case& request, const Hardware& hardware,
                              const FittedConstants& fitted = FittedConstants::shipped());
 
-/// The schedules of the case's implementation that are worth a try, whatever the case pins. It has no dimensions if the
-/// implementation cannot run the problem on the GPU.
+/// The schedules of the case's implementation that are worth a try, whatever the case pins.
 ScheduleSpace schedule_space(const Case& request, const Hardware& hardware);
 
 }  // namespace tilecast

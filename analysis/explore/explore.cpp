@@ -36,6 +36,11 @@ Case with_schedule(Case request, const Schedule& schedule) {
   return request;
 }
 
+bool is_unsupported(const Lowered& lowered) {
+  const auto* refusal = std::get_if<Refusal>(&lowered);
+  return refusal != nullptr && refusal->kind == Refusal::Kind::unsupported;
+}
+
 /// Names the constraints, with one schedule's figures for the one that rules out most.
 Refusal empty_space(const Case& request, const Hardware& hardware, const Exploration& found) {
   const std::vector<Rejection>& rejected = found.ranking.rejected;
@@ -135,10 +140,11 @@ ScheduleSpace space_to_search(const Case& request, const Hardware& hardware, std
 
 Exploration explore(const Case& request, const Hardware& hardware, const Search& search) {
   Exploration found;
-  const Lowered unpinned = lower(with_schedule(request, {}), hardware);
-  if (const auto* refusal = std::get_if<Refusal>(&unpinned); refusal && refusal->kind == Refusal::Kind::unsupported) {
-    found.refusal = *refusal;
-    return found;
+  const Lowered own = lower_without_advice(request, hardware);
+  if (is_unsupported(own)) {
+    if (Lowered unpinned = lower_without_advice(with_schedule(request, {}), hardware); is_unsupported(unpinned)) {
+      return {.refusal = std::get<Refusal>(std::move(unpinned))};
+    }
   }
   const ScheduleSpace space = space_to_search(request, hardware, search.lists);
   if (space.size() > max_sweep_points) {
@@ -149,12 +155,9 @@ Exploration explore(const Case& request, const Hardware& hardware, const Search&
   found.ranking = rank_all(request, hardware, space, search);
 
   std::vector<Finalist> finalists = finalists_of(found.ranking);
-  if (search.lists.empty() && found.schedules > 1) {
-    const Lowered own = request.schedule == Schedule{} ? unpinned : lower_without_advice(request, hardware);
-    if (const Plan* plan = std::get_if<Plan>(&own)) {
-      finalists.push_back(
-          {{space.library ? request.schedule : overlaid(plan->schedule, request.schedule), usual_index}});
-    }
+  const Plan* plan = search.lists.empty() && found.schedules > 1 ? std::get_if<Plan>(&own) : nullptr;
+  if (plan != nullptr && !(space.avoids_spills && spills(*plan))) {
+    finalists.push_back({{space.library ? request.schedule : overlaid(plan->schedule, request.schedule), usual_index}});
   }
   if (search.contender) finalists.push_back({{*search.contender, contender_index}});
   predict_all(request, hardware, finalists, request.engine == Engine::sim ? search.threads : 1);

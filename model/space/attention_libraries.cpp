@@ -1,4 +1,4 @@
-#include "model/attention/specialised.hpp"
+
 #include "model/space/spaces.hpp"
 
 // The tiles with which the attention libraries could be compiled.
@@ -20,7 +20,7 @@ ScheduleSpace fa3_attention_space(const Request& request) {
 ScheduleSpace cudnn_attention_space(const Request& request) {
   const Problem& problem = request.problem;
   if (problem.seq_q > 1)
-    return (runs_specialised_attention(request) ? fa3_attention_space : fa2_attention_space)(request);
+    return (request.hardware.shared.bulk_copy ? fa3_attention_space : fa2_attention_space)(request);
   return {{tile_sides(&Schedule::tile_n, 64, 256, problem.seq_kv), pipeline_depths(1, 3, problem),
            loop_splits(problem, request.hardware)},
           true};

@@ -3,8 +3,7 @@
 #include "model/lowering/request.hpp"
 #include "model/space/space.hpp"
 
-// The space of each implementation, and the dimensions that several of them share. The request is one that the
-// implementation supports, with nothing pinned.
+// The space of each implementation, and the dimensions that several of them share. The request pins nothing.
 namespace tilecast {
 
 ScheduleSpace cublas_gemm_space(const Request& request);

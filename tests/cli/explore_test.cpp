@@ -14,6 +14,9 @@ std::string output_of(const std::string& command) {
   return result.out;
 }
 
+/// Where text wraps depends on the figures in it.
+const std::string unwrapped = " | tr -s ' \\n' ' '";
+
 json explored(const std::string& options) {
   return json::parse(output_of("tilecast explore --format json " + options));
 }
@@ -52,8 +55,8 @@ TEST_CASE("explore ranks the lists that it is given, and marks near ties") {
 }
 
 TEST_CASE("the text of a search has the short list, the rejections and a reason") {
-  CHECK_THAT(output_of("tilecast explore --impl triton --tile-m 32,256 --tile-n 128 --top 3"),
-             mentions("need more shared memory") && mentions("rank  tile") && mentions("The best other tile, 32x128") &&
+  CHECK_THAT(output_of("tilecast explore --impl triton --tile-m 32,256 --tile-n 128 --top 3" + unwrapped),
+             mentions("need more shared memory") && mentions("rank tile") && mentions("The best other tile, 32x128") &&
                  mentions("It spends"));
 }
 
@@ -160,8 +163,8 @@ TEST_CASE("--measure times each pick, stores it, and says what the first lost") 
   }
   CHECK(rig.select("command, tag, finished_at IS NOT NULL FROM runs") == "explore,tuning,1\n");
   CHECK(rig.select("count(*) FROM measurements") == "6\n");
-  CHECK_THAT(rig.output(command), mentions("The first pick took") && mentions("of 6 measured"));
-  CHECK_THAT(rig.output(command + "--m 512,1024"), mentions("on average over 2"));
+  CHECK_THAT(rig.output(command + unwrapped), mentions("The first pick took") && mentions("of 6 measured"));
+  CHECK_THAT(rig.output(command + "--m 512,1024" + unwrapped), mentions("on average over 2"));
 }
 
 TEST_CASE("--measure needs the GPU of its spec, and right results") {
@@ -184,7 +187,7 @@ TEST_CASE("--save stores the picks as predictions") {
 
 TEST_CASE("--explain and --measured add to a prediction in every format") {
   const std::string command = "tilecast predict --n 50257 --k 768 --explain --measured 0.1ms";
-  CHECK_THAT(output_of(command),
+  CHECK_THAT(output_of(command + unwrapped),
              mentions("Breakdown") && mentions("pad n to 50304") && mentions("100 µs is impossible"));
   const json result = json::parse(output_of(command + " --format json"))[0];
   CHECK(result["verdict"] == "impossible");
