@@ -147,10 +147,10 @@ void Fitter::fit_together(const std::vector<Term>& terms, FitTarget target) {
 }
 
 // A constant that only decides between kernels has no slope to follow, so its whole range is tried.
-void Fitter::fit_choices(const std::vector<Term>& terms) {
+void Fitter::fit_choices(const std::vector<Term>& terms, FitTarget target) {
   for (const std::string& family : families_) {
     std::vector<Parameter> parameters;
-    add_family_parameters(family, FitTarget::choice, terms, parameters);
+    add_family_parameters(family, target, terms, parameters);
     for (Parameter& parameter : parameters) {
       scan(parameter, [&](std::size_t at) { return error(terms[at], Engine::model) + terms[at].engine_gap; });
     }
@@ -160,10 +160,11 @@ void Fitter::fit_choices(const std::vector<Term>& terms) {
 void Fitter::fit() {
   fit_families(terms({Figure::registers}), FitTarget::registers);
   const std::vector<Term> traffic = terms({Figure::dram_read, Figure::dram_write});
+  fit_choices(traffic, FitTarget::order);
   fit_families(traffic, FitTarget::traffic);
   fit_together(traffic, FitTarget::traffic);
   const std::vector<Term> times = terms({Figure::time, Figure::clock});
-  fit_choices(times);
+  fit_choices(times, FitTarget::choice);
   fit_families(times, FitTarget::time);
   fit_together(times, FitTarget::time);
 }

@@ -56,7 +56,7 @@ class Fitter {
   void add_family_parameters(const std::string& family, FitTarget target, const std::vector<Term>& terms,
                              std::vector<Parameter>& parameters);
   void fit_families(const std::vector<Term>& terms, FitTarget target);
-  void fit_choices(const std::vector<Term>& terms);
+  void fit_choices(const std::vector<Term>& terms, FitTarget target);
   void fit_together(const std::vector<Term>& terms, FitTarget target);
 
   std::vector<Sample> samples_;

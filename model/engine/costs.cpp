@@ -79,7 +79,9 @@ ByteCosts byte_costs(const Launch& launch, const L2Traffic& traffic, const Hardw
       const OperandReads& reads = traffic.reads[wave][index];
       const double sent = 1 / operand.multicast;
       const double served = sent - l2.merged_fraction * std::max(sent - share(reads.distinct, reads.requested), 0.0);
-      costs[wave][index] = {served * operand.request_cost / bytes_per_us(l2.bandwidth_gb_s * l2.achieved),
+      const bool neighbours_share = !operand.axes[0] && std::min(launch.grid.band, launch.grid.extent[0]) > 1;
+      const double unmerged = neighbours_share && l2.merged_fraction > 0 ? 1 - launch.efficiency.neighbour_merge : 1;
+      costs[wave][index] = {served * unmerged * operand.request_cost / bytes_per_us(l2.bandwidth_gb_s * l2.achieved),
                             share(reads.missed, reads.requested) * fill_us * operand.dram_cost,
                             std::min(share(reads.missed, reads.distinct), 1.0)};
     }
@@ -99,6 +101,7 @@ ActionCost transfer_cost(const Action& action, const Launch& launch, const ByteC
   }
   cost.on_sm.duration = on_link / (l2.sm_achieved * (loads ? l2.sm_read_bytes_per_clock : l2.sm_write_bytes_per_clock));
   cost.on_sm.busy[loads ? Resource::load_link : Resource::store_link] = cost.on_sm.duration;
+  cost.contention_per_sm = launch.efficiency.link_contention / hardware.sm.count;
   cost.on_sm.latency = loads ? launch.efficiency.load_latency : 0;
 
   for (std::size_t wave = 0; wave < bytes.size(); ++wave) {
@@ -156,7 +159,8 @@ Demand ActionCost::demand(const Situation& situation) const {
   Demand result = on_sm;
   result.duration += (situation.blocks * copies - 1) * collision;
   if (beyond.l2_read_us > 0) {
-    result.duration = in_series(on_sm.duration, beyond.l2_read_us * cycles_per_chip_us);
+    result.duration =
+        in_series(on_sm.duration * (1 + contention_per_sm * situation.sharers), beyond.l2_read_us * cycles_per_chip_us);
     result.busy[Resource::load_link] = result.duration;
   }
   result.busy[Resource::l2_write] = beyond.l2_write_us * cycles_per_chip_us;

@@ -50,10 +50,11 @@ struct ActionCost {
     double in_flight_dram_us = 0;  ///< of all the loads that the block has in flight beside this one
   };
   Demand on_sm;
-  Cycles matrix_cycles = 0;    ///< of `on_sm.busy[Resource::matrix]`, without interference
-  int copies = 1;              ///< of its role in a block
-  Cycles collision = 0;        ///< added by each other block or copy of the role on the SM
-  double loads_in_flight = 0;  ///< of a block, if this is a load in a pipeline
+  Cycles matrix_cycles = 0;      ///< of `on_sm.busy[Resource::matrix]`, without interference
+  int copies = 1;                ///< of its role in a block
+  Cycles collision = 0;          ///< added by each other block or copy of the role on the SM
+  double loads_in_flight = 0;    ///< of a block, if this is a load in a pipeline
+  double contention_per_sm = 0;  ///< of the link, for each SM at work
   double link_queueing = 0;
   double queue_softness = 0;
   Cycles slot_held = 0;          ///< by the work that uses the load

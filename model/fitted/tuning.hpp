@@ -21,9 +21,13 @@ struct Tuning {
   double fill_conflicts = 1;
   Cycles load_latency_cycles = 0;
   double link_queueing = 0;
+  double neighbour_merge = 0;
+  double link_contention = 0;
   double queue_softness = 1;
   double drift = 0;
   double code_kib = 0;
+  double band_tiles = 8;
+  double band_mib = 0;
 
   double startup_us = 0;
   double memset_us = 0;
@@ -47,6 +51,7 @@ struct Tuning {
   double strided_row_cost = 0;
   double store_cost = 1;
   double split_line_cost = 0;
+  double masked_row_cost = 0;
   double split_sector_cost = 0;
   double split_store_cost = 0;
   double narrow_load_cost = 0;
@@ -60,6 +65,7 @@ struct Tuning {
   double reduce_startup_us = 0;
   Cycles reduce_step_cycles = 0;
   double split_gain_needed = 0;
+  double odd_tile_gain_needed = 0;
 
   double registers_base = 0;
   double registers_per_copy = 0;
@@ -70,13 +76,24 @@ struct Tuning {
   double range_high = 1.25;
 
   Efficiency efficiency() const {
-    return {matrix_efficiency,   interference,  stall,          matrix_stall,         collisions, fill_conflicts,
-            load_latency_cycles, link_queueing, queue_softness, multicast_link_share, drift};
+    return {.matrix = matrix_efficiency,
+            .interference = interference,
+            .stall = stall,
+            .matrix_stall = matrix_stall,
+            .collisions = collisions,
+            .fill_conflicts = fill_conflicts,
+            .load_latency = load_latency_cycles,
+            .link_queueing = link_queueing,
+            .link_contention = link_contention,
+            .neighbour_merge = neighbour_merge,
+            .queue_softness = queue_softness,
+            .multicast_link_share = multicast_link_share,
+            .drift = drift};
   }
 };
 
 /// What a constant is fitted to.
-enum class FitTarget { time, choice, traffic, registers, range };
+enum class FitTarget { time, choice, traffic, order, registers, range };
 
 struct TuningKey {
   std::string_view name;

@@ -11,7 +11,7 @@
 namespace tilecast {
 namespace {
 
-constexpr std::size_t short_list_length = 12;
+constexpr std::size_t short_list_length = 20;
 constexpr int most_splits = 64;
 constexpr int fewest_steps_of_a_split = 4;
 
@@ -24,6 +24,13 @@ constexpr double rough_store_cost = 4;  // of a result, relative to loading an e
 /// cuBLAS has fp8 kernels only for aligned operands that both run along k. Others have to be copied first.
 bool needs_repacking(const Problem& problem) {
   return problem.dtype == DType::fp8 && (problem.layout != Layout::nt || problem.k % widest_access_bytes != 0);
+}
+
+/// cuBLAS splits k, or takes a large tile of odd size, only where that gains a good deal.
+double handicap(const GemmKernel& kernel, const Tuning& tuning) {
+  const bool odd =
+      kernel.copy == CopyPath::bulk && !kernel.hidden_epilogue && (kernel.tile_m | kernel.tile_n) % warpgroup_rows != 0;
+  return (kernel.splits > 1 ? tuning.split_gain_needed : 0) + (odd ? tuning.odd_tile_gain_needed : 0);
 }
 
 Lowered lower_repacked(const Request& request) {
@@ -114,7 +121,7 @@ Lowered lower_cublas_gemm(const Request& request) {
     if (launch.persistent && launch.grid.tiles() > usable_sms(launch.cluster_blocks, request.hardware)) {
       launch.startup_us += request.fitted[kernel.family].memset_us;
     }
-    fastest.offer(std::move(plan), kernel.splits > 1 ? request.fitted[kernel.family].split_gain_needed : 0);
+    fastest.offer(std::move(plan), handicap(kernel, request.fitted[kernel.family]));
   }
   Lowered lowered = fastest.take();
   if (Plan* plan = std::get_if<Plan>(&lowered); plan && path != MatrixPath::fma && aligned_to < widest_access_bytes) {

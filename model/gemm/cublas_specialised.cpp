@@ -22,7 +22,6 @@ constexpr int most_results_of_a_group = 128 * 176;  // that one warpgroup can ho
 constexpr int most_results = 128 * 320;
 constexpr int most_fp8_results = 128 * 160;  // fp8 sums are moved into a second, more exact set of accumulators
 constexpr int staging_bytes = 8 * 1024;
-constexpr int default_group_m = 8;
 
 std::string_view family_of(const Problem& problem) {
   if (problem.dtype == DType::fp8) return "cublas.specialised.fp8";
@@ -52,6 +51,14 @@ Cluster best_cluster(const TileChoice& tile, const Request& request) {
   return best;
 }
 
+/// Bands run along the shorter side, and hold as many tiles as leave their operand in a corner of L2.
+int band_tiles(const TileChoice& tile, const Request& request) {
+  const Problem& problem = request.problem;
+  const Tuning& tuning = request.fitted[family_of(problem)];
+  const Bytes slice = element_bytes(problem.dtype) * (problem.m > problem.n ? tile.tile_n : tile.tile_m) * problem.k;
+  return static_cast<int>(std::max(tuning.band_tiles, tuning.band_mib * 1024 * 1024 / slice));
+}
+
 GemmKernel build(const TileChoice& tile, int tile_k, const Request& request) {
   const Schedule& pinned = request.pinned;
   const Problem& problem = request.problem;
@@ -65,7 +72,7 @@ GemmKernel build(const TileChoice& tile, int tile_k, const Request& request) {
                     .slots = pinned.stages.value_or(std::clamp<Count>(
                         (request.hardware.shared.max_block_bytes - staging_bytes) / stage, 2, most_stages)),
                     .warps = warpgroup_warps * (take_turns ? 1 : consumer_groups),
-                    .group_m = pinned.group_m.value_or(default_group_m),
+                    .group_m = pinned.group_m.value_or(band_tiles(tile, request)),
                     .bands_along_n = !pinned.group_m && problem.m > problem.n,
                     .cluster = pinned.cluster ? *pinned.cluster : best_cluster(tile, request),
                     .splits = tile.splits,

@@ -29,7 +29,9 @@ Tiling tiling_of(const GemmKernel& kernel, const Problem& problem) {
 std::vector<Operand> operands_of(const GemmKernel& kernel, const Problem& problem, const Tuning& tuning) {
   const DType stored = kernel.splits > 1 ? DType::fp32 : output_type(problem);
   const GemmPitches pitch = pitches(problem);
-  const auto input = [&](Count rows, Axes axes, int multicast, Count row_elements, Count pitch_bytes) {
+  const auto input = [&](Count rows, Axes axes, int multicast, int tile_side, Count row_elements, Count pitch_bytes) {
+    const double masked_rows =
+        1.0 * round_up(rows, tile_side) / rows - 1;  // their copies fetch nothing, but are issued
     // A copy engine fetches a wide tile as boxes that are one line wide.
     const Count row_bytes = bytes_of(row_elements, problem.dtype);
     const RowAccess access{kernel.copy == CopyPath::bulk ? std::min<Count>(row_bytes, line_bytes) : row_bytes,
@@ -38,15 +40,15 @@ std::vector<Operand> operands_of(const GemmKernel& kernel, const Problem& proble
                    .axes = axes,
                    .multicast = 1.0 * multicast,
                    .dram_cost = dram_cost(access, tuning),
-                   .request_cost = read_cost(access, tuning)};
+                   .request_cost = read_cost(access, tuning) * (1 + tuning.masked_row_cost * masked_rows)};
   };
   Axes a_axes("1101");
   Axes b_axes("1110");
   if (kernel.bands_along_n) std::swap(a_axes, b_axes);
-  return {input(problem.m, a_axes, kernel.cluster.n, a_runs_along_k(problem.layout) ? kernel.tile_k : kernel.tile_m,
-                pitch.a),
-          input(problem.n, b_axes, kernel.cluster.m, b_runs_along_k(problem.layout) ? kernel.tile_k : kernel.tile_n,
-                pitch.b),
+  return {input(problem.m, a_axes, kernel.cluster.n, kernel.tile_m,
+                a_runs_along_k(problem.layout) ? kernel.tile_k : kernel.tile_m, pitch.a),
+          input(problem.n, b_axes, kernel.cluster.m, kernel.tile_n,
+                b_runs_along_k(problem.layout) ? kernel.tile_k : kernel.tile_n, pitch.b),
           {.size = element_bytes(stored) * problem.batch * problem.m * problem.n * kernel.splits,
            .written = true,
            .request_cost = write_cost(

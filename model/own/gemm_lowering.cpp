@@ -81,7 +81,7 @@ GemmKernel own_gemm_kernel(OwnGemm which, const GemmTiling& tiling, const Reques
           .tile_m = tiling.tile_m,
           .tile_n = tiling.tile_n,
           .tile_k = tiling.tile_k,
-          .slots = tiling.stages - (which == OwnGemm::mma ? 1 : 0),  // its copies are spread over the step
+          .slots = tiling.stages - 1,  // the last is in use, and its successor is asked for as the step begins
           .warps = tiling.warps,
           .group_m = tiling.group_m,
           .splits = tiling.splits,
@@ -124,16 +124,18 @@ Lowered lower_naive_gemm(const Request& request) {
       .tile_m = tiling.tile_m,
       .tile_n = tiling.tile_n,
       .tile_k = step_k,
-      .slots = 2,  // no barrier holds the warps together, so some load while others multiply
       .warps = block.threads / warp_threads,
       .group_m = tiling.group_m,
       .path = MatrixPath::fma,
       .operand_reads = busy_warps * (a_passes + b_passes + 2 * (tuning.operand_read_cost - 1)) * bank_row_bytes /
                        element_bytes(problem.dtype),
-      .instructions = 1.0 * step_k * (a_transposed(problem.layout) + !b_transposed(problem.layout)),
       .threads = block.threads,
       .registers = allocate_registers(block.register_cap, block.register_cap / 2.0, block.threads, request)};
   Plan plan = lower_gemm(kernel, request);
+  // No barrier holds the warps together, so while some wait for their loads the others use L1.
+  const int strided_operands = (a_transposed(problem.layout) ? 1 : 0) + (b_transposed(problem.layout) ? 0 : 1);
+  plan.launches.front().efficiency.load_latency =
+      step_k * (tuning.copy_round_cycles + tuning.instruction_cycles * strided_operands);
   plan.schedule.tile_k = plan.schedule.stages = 1;
   plan.schedule.swizzle.reset();
   return plan;
