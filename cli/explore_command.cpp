@@ -142,7 +142,8 @@ ExitStatus measure_and_print(ExploreRequest request, const Arguments& arguments,
   Count picks = 0;
   study.run(request.search(one_case), [&](Explored& explored) {
     faults.note(explored);
-    if ((picks += std::ssize(explored.records)) > max_validated_cases) {
+    picks += std::ssize(explored.records);
+    if (picks > max_validated_cases) {
       throw InputError(fmt::format("--measure times at most {} schedules at once; lower --top", max_validated_cases));
     }
     cases.push_back(std::move(explored));

@@ -99,7 +99,8 @@ void ExploreOutput::print_page() {
 void ExploreOutput::print_covers() {
   std::vector<Record> members;
   for (const std::vector<Record>& cover : covers_.records()) {
-    if (request_.format == Format::text) {
+    const bool one_shape = cover.size() == 1 && number_of(cover.front()["shapes"]) == 1;
+    if (request_.format == Format::text && (request_.cover_only || !one_shape)) {
       std::cout << (std::exchange(started_, true) ? "\n" : "") << cover_text(cover, request_.cover_pct);
     }
     members.insert(members.end(), cover.begin(), cover.end());

@@ -109,22 +109,30 @@ std::string rival_text(const Record& rival, const Record& best, double near_tie_
   const auto lost_us = [&](std::size_t part) { return theirs[part].second - ours[part].second; };
   for (std::size_t part = 1; part < ours.size(); ++part) worst = lost_us(part) > lost_us(worst) ? part : worst;
 
-  const auto both = [&](const auto& shown) { return fmt::format("{} against {}", shown(rival), shown(best)); };
-  const auto share = [](const char* field) {
-    return [field](const Record& record) { return fmt::format("{:.0f}%", 100 * number_of(record[field])); };
+  // A figure is cited only where the rival's is clearly the worse one.
+  const auto exceeds = [](const Record& first, const Record& second, const char* field) {
+    return number_of(first[field]) > 1.02 * number_of(second[field]);
   };
-  const auto bytes = [](const char* field) {
-    return [field](const Record& record) { return readable_bytes(number_of(record[field])); };
+  const auto lower_share = [&](const char* field, const char* words) {
+    if (!exceeds(best, rival, field)) return std::string();
+    return fmt::format(": {} {:.0f}% against {:.0f}%", words, 100 * number_of(rival[field]),
+                       100 * number_of(best[field]));
+  };
+  const auto more_bytes = [&](const char* field, const char* words) {
+    if (!exceeds(rival, best, field)) return std::string();
+    return fmt::format(": {} {} against {}", words, readable_bytes(number_of(rival[field])),
+                       readable_bytes(number_of(best[field])));
   };
   const std::string& part = ours[worst].first;
   std::string cause = "on launches";
-  if (part == "idle_sms") cause = "with SMs idle: its waves are " + both(share("wave_efficiency")) + " full";
+  if (part == "idle_sms") cause = "with SMs idle" + lower_share("wave_efficiency", "its waves are filled to");
+  if (part == "matrix")
+    cause = "on the matrix unit" + lower_share("tile_efficiency", "the useful share of its tiles is");
   if (part == "other_work")
-    cause = "on work beside the matrix unit: its shared traffic is " + both(bytes("shared_traffic_bytes"));
-  if (part == "memory_wait") cause = "waiting for memory: it reads " + both(bytes("l2_to_sm_bytes")) + " from L2";
-  if (part == "matrix") {
-    cause = fmt::format("on the matrix unit: its tiles are {} useful, at {} MHz", both(share("tile_efficiency")),
-                        both([](const Record& record) { return whole(record["clock_mhz"]); }));
+    cause = "on work beside the matrix unit" + more_bytes("shared_traffic_bytes", "its shared traffic is");
+  if (part == "memory_wait") {
+    const std::string from_dram = more_bytes("dram_read_bytes", "it reads from DRAM");
+    cause = "waiting for memory" + (from_dram.empty() ? more_bytes("l2_to_sm_bytes", "it reads from L2") : from_dram);
   }
   const std::string text = fmt::format("The best other tile, {}, takes {} µs ({}).", schedule_text(rival),
                                        readable(rival["time_us"]), signed_pct(slower_pct(rival, best)));

@@ -25,7 +25,7 @@ std::string config_of(const Record& record, bool with_splits, bool with_register
 
 std::string remark_on(const Record& record) {
   if (record["shapes"] != Value()) return fmt::format("best of these on {} of the shapes", readable(record["shapes"]));
-  const std::string predicted = fmt::format("{} us predicted", readable(record["time_us"]));
+  std::string predicted = fmt::format("{} us predicted", readable(record["time_us"]));
   if (record["measured_us"] == Value()) return predicted;
   return fmt::format("{}, {} us measured", predicted, readable(record["measured_us"]));
 }

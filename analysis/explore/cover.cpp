@@ -49,8 +49,8 @@ const Cover::Entry* Cover::best_among(std::size_t shape, const std::vector<bool>
 }
 
 std::vector<bool> Cover::choose() const {
-  std::vector<bool> chosen;
-  for (const Member& member : members_) chosen.push_back(member.shapes > 0);
+  std::vector<bool> chosen(members_.size());
+  for (std::size_t number = 0; number < chosen.size(); ++number) chosen[number] = members_[number].shapes > 0;
   std::vector<std::size_t> order;
   while (true) {
     std::vector<std::pair<Count, double>> worth(numbers_.size());  // shapes gained, and the negated loss on them

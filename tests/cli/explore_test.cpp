@@ -75,6 +75,11 @@ TEST_CASE("several shapes get a row each and a cover, the same on any number of 
   }
 }
 
+TEST_CASE("one shape on several GPUs needs no cover") {
+  CHECK_THAT(output_of("tilecast explore --impl triton --stages 3 --hw a100,h100"),
+             mentions("A100") && !mentions("within 5%"));
+}
+
 TEST_CASE("a table's rows keep their labels and their pins, and a bad row spoils no other") {
   const ShellResult result = run_shell(
       "printf 'label,m,stages\\na,512,2\\nb,-1,\\nc,512,\\n' | tilecast explore --impl triton --stages 3,4 --cases - "
@@ -83,7 +88,7 @@ TEST_CASE("a table's rows keep their labels and their pins, and a bad row spoils
   const json rows = json::parse(result.out);
   REQUIRE(rows.size() == 3);
   CHECK(rows[0]["stages"] == 2);
-  CHECK(rows[1]["error"] != "");
+  CHECK_THAT(rows[1]["error"].get<std::string>(), mentions("too small"));
   CHECK(rows[2]["label"] == "c");
   CHECK(rows[2]["stages"] >= 3);
 }
@@ -103,7 +108,7 @@ TEST_CASE("Triton's configs are Python with the schedules of the short list") {
 TEST_CASE("a list in --set tunes each variant, and shows the gain and where the limit moves") {
   const json rows = explored("--impl triton --m 16 --n 16384 --set dram.bandwidth_gb_s=0.5x,20x");
   REQUIRE(rows.size() == 3);
-  CHECK(rows[0]["variant"] == "");
+  CHECK(rows[0]["variant"].get<std::string>().empty());
   CHECK(rows[1]["variant"] == "dram.bandwidth_gb_s=0.5x");
   CHECK(rows[1]["gain_pct"].get<double>() == Approx(-50).margin(8));
   CHECK(rows[2]["gain_pct"] > 20);
@@ -196,7 +201,7 @@ TEST_CASE("--explain and --measured add to a prediction in every format") {
   CHECK_THAT(output_of(command + " --format csv"), mentions(",best_fix_gain_pct,measured_us,verdict,verdict_reason\n"));
 
   const json rows = json::parse(output_of(
-      "printf 'm,measured_us\\n4096,1\\n4096,9000\\n4096,\\n' | tilecast predict --cases - --measured --format json"));
+      R"(printf 'm,measured_us\n4096,1\n4096,9000\n4096,\n' | tilecast predict --cases - --measured --format json)"));
   CHECK(rows[0]["verdict"] == "impossible");
   CHECK(rows[1]["verdict"] == "headroom");
   CHECK_FALSE(rows[2].contains("verdict"));
