@@ -114,16 +114,16 @@ void Fitter::add_family_parameters(const std::string& family, FitTarget target, 
   }
 }
 
-void Fitter::fit_families(const std::vector<Term>& terms, FitTarget target) {
+void Fitter::fit_families(const std::vector<Term>& terms, FitTarget target, int restarts) {
   for (const std::string& family : families_) {
     std::vector<Term> own;
     std::ranges::copy_if(terms, std::back_inserter(own), [&](const Term& term) { return term.family == family; });
     std::vector<Parameter> parameters;
     add_family_parameters(family, target, own, parameters);
-    minimise(parameters,
-             {std::vector(own.size(), 1.0),
-              [&](std::size_t at) { return error(own[at], Engine::model) + own[at].engine_gap; }},
-             family_iterations);
+    minimise_with_restarts(parameters,
+                           {std::vector(own.size(), 1.0),
+                            [&](std::size_t at) { return error(own[at], Engine::model) + own[at].engine_gap; }},
+                           family_iterations, restarts);
   }
 }
 
@@ -157,7 +157,7 @@ void Fitter::fit_choices(const std::vector<Term>& terms, FitTarget target) {
   }
 }
 
-void Fitter::fit() {
+void Fitter::fit(int restarts) {
   fit_families(terms({Figure::registers}), FitTarget::registers);
   const std::vector<Term> traffic = terms({Figure::dram_read, Figure::dram_write});
   fit_choices(traffic, FitTarget::order);
@@ -165,7 +165,7 @@ void Fitter::fit() {
   fit_together(traffic, FitTarget::traffic);
   const std::vector<Term> times = terms({Figure::time, Figure::clock});
   fit_choices(times, FitTarget::choice);
-  fit_families(times, FitTarget::time);
+  fit_families(times, FitTarget::time, restarts);
   fit_together(times, FitTarget::time);
 }
 

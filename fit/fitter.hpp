@@ -30,7 +30,7 @@ class Fitter {
          std::vector<std::string> spec_keys);
 
   /// Register estimates, then L2 traffic, then times and clocks. Run it again to get closer.
-  void fit();
+  void fit(int restarts);
 
   /// Rounds the constants to four digits, and sets each family's range to hold the middle 80% of its measurements.
   void finish();
@@ -55,7 +55,7 @@ class Fitter {
   std::vector<Term> terms(std::initializer_list<Figure> figures) const;
   void add_family_parameters(const std::string& family, FitTarget target, const std::vector<Term>& terms,
                              std::vector<Parameter>& parameters);
-  void fit_families(const std::vector<Term>& terms, FitTarget target);
+  void fit_families(const std::vector<Term>& terms, FitTarget target, int restarts = 0);
   void fit_choices(const std::vector<Term>& terms, FitTarget target);
   void fit_together(const std::vector<Term>& terms, FitTarget target);
 

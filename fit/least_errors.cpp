@@ -4,6 +4,7 @@
 #include <cmath>
 #include <future>
 #include <numeric>
+#include <random>
 
 #include "analysis/parallel.hpp"
 
@@ -17,6 +18,7 @@ constexpr double noise = 0.01;  // errors below this count by their square, as t
 constexpr double steepest_slope = 0.05;  // an error that moves more in one small step has jumped, and has no slope
 constexpr double free_range = 0.05;      // the same for a parameter's distance from its typical value
 constexpr double worthwhile_gain = 3e-4;
+constexpr double shaken_share = 0.5;  // of the parameters, at a restart
 constexpr int most_attempts = 8;
 
 Vector errors_of(const Objective& objective, const std::vector<std::size_t>& terms) {
@@ -111,8 +113,8 @@ NormalEquations linearise(const std::vector<Parameter>& parameters, const Object
 
 }  // namespace
 
-void minimise(std::vector<Parameter>& parameters, const Objective& objective, int most_iterations) {
-  if (parameters.empty() || objective.weights.empty()) return;
+double minimise(std::vector<Parameter>& parameters, const Objective& objective, int most_iterations) {
+  if (parameters.empty() || objective.weights.empty()) return 0;
   std::vector<std::size_t> all(objective.weights.size());
   std::iota(all.begin(), all.end(), 0);
   Vector errors = errors_of(objective, all);
@@ -148,8 +150,29 @@ void minimise(std::vector<Parameter>& parameters, const Objective& objective, in
       for (std::size_t index = 0; index < parameters.size(); ++index) parameters[index].value = values[index];
     }
     for (const Parameter& parameter : parameters) parameter.set(parameter.value);
-    if (best == before) return;
+    if (best == before) break;
     idle_iterations = best > before * (1 - worthwhile_gain) ? idle_iterations + 1 : 0;
+  }
+  return best;
+}
+
+void minimise_with_restarts(std::vector<Parameter>& parameters, const Objective& objective, int most_iterations,
+                            int restarts) {
+  double best = minimise(parameters, objective, most_iterations);
+  std::mt19937 random(parameters.size());
+  std::uniform_real_distribution shake(0.0, 1.0);
+  for (; restarts > 0; --restarts) {
+    std::vector<Parameter> shaken = parameters;
+    for (Parameter& parameter : shaken) {
+      if (shake(random) > shaken_share) continue;
+      const double towards = shake(random) < 0.5 ? parameter.typical : parameter.value * (0.5 + shake(random));
+      parameter.set(parameter.value = std::clamp(towards, parameter.least, parameter.most));
+    }
+    if (const double found = minimise(shaken, objective, most_iterations); found < best) {
+      best = found;
+      parameters = shaken;
+    }
+    for (const Parameter& parameter : parameters) parameter.set(parameter.value);
   }
 }
 

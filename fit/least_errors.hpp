@@ -23,8 +23,12 @@ struct Objective {
 };
 
 /// Moves the parameters, within their bounds, to a local minimum of the weighted sum of absolute errors, by
-/// Levenberg-Marquardt steps on reweighted squares.
-void minimise(std::vector<Parameter>& parameters, const Objective& objective, int most_iterations);
+/// Levenberg-Marquardt steps on reweighted squares. Returns that sum.
+double minimise(std::vector<Parameter>& parameters, const Objective& objective, int most_iterations);
+
+/// The same, and again from `restarts` shaken copies of the best so far, to get out of a poor minimum.
+void minimise_with_restarts(std::vector<Parameter>& parameters, const Objective& objective, int most_iterations,
+                            int restarts);
 
 /// Tries a parameter at each step of its range, and leaves it where the sum of its terms' absolute errors is least.
 void scan(Parameter& parameter, const std::function<double(std::size_t)>& error);

@@ -73,7 +73,8 @@ ExitStatus run(const Arguments& arguments) {
 
   Fitter fitter(std::move(samples), spec.hardware, constants,
                 families_to_fit(constants, gpu, arguments.values("family")), keys);
-  for (int round = std::stoi(arguments.value("rounds").value_or("3")); round > 0; --round) fitter.fit();
+  for (int round = std::stoi(arguments.value("rounds").value_or("3")); round > 0; --round)
+    fitter.fit(std::stoi(arguments.value("restarts").value_or("0")));
   fitter.finish();
 
   fmt::print("{:<32}{:>8}{:>9}{:>10}{:>9}{:>12}\n", "family", "fitted", "error %", "held out", "error %", "in range %");
@@ -102,12 +103,14 @@ int main(int argc, char** argv) try {
                         .flags = {{"hw"},
                                   {.name = "family", .takes = Flag::Takes::many},
                                   {"rounds"},
+                                  {"restarts"},
                                   {.name = "write", .takes = Flag::Takes::nothing}},
                         .most_words = 1000};
   const std::vector<std::string> typed(argv + 1, argv + argc);
   if (std::ranges::count(typed, "--help") > 0) {
-    std::cout << "Usage: tilecast-fit [--hw NAME] [--family BEGINNING]... [--rounds N] [--write] [TABLE]...\n"
-                 "Refits constants to measured tables, by default the GPU's recordings. See docs/accuracy.md.\n";
+    std::cout
+        << "Usage: tilecast-fit [--hw NAME] [--family BEGINNING]... [--rounds N] [--restarts N] [--write] [TABLE]...\n"
+           "Refits constants to measured tables, by default the GPU's recordings. See docs/accuracy.md.\n";
     return 0;
   }
   return static_cast<int>(run(parse_arguments(command, typed)));

@@ -4,6 +4,7 @@
 #include <array>
 #include <boost/crc.hpp>
 #include <cmath>
+#include <filesystem>
 
 #include "analysis/table/case_table.hpp"
 #include "model/errors.hpp"
@@ -56,7 +57,11 @@ std::vector<Sample> read_samples(const std::string& path) {
       continue;
     }
   }
-  for (Sample& sample : samples) sample.weight = 1 / std::sqrt(samples.size());
+  const bool whole_table_held_out = std::filesystem::path(path).filename().string().starts_with("held_out");
+  for (Sample& sample : samples) {
+    sample.weight = 1 / std::sqrt(samples.size());
+    sample.held_out = sample.held_out || whole_table_held_out;
+  }
   return samples;
 }
 

@@ -21,7 +21,8 @@ struct Sample {
 };
 
 /// The rows of a case table. A quarter of the problems, chosen by a checksum of their cells and whatever their
-/// schedule, are held out. Rows that name a kernel or an option which is not modelled are left out.
+/// schedule, are held out, and so is all of a table whose name starts with `held_out`. Rows that name a kernel or an
+/// option which is not modelled are left out.
 std::vector<Sample> read_samples(const std::string& path);
 
 }  // namespace tilecast

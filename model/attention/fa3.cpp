@@ -5,7 +5,8 @@
 
 #include "model/attention/specialised.hpp"
 
-// FlashAttention-3, version 2.8. Tile sizes are those of Dao-AILab/flash-attention.
+// FlashAttention-3, version 2.8. Tile sizes are those of Dao-AILab/flash-attention. The only measurements that we
+// have of it are through vLLM, so that is the form in which it is modelled.
 namespace tilecast {
 namespace {
 
@@ -22,6 +23,20 @@ constexpr std::array tiles{
     Tiles{192, 128, 112, 112, 160}, Tiles{256, 128, 80, 80, 128},
 };
 constexpr int longest_unsplit_steps = 4;
+
+/// A serving engine first copies the new tokens' keys and values into its paged cache.
+void add_cache_write(const Request& request, Plan& plan) {
+  const Problem& problem = request.problem;
+  const Tuning& tuning = request.fitted["fa3.cache_write"];
+  const Bytes size = 2 * element_bytes(kv_type(problem)) * problem.batch * problem.kv_heads *
+                     std::min(problem.seq_q, problem.seq_kv) * problem.head_dim;
+  Launch write = copy_launch(size, tuning);
+  write.operands.front().dram_cost = tuning.load_cost;
+  plan.launches.insert(plan.launches.begin(), std::move(write));
+  ++plan.main_launch;
+  plan.warnings.emplace_back(
+      "fa3 is modelled as vLLM calls it; other_launches includes the write of new keys and values to the cache");
+}
 
 }  // namespace
 
@@ -49,7 +64,9 @@ Lowered lower_fa3_attention(const Request& request) {
   if (!request.pinned.splits && key_tiles > longest_unsplit_steps) {
     kernel.splits = splits_to_fill(attention_tiles(problem, kernel.tile_m, true), key_tiles, hardware.sm.count);
   }
-  return lower_specialised_attention("fa3", kernel, request);
+  Lowered lowered = lower_specialised_attention("fa3", kernel, request);
+  if (Plan* plan = std::get_if<Plan>(&lowered)) add_cache_write(request, *plan);
+  return lowered;
 }
 
 }  // namespace tilecast

@@ -47,7 +47,7 @@ constexpr std::array keys{
     TuningKey{"operand_read_cost", &Tuning::operand_read_cost, 0.5, 1, 4},
     TuningKey{"early_copy_share", &Tuning::early_copy_share, 0, 0.5, 1},
     TuningKey{"strided_row_cost", &Tuning::strided_row_cost, 0, 0.08, 0.6},
-    TuningKey{"load_cost", &Tuning::load_cost, 0.5, 1, 4},
+    TuningKey{"load_cost", &Tuning::load_cost, 0.5, 1, 6},
     TuningKey{"multicast_link_share", &Tuning::multicast_link_share, 0, 0.5, 1},
     TuningKey{"store_cost", &Tuning::store_cost, 0.5, 1, 4},
     TuningKey{"split_line_cost", &Tuning::split_line_cost, 0, 0.4, 3},
