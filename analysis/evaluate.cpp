@@ -1,5 +1,7 @@
 #include "analysis/evaluate.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 #include <utility>
@@ -17,6 +19,15 @@ namespace {
 double range_widening(Evidence evidence) {
   if (evidence == Evidence::measured) return 1;
   return evidence == Evidence::public_data ? 1.5 : 2;
+}
+
+/// A problem that is too large for DRAM still has a time, which is what a larger memory would give.
+void warn_if_out_of_memory(const Plan& plan, const Hardware& hardware, Prediction& prediction) {
+  const double needed_gib = (plan.compulsory_read_bytes + plan.compulsory_write_bytes) / 0x1p30;
+  if (needed_gib <= hardware.dram.size_gib) return;
+  prediction.warnings.push_back(
+      fmt::format("the inputs and outputs need more than the {} GiB of the {}; the time assumes that they fit",
+                  hardware.dram.size_gib, hardware.product));
 }
 
 void describe_main_launch(const CostedLaunch& costed, Prediction& prediction) {
@@ -61,6 +72,7 @@ Prediction evaluate(const Plan& plan, const Hardware& hardware, const Conditions
                         .launches = static_cast<int>(plan.launches.size()),
                         .tile_efficiency = plan.tile_efficiency,
                         .warnings = plan.warnings};
+  warn_if_out_of_memory(plan, hardware, prediction);
   const CacheRules rules(plan, hardware, conditions.cache);
   double other_launches_us = 0;
   for (const Launch& launch : plan.launches) {

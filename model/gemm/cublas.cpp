@@ -26,6 +26,23 @@ bool needs_repacking(const Problem& problem) {
   return problem.dtype == DType::fp8 && (problem.layout != Layout::nt || problem.k % widest_access_bytes != 0);
 }
 
+/// cuBLAS has kernels for only a few pairs of an input and an output type.
+std::optional<Refusal> require_output_type(const Problem& problem) {
+  const auto among = [&](std::initializer_list<DType> outputs) -> std::optional<Refusal> {
+    if (std::ranges::find(outputs, output_type(problem)) != outputs.end()) return std::nullopt;
+    std::string types;
+    for (const DType type : outputs) types += fmt::format("{}{}", types.empty() ? "" : ", ", name(type));
+    return unsupported(fmt::format("cublas cannot write {} products as {}; its choices for --out-dtype are {}",
+                                   name(problem.dtype), name(output_type(problem)), types));
+  };
+  using enum DType;
+  if (problem.dtype == fp16 || problem.dtype == bf16) return among({problem.dtype, fp32});
+  if (problem.dtype == fp8) return among({bf16, fp16, fp32, fp8});
+  if (problem.dtype == int8) return among({int32, fp32, int8});
+  if (problem.dtype == tf32) return among({fp32, tf32});
+  return among({problem.dtype});
+}
+
 /// cuBLAS splits k, or takes a large tile of odd size, only where that gains a good deal.
 double handicap(const GemmKernel& kernel, const Tuning& tuning) {
   const bool odd =
@@ -101,6 +118,7 @@ Lowered lower_cublas_gemm(const Request& request) {
   if (const auto* refusal = std::get_if<Refusal>(&fastest_or_none)) return *refusal;
   using enum DType;
   if (auto refusal = require_dtype("cublas", problem.dtype, {fp64, fp32, tf32, fp16, bf16, fp8, int8})) return *refusal;
+  if (auto refusal = require_output_type(problem)) return *refusal;
   if (needs_repacking(problem)) return lower_repacked(request);
 
   const GemmPitches pitch = pitches(problem);

@@ -23,8 +23,8 @@ std::variant<MatrixPath, Refusal> fastest_path(DType type, const Hardware& hardw
     for (const DTypeFacts& other : dtypes) {
       if (other.type != DType::fp64 && tensor.flops_per_clock[other.type] > 0) types += fmt::format(", {}", other.name);
     }
-    return unsupported(
-        fmt::format("the {} has no {} tensor cores; it multiplies {}", hardware.product, name(type), types));
+    return unsupported(fmt::format("the {} has no {} tensor cores; its choices for --dtype are {}", hardware.product,
+                                   name(type), types));
   }
   const bool asynchronous =
       std::ranges::any_of(tensor.instructions, [](auto kind) { return kind != TensorInstruction::mma; });

@@ -14,6 +14,10 @@
 namespace tilecast {
 namespace {
 
+bool takes_a_number(std::string_view name) {
+  return std::ranges::any_of(spec_keys(), [&](const SpecKey& key) { return key.name == name && is_number(key); });
+}
+
 void check_agreement(const Hardware& gpu) {
   const int in_gpcs = std::reduce(gpu.sm.gpc_sms.begin(), gpu.sm.gpc_sms.end());
   if (in_gpcs != gpu.sm.count) {
@@ -145,6 +149,10 @@ Spec with_settings(const Spec& base, std::span<const std::string> settings) {
     const std::string key = lower_case(trim(std::string_view(setting).substr(0, equals)));
     const std::string value(trim(std::string_view(setting).substr(equals + 1)));
     if (key == "evidence") throw InputError("evidence comes from measurements, and cannot be set");
+    if (value.find_first_of(",:") != std::string::npos && takes_a_number(key)) {
+      throw InputError(fmt::format("{}: {} is not one value; only 'tilecast explore' takes a list or a range here", key,
+                                   quote(value)));
+    }
     const Origin origin{Origin::Kind::user, "--set"};
     const auto factor = lower_case(value).ends_with('x') ? as_number(value.substr(0, value.size() - 1)) : std::nullopt;
     for (const SpecEntry& entry :

@@ -100,6 +100,21 @@ TEST_CASE("a type that a GPU lacks is refused by name") {
   CHECK_THAT(refusal("--dtype fp8 --hw a100").reason, mentions("A100") && mentions("no fp8"));
   CHECK_THAT(refusal("--kernel flash_attn --dtype fp8 --hw a100").reason, mentions("A100") && mentions("no fp8"));
   CHECK_THAT(refusal("--dtype int4 --hw h100").reason, mentions("H100") && mentions("no int4"));
+  CHECK_THAT(refusal("--hw v100").reason, mentions("no bf16") && mentions("--dtype are fp64, fp32, fp16"));
+}
+
+TEST_CASE("cuBLAS refuses an output type that it has no kernel for") {
+  CHECK_THAT(refusal("--dtype bf16 --out-dtype fp16").reason, mentions("--out-dtype are bf16, fp32"));
+  CHECK_THAT(refusal("--dtype fp64 --out-dtype fp8").reason, mentions("--out-dtype are fp64"));
+  CHECK(answer("--dtype bf16 --out-dtype fp32").traffic.dram_write > answer("--dtype bf16").traffic.dram_write);
+  CHECK(answer("--dtype fp8 --out-dtype fp8").time_us < answer("--dtype fp8 --out-dtype fp32").time_us);
+}
+
+TEST_CASE("a problem that is larger than the GPU's memory gets a time and a warning") {
+  const std::string matrices_of_96_gib = "--mnk 131072";
+  CHECK_THAT(warnings(answer(matrices_of_96_gib)), mentions("80 GiB"));
+  CHECK(answer(matrices_of_96_gib + " --hw h200").warnings.empty());
+  CHECK_THAT(warnings(answer("--kernel flash_attn --seq-q 1 --seq-kv 2M")), mentions("80 GiB"));
 }
 
 TEST_CASE("the roofline's peak is the dense one, and its bandwidth is decimal") {

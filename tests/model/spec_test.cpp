@@ -124,6 +124,8 @@ TEST_CASE("a setting replaces or multiplies a value, and dependent keys follow")
   CHECK(fp16_tflops(h100_with({"clock.boost_mhz=0.5x"}).hardware) == Approx(fp16_tflops(base) / 2));
   CHECK(h100_with({"tensor.flops_per_clock=2x"}).hardware.tensor.flops_per_clock[DType::fp8] == 16384);
   CHECK_THROWS_WITH(h100_with({"sm.count"}), mentions("KEY=VALUE"));
+  CHECK_THROWS_WITH(h100_with({"sm.count=108,144"}), mentions("tilecast explore"));
+  CHECK_THROWS_WITH(h100_with({"dram.bandwidth_gb_s=1x:4x"}), mentions("tilecast explore"));
   CHECK_THROWS_WITH(h100_with({"sm.count=1", "sm.count=2"}), mentions("set twice"));
   CHECK_THROWS_WITH(h100_with({"dram.kind=2x"}), mentions("cannot be multiplied"));
 }
