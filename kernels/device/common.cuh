@@ -119,7 +119,7 @@ struct SumOf<DType::int8> {
   using type = int;
 };
 
-/// The first loop step of a split, as `split_start` in model/own/gemm_geometry.hpp.
+/// The first loop step of a split: `steps` are dealt out evenly, and split `splits` marks the end.
 DEVICE int split_start(u32 steps, u32 splits, u32 split) {
   return steps / splits * split + steps % splits * split / splits;
 }

@@ -27,12 +27,6 @@ struct AttentionGeometry {
   Count query_tiles = 0;  ///< in each slab
 };
 
-/// A half-open range of keys, or of tiles of keys.
-struct KeySpan {
-  Count first = 0;
-  Count end = 0;
-};
-
 inline constexpr int split_combine_threads = 128;  ///< each merges four values of one output row over the splits
 
 constexpr std::string_view attention_problem_objection(const Problem& problem) {
@@ -44,13 +38,6 @@ constexpr std::string_view attention_problem_objection(const Problem& problem) {
   if (problem.head_dim != 64 && problem.head_dim != 128) return "head_dim must be 64 or 128";
   if (problem.heads % problem.kv_heads != 0) return "heads must be a multiple of kv_heads";
   return {};
-}
-
-/// The keys that a query sees. A window implies the causal mask. Empty for a query that lies before the first key.
-constexpr KeySpan keys_of_query(const Problem& problem, Count query) {
-  if (!problem.causal && problem.window == 0) return {0, problem.seq_kv};
-  const Count end = std::max<Count>(query + problem.seq_kv - problem.seq_q + 1, 0);
-  return {problem.window == 0 ? 0 : std::max<Count>(end - problem.window, 0), end};
 }
 
 /// A good schedule for prefill, or for decoding if a KV head has few query rows. It never splits the keys.
@@ -80,14 +67,6 @@ constexpr AttentionGeometry attention_geometry(const Problem& problem, const Att
           .slabs = problem.batch * (packed ? problem.kv_heads : problem.heads),
           .slab_rows = slab_rows,
           .query_tiles = ceil_div(slab_rows, tiling.tile_m)};
-}
-
-/// The tiles of keys that a tile of queries visits. Its splits share them as `split_start` says.
-constexpr KeySpan key_tiles_of(const Problem& problem, const AttentionTiling& tiling, Count query_tile) {
-  const Count first_query = attention_geometry(problem, tiling).packed ? 0 : query_tile * tiling.tile_m;
-  const Count last_query = std::min(first_query + tiling.tile_m, problem.seq_q) - 1;
-  return {keys_of_query(problem, first_query).first / tiling.tile_n,
-          ceil_div(keys_of_query(problem, last_query).end, tiling.tile_n)};
 }
 
 /// Why a schedule of `mma` is not legal, or nothing. Whether its shared memory fits is for the GPU to say.

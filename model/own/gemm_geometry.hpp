@@ -64,10 +64,6 @@ constexpr GemmTiling default_gemm_tiling(OwnGemm kernel, DType type) {
   }
 }
 
-/// The first loop step of a split: `steps` are dealt out evenly, and split `splits` marks the end. A split may be
-/// empty.
-constexpr Count split_start(Count steps, Count splits, Count split) { return steps * split / splits; }
-
 /// The widest copy, up to 16 bytes, to which every row of both operands is aligned.
 constexpr int gemm_copy_bytes(const Problem& problem) {
   const Count a_row = a_transposed(problem.layout) ? problem.m : problem.k;

@@ -31,17 +31,6 @@ TEST_CASE("copies are as wide as the stored rows of both operands allow") {
   CHECK(gemm_copy_bytes({.dtype = DType::int8, .k = 63}) == 1);
 }
 
-TEST_CASE("splits cover every step once, and differ by at most one") {
-  const Count steps = GENERATE(1, 7, 64);
-  const Count splits = GENERATE(1, 3, 16);
-  CHECK(split_start(steps, splits, 0) == 0);
-  CHECK(split_start(steps, splits, splits) == steps);
-  for (Count split = 0; split < splits; ++split) {
-    const Count extra = split_start(steps, splits, split + 1) - split_start(steps, splits, split) - steps / splits;
-    CHECK((extra == 0 || extra == 1));
-  }
-}
-
 TEST_CASE("a register cap is the most that keeps the occupancy") {
   const int threads = GENERATE(32, 64, 128, 256);
   for (int registers = 32; registers <= own_max_registers; ++registers) {
@@ -64,31 +53,6 @@ TEST_CASE("an illegal GEMM says why") {
   CHECK_THAT(objection(OwnGemm::mma, square, {.tile_m = 16, .tile_n = 32}), mentions("fewer warps"));
   CHECK_THAT(objection(OwnGemm::mma, square, {.tile_n = 256}), mentions("more warps"));
   CHECK_THAT(objection(OwnGemm::naive, {.dtype = DType::fp32}), mentions("1,024 threads"));
-}
-
-TEST_CASE("masks align to the last key, and a window counts the query's own key") {
-  const Problem windowed{.seq_q = 4, .seq_kv = 10, .window = 3};
-  CHECK(keys_of_query(windowed, 0).first == 4);
-  CHECK(keys_of_query(windowed, 0).end == 7);
-  CHECK(keys_of_query(windowed, 3).end == 10);
-  CHECK(keys_of_query({.seq_q = 10, .seq_kv = 4, .causal = true}, 5).end == 0);
-}
-
-TEST_CASE("a query tile visits exactly the key tiles that one of its rows can see") {
-  Problem problem = prefill;
-  problem.seq_q = GENERATE(1, 50, 300, 1200);
-  problem.window = GENERATE(0, 1, 200);
-  problem.causal = true;
-  const AttentionTiling tiling;
-  for (Count tile = 0; tile < ceil_div(problem.seq_q, tiling.tile_m); ++tile) {
-    KeySpan seen{problem.seq_kv, 0};
-    for (Count query = tile * tiling.tile_m; query < std::min((tile + 1) * tiling.tile_m, problem.seq_q); ++query) {
-      const KeySpan keys = keys_of_query(problem, query);
-      seen = {std::min(seen.first, keys.first), std::max(seen.end, keys.end)};
-    }
-    CHECK(key_tiles_of(problem, tiling, tile).first == seen.first / tiling.tile_n);
-    CHECK(key_tiles_of(problem, tiling, tile).end == ceil_div(seen.end, tiling.tile_n));
-  }
 }
 
 TEST_CASE("short queries of one KV head share a tile") {
