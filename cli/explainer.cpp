@@ -57,7 +57,11 @@ std::string Explainer::annotate(Answer& answer) const {
     text = explanation_text(explanation_lines(explanation));
   }
   const double measured_us = measured_us_.value_or(number_of(record["measured_us"]));
-  if (!judges_ || measured_us <= 0) return text;
+  if (!judges_) return text;
+  if (measured_us <= 0) {
+    if (!readable(record["measured_us"]).empty()) record.set("verdict_reason", "measured_us must be a positive number");
+    return text;
+  }
   const Judgement judgement = judge(measured_us, subject, explanation.fixes, hardware);
   record.set("measured_us", measured_us);
   record.set("verdict", std::string(name(judgement.verdict)));

@@ -87,9 +87,11 @@ Record brief_record(const StoredCase& row) {
 
 std::string validation_text(std::span<const StoredCase> cases, const Run& run, Format format) {
   std::ostringstream out;
-  out << fmt::format("{} case{} {} on {}, against the spec {}\n", with_thousands(std::ssize(cases)),
+  // The product's name says what --set changed, which the short name does not.
+  const std::string product = readable(cases.front().prediction.value_or(Record{})["hw_product"]);
+  out << fmt::format("{} case{} {} on {}, against the spec {}{}\n", with_thousands(std::ssize(cases)),
                      cases.size() == 1 ? "" : "s", run.command == "replay" ? "recorded" : "measured",
-                     printable(run.gpu), printable(cases.front().hw));
+                     printable(run.gpu), printable(cases.front().hw), product.empty() ? "" : " (" + product + ")");
   add_times(out, format, cases);
   add_traffic(out, format, cases);
   add_failures(out, format, cases, "Failed", &StoredCase::measurement);

@@ -201,10 +201,11 @@ TEST_CASE("--explain and --measured add to a prediction in every format") {
   CHECK_THAT(output_of(command + " --format csv"), mentions(",best_fix_gain_pct,measured_us,verdict,verdict_reason\n"));
 
   const json rows = json::parse(output_of(
-      R"(printf 'm,measured_us\n4096,1\n4096,9000\n4096,\n' | tilecast predict --cases - --measured --format json)"));
+      R"(printf 'm,measured_us\n4096,1\n4096,9000\n4096,\n4096,n/a\n' | tilecast predict --cases - --measured --format json)"));
   CHECK(rows[0]["verdict"] == "impossible");
   CHECK(rows[1]["verdict"] == "headroom");
   CHECK_FALSE(rows[2].contains("verdict"));
+  CHECK(rows[3]["verdict_reason"] == "measured_us must be a positive number");
   for (const char* options : {"--measured", "--measured soon", "--measured 5us --m 1,2"}) {
     CHECK(run_shell(std::string("tilecast predict ") + options).status == 2);
   }

@@ -170,6 +170,7 @@ TEST_CASE("--replay finds the recordings from any folder, and judges them") {
   CHECK(result.status == 0);
   CHECK_THAT(result.out, mentions("flash_attn.cudnn.decode") && !mentions("gemm"));
   CHECK(run_shell(replay + "--max-error 0").status == 1);
+  CHECK_THAT(run_shell(replay + "--set sm.count=100").out, mentions("with sm.count=100"));
   CHECK_THAT(run_shell(replay + "--hw t4").err, mentions("no recordings"));
 }
 
