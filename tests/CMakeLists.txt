@@ -46,3 +46,4 @@ add_dependencies(test_cli tilecast)
 
 add_test(NAME browser COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/report/browser_test.sh $<TARGET_FILE:tilecast>)
 set_tests_properties(browser PROPERTIES SKIP_RETURN_CODE 77)
+tilecast_test(fit tilecast_fit)

@@ -113,7 +113,7 @@ ActionCost transfer_cost(const Action& action, const Launch& launch, const ByteC
       memory.dram_us += action.bytes[index] * bytes[wave][index].dram_us;
       all_hit *= 1 - bytes[wave][index].from_dram;
     }
-    if (loads) memory.latency_us = (all_hit * l2.latency_ns + (1 - all_hit) * hardware.dram.latency_ns) / 1e3;
+    if (loads) memory.latency_us = launch.efficiency.round_trips * (all_hit * l2.latency_ns + (1 - all_hit) * hardware.dram.latency_ns) / 1e3;
   }
   return cost;
 }
@@ -149,6 +149,24 @@ void add_pipeline_costs(const Launch& launch, std::vector<ActionCost>& costs) {
     load->link_queueing = launch.efficiency.link_queueing;
     for (std::size_t wave = 0; wave < dram_us.size(); ++wave) load->memory[wave].in_flight_dram_us = dram_us[wave];
   }
+}
+
+/// A block that spends part of each step waiting for its loads is in the others' way that much less often.
+void thin_out_collisions(const Launch& launch, const Hardware& hardware, std::vector<ActionCost>& costs) {
+  Cycles at_work = 0;
+  Cycles slot_period = 0;
+  auto next = costs.begin();
+  for (const Role& role : launch.roles) {
+    for (const Action& action : role.actions) {
+      const ActionCost& cost = *next++;
+      if (action.phase == Phase::loop && action.kind == Action::Kind::work) at_work += cost.on_sm.duration;
+      if (cost.loads_in_flight == 0) continue;
+      const Cycles latency = cost.on_sm.latency + cost.memory.front().latency_us * hardware.clock.boost_mhz;
+      slot_period = std::max(slot_period, (cost.on_sm.duration + latency + cost.slot_held) / launch.stages[action.fills]);
+    }
+  }
+  if (slot_period <= at_work) return;
+  for (ActionCost& cost : costs) cost.collision *= at_work / slot_period;
 }
 
 }  // namespace
@@ -198,6 +216,7 @@ CostedLaunch cost_launch(const Launch& launch, Placement placement, const L2Traf
     }
   }
   add_pipeline_costs(launch, costed.costs);
+  thin_out_collisions(launch, hardware, costed.costs);
   return costed;
 }
 

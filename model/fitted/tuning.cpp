@@ -41,6 +41,8 @@ constexpr std::array keys{
     TuningKey{"copy_ops", &Tuning::copy_ops, 0, 8, 60},
     TuningKey{"copy_request_share", &Tuning::copy_request_share, 0, 0.3, 1},
     TuningKey{"copy_round_cycles", &Tuning::copy_round_cycles, 0, 30, 200},
+    TuningKey{"round_trips", &Tuning::round_trips, 0, 0.8, 3},
+    TuningKey{"strided_round_trips", &Tuning::strided_round_trips, 0, 0.6, 3},
     TuningKey{"spill_cost", &Tuning::spill_cost, 0.1, 2, 20},
     TuningKey{"l1_line_cost", &Tuning::l1_line_cost, 0, 0.25, 1},
     TuningKey{"transposition_cost", &Tuning::transposition_cost, 0, 1.5, 4},

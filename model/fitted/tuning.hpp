@@ -40,7 +40,9 @@ struct Tuning {
   double copy_ops = 0;
   double copy_request_share = 0;
   double copy_round_cycles = 0;
-  double spill_cost = 1;
+  double round_trips = 1;
+  double strided_round_trips = 0;
+  double spill_cost = 5;
   double l1_line_cost = 0;
   double transposition_cost = 1;
   double operand_read_cost = 1;

@@ -94,11 +94,14 @@ void add_roles(const GemmKernel& kernel, const Problem& problem, const Tiling& t
   if (kernel.copy == CopyPath::registers) {
     load.fills = multiply.takes = no_buffer;
     multiply.work.wait += tuning.copy_round_cycles * stage / kernel.vector_bytes / kernel.threads;
+    const Bytes fullest = stage_bytes(std::min<Count>(kernel.tile_m, problem.m), std::min<Count>(kernel.tile_n, problem.n), std::min<Count>(kernel.tile_k, problem.k), problem.dtype);
+    launch.efficiency.round_trips = std::max(tuning.round_trips * fullest / kernel.vector_bytes / kernel.threads / loads_in_a_round, 1.0);
     roles.push_back({{begin, load, multiply, convert_first, convert_rest}, kernel.warps});
   } else if (kernel.copy == CopyPath::threads && tuning.early_copy_share > 0) {
     // The warps start the next copies while the tensor cores finish the step.
-    const Action finish{.work = multiply.work.times(tuning.early_copy_share)};
-    multiply.work = multiply.work.times(1 - tuning.early_copy_share);
+    const double early = std::min(tuning.early_copy_share * kernel.early_copy_scale, 1.0);
+    const Action finish{.work = multiply.work.times(early)};
+    multiply.work = multiply.work.times(1 - early);
     roles.push_back({{begin, load}});
     roles.push_back({{multiply, finish, convert_first, convert_rest}, kernel.warps});
   } else if (kernel.copy == CopyPath::threads) {

@@ -7,6 +7,8 @@
 
 namespace tilecast {
 
+inline constexpr double loads_in_a_round = 8;  ///< that a thread issues into registers before it waits for the first
+
 /// How operand tiles get from global to shared memory.
 enum class CopyPath {
   registers,  ///< each thread loads a few elements at a time, waits for them, and stores them
@@ -33,6 +35,7 @@ struct GemmKernel {
   bool persistent = false;
   bool hidden_epilogue = false;  ///< two consumers take turns, so that one's epilogue runs beside the other's loop
   double operand_reads = 0;      ///< rows of `tile_k` elements read from shared memory in a step
+  double early_copy_scale = 1;  ///< of the family's `early_copy_share`
   double fill_passes = 1;        ///< through shared memory, to write a stage
   double instructions = 0;       ///< instructions that have to follow one another in a step
   int threads = 0;

@@ -17,11 +17,11 @@ constexpr int streaming_registers = 32;
 
 bool is_strided(const RowAccess& access) { return access.row_bytes < access.pitch_bytes; }
 
-/// The bytes that a row takes up in whole lines or sectors, beyond its own, over its own.
+/// The bytes that a row takes up in whole lines or sectors, beyond its own, over its own. No request is longer than a line.
 double straddled_share(const RowAccess& access, int unit_bytes) {
   if (!is_strided(access)) return 0;
   const int aligned_to = alignment(access.pitch_bytes | access.row_bytes, unit_bytes);
-  return static_cast<double>(unit_bytes - aligned_to) / access.row_bytes;
+  return static_cast<double>(unit_bytes - aligned_to) / std::min<Count>(access.row_bytes, line_bytes);
 }
 
 double extra_accesses(const RowAccess& access) { return 1.0 * widest_access_bytes / access.vector_bytes - 1; }

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "model/own/lowering.hpp"
+#include "model/plan/occupancy.hpp"
 
 namespace tilecast {
 namespace {
@@ -44,7 +45,19 @@ Lowered lower_tiled(OwnGemm which, std::string_view impl, const Request& request
 double l1_passes(int rows, Count pitch_bytes, const Tuning& tuning) {
   const double in_one_bank = 1.0 * rows * alignment(pitch_bytes, bank_row_bytes) / bank_row_bytes;
   const double lines = rows * std::min(1.0 * pitch_bytes / line_bytes, 1.0);
-  return std::max({in_one_bank, lines * tuning.l1_line_cost, 1.0});
+  return std::max({in_one_bank, 1 + (lines - 1) * tuning.l1_line_cost, 1.0});
+}
+
+/// Blocks that happen to meet on an SM and read the same slice get it from L1.
+void share_through_l1(Launch& launch, const Hardware& hardware) {
+  const TileGrid& grid = launch.grid;
+  const double wave = std::min<double>(grid.tiles(), 1.0 * hardware.sm.count * occupancy(launch.block, hardware).blocks_per_sm);
+  const double neighbours = std::max(wave / hardware.sm.count, 1.0);
+  const double columns = std::clamp(wave / std::min(grid.band, grid.extent[0]), 1.0, 1.0 * grid.extent[1]);
+  for (Operand& operand : launch.operands) {
+    const double slices = std::max(operand.axes[0] ? wave / columns : columns, 1.0);
+    if (!operand.written) operand.multicast = neighbours / (slices * (1 - std::pow(1 - 1 / slices, neighbours)));
+  }
 }
 
 }  // namespace
@@ -76,6 +89,7 @@ GemmKernel own_gemm_kernel(OwnGemm which, const GemmTiling& tiling, const Reques
     return tiling.warps * warp_side * conflicts * (word_by_word ? tuning.transposition_cost : 1) *
            tuning.operand_read_cost;
   };
+  const double slices = 1.0 * tiling.tile_k * whole_bytes(problem.dtype) / sector_bytes;
   const int store_bytes = whole_bytes(tiling.splits > 1 ? DType::fp32 : gemm_output(problem));
   return {.family = family_of(which, block),
           .tile_m = tiling.tile_m,
@@ -91,8 +105,9 @@ GemmKernel own_gemm_kernel(OwnGemm which, const GemmTiling& tiling, const Reques
           .store_vector_bytes = problem.n % 4 == 0 ? widest_access_bytes : store_bytes,
           .operand_reads = reads(block.warp_m, tiling.tile_m, !a_transposed(problem.layout)) +
                            reads(block.warp_n, tiling.tile_n, b_transposed(problem.layout)),
+          .early_copy_scale = which == OwnGemm::mma ? 2 / slices : 1,  // its last copies go out just before the last slice
           .fill_passes = which == OwnGemm::simt ? transposing_fill_passes(problem, tiling, tuning) : 1,
-          .instructions = 1.0 * tiling.tile_k * whole_bytes(problem.dtype) / sector_bytes,
+          .instructions = slices,
           .threads = block.threads,
           .shared_bytes = block.shared_bytes,
           .registers = allocate_registers(block.register_cap, gemm_data_registers(which, block.warp_m, block.warp_n),
@@ -134,8 +149,12 @@ Lowered lower_naive_gemm(const Request& request) {
   Plan plan = lower_gemm(kernel, request);
   // No barrier holds the warps together, so while some wait for their loads the others use L1.
   const int strided_operands = (a_transposed(problem.layout) ? 1 : 0) + (b_transposed(problem.layout) ? 0 : 1);
-  plan.launches.front().efficiency.load_latency =
-      step_k * (tuning.copy_round_cycles + tuning.instruction_cycles * strided_operands);
+  // A block too small to fill the SM with warps gets more registers, and so has more loads in flight.
+  const double spare = std::max(1.0 * request.hardware.sm.max_warps / (request.hardware.sm.max_blocks * kernel.warps), 1.0);
+  Efficiency& efficiency = plan.launches.front().efficiency;
+  efficiency.round_trips = (tuning.round_trips + tuning.strided_round_trips * strided_operands) * step_k / loads_in_a_round / spare;
+  efficiency.load_latency = step_k * tuning.copy_round_cycles / spare;
+  share_through_l1(plan.launches.front(), request.hardware);
   plan.schedule.tile_k = plan.schedule.stages = 1;
   plan.schedule.swizzle.reset();
   return plan;

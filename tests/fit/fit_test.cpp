@@ -1,0 +1,111 @@
+#include <algorithm>
+#include <cmath>
+#include <fstream>
+
+#include "analysis/evaluate.hpp"
+#include "fit/fitter.hpp"
+#include "model/implementations.hpp"
+#include "tests/support/catch.hpp"
+
+using namespace tilecast;
+
+namespace {
+
+const std::string source_dir = TILECAST_SOURCE_DIR;
+
+Parameter parameter(double& value, double least, double most, std::size_t terms) {
+  Parameter made{value, least, most, 0, 0, 0.01, [&value](double next) { value = next; }};
+  for (std::size_t term = 0; term < terms; ++term) made.terms.push_back(term);
+  return made;
+}
+
+const TuningKey& key(std::string_view name) { return *std::ranges::find(tuning_keys(), name, &TuningKey::name); }
+
+/// Attention cases timed by the model itself, with `startup_us` changed. Every third is held out, and `spoiled` times slower.
+std::vector<Sample> samples_with_startup(double startup_us, double spoiled, const Hardware& gpu) {
+  FittedConstants truth = FittedConstants::shipped();
+  truth.set("cudnn", key("startup_us"), startup_us);
+  std::vector<Sample> samples;
+  for (Count index = 0; index < 90; ++index) {
+    Sample sample{.held_out = index % 3 == 0};
+    const Count length = 128 * (1 + index % 11);
+    sample.request.problem = {.kernel = Kernel::flash_attn, .batch = 1 + index % 7, .heads = 16, .kv_heads = 16,
+                              .seq_q = length, .seq_kv = length, .head_dim = index % 2 == 0 ? 64 : 128};
+    const Plan plan = std::get<Plan>(lower(sample.request, gpu, truth));
+    sample.time_us = evaluate(plan, gpu, {}, Engine::sim, truth).time_us * (sample.held_out ? spoiled : 1);
+    samples.push_back(sample);
+  }
+  return samples;
+}
+
+}  // namespace
+
+TEST_CASE("the search finds a line through points, whatever one outlier says") {
+  double slope = 0;
+  double offset = 0;
+  std::vector parameters{parameter(slope, -1, 1, 10), parameter(offset, -1, 1, 10)};
+  const auto error = [&](std::size_t x) { return (slope - 0.3) * x / 10 + (offset - 0.2) - (x == 4 ? 5 : 0); };
+  minimise(parameters, {std::vector(10, 1.0), error}, 100);
+  CHECK(slope == Approx(0.3).margin(0.01));
+  CHECK(offset == Approx(0.2).margin(0.01));
+}
+
+TEST_CASE("the search stops at a bound") {
+  double value = 0;
+  std::vector parameters{parameter(value, 0, 1, 1)};
+  minimise(parameters, {{1}, [&](std::size_t) { return value - 2; }}, 100);
+  CHECK(value == 1);
+}
+
+TEST_CASE("a constant that no measurement depends on goes to its typical value") {
+  double value = 0.9;
+  std::vector parameters{parameter(value, 0, 1, 1)};
+  parameters.front().typical = 0.25;
+  parameters.front().pull = 1;
+  minimise(parameters, {{1}, [](std::size_t) { return 0.1; }}, 100);
+  CHECK(value == Approx(0.25).margin(0.01));
+}
+
+TEST_CASE("a scan finds a step that has no slope") {
+  double value = 0;
+  Parameter scanned = parameter(value, 0, 1, 1);
+  scan(scanned, [&](std::size_t) { return value > 0.595 && value < 0.605 ? 0.0 : 1.0; });
+  CHECK(value == Approx(0.6));
+}
+
+TEST_CASE("a fit follows the fitted rows and never the held-out ones") {
+  const Hardware gpu = load_hardware("h100");
+  const auto fitted = [&](double spoiled) {
+    Fitter fitter(samples_with_startup(6, spoiled, gpu), gpu, FittedConstants::shipped(), {"cudnn"}, {});
+    fitter.fit(0);
+    fitter.fit(0);
+    fitter.finish();
+    return std::pair{fitter.errors().front(), fitter.constants().text_of("cudnn.json")};
+  };
+  const auto [errors, constants] = fitted(1);
+  CHECK(errors.fitted_error < 2);
+  CHECK(errors.held_out_error < 2);
+  const auto [spoiled_errors, spoiled_constants] = fitted(2);
+  CHECK(spoiled_errors.held_out_error == Approx(50).margin(2));
+  CHECK(spoiled_constants == constants);
+}
+
+TEST_CASE("about a quarter of a table is held out, with all the schedules of a problem together") {
+  const std::vector<Sample> samples = read_samples(source_dir + "/validate/recorded/h100/gemm_tiles.csv");
+  const auto held_out = std::ranges::count_if(samples, &Sample::held_out);
+  CHECK(1.0 * held_out / samples.size() == Approx(0.25).margin(0.1));
+  CHECK(held_out % 129 == 0);
+  CHECK(std::ranges::all_of(read_samples(source_dir + "/validate/recorded/h200/held_out_suite_9.csv"), &Sample::held_out));
+}
+
+TEST_CASE("every shipped constant is within its bounds, and the manual explains it") {
+  std::ifstream file(source_dir + "/docs/model.md");
+  const std::string manual(std::istreambuf_iterator<char>(file), {});
+  for (const TuningKey& each : tuning_keys()) CHECK_THAT(manual, mentions("`" + std::string(each.name) + "`"));
+  for (const auto& [name, family] : FittedConstants::shipped().families()) {
+    for (const TuningKey* stated : family.stated) {
+      INFO(name << ' ' << stated->name);
+      CHECK(std::clamp(family.tuning.*stated->member, stated->least, stated->most) == family.tuning.*stated->member);
+    }
+  }
+}
