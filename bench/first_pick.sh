@@ -4,17 +4,17 @@
 #
 # Usage: bench/first_pick.sh PROGRAM [--full] [FOLDER]
 #
-# The first pick always comes from the whole design space. Every attention schedule is measured. The GEMM has thousands,
-# which takes minutes and needs --full. Otherwise it is held against the ten leaders and against every schedule with
-# sides of 32 to 256, 3, 4 or 6 stages, 4 or 8 warps and a group_m of 8, with 1, 2 and 4 splits where tiles are few.
+# The first pick always comes from the whole design space. Every attention schedule is measured. The GEMM has 77,000,
+# which takes a quarter of an hour and needs --full. Otherwise it is held against the ten leaders and against every
+# tile, stage count and warp count at a group_m of 8, with 1, 2, 4 and 8 splits where tiles are few.
 # FOLDER keeps the tables of times, and the database.
 set -euo pipefail
 
 program=${1:?usage: first_pick.sh PROGRAM [--full] [FOLDER]}
 shift
-grid=(--tile-m 32:256:x2 --tile-n 32:256:x2 --stages "3,4,6" --warps "4,8" --group-m 8)
+grid=(--group-m 8)
 whole=(--splits 1)
-split=(--splits "1,2,4")
+split=(--splits "1,2,4,8")
 if [[ ${1:-} == --full ]]; then
   grid=() whole=() split=()
   shift

@@ -79,6 +79,7 @@ struct L2Spec {
   double merged_fraction = 0;  ///< of the reads of a line that other SMs are reading too, which need no L2 access
   double sm_read_bytes_per_clock = 0;  ///< one SM's link to L2
   double sm_write_bytes_per_clock = 0;
+  int sms_per_link = 1;  ///< neighbours that share that link
   double sm_achieved = 0;
   double latency_ns = 0;  ///< a whole load that hits
 };

@@ -233,15 +233,13 @@ Plan lower_attention(const AttentionKernel& kernel, const Request& request) {
                                         .startup_us = tuning.startup_us,
                                         .grid = grid_of(kernel, problem, walk)});
   const Bytes q_size = element_bytes(problem.dtype) * outputs;
-  launch.operands = {
-      {.size = q_size, .axes = Axes(kernel.splits > 1 ? "1101" : "1111"), .request_cost = tuning.load_cost},
-      {.size = bytes_of_a_key(problem) * (problem.seq_kv - walk.first_tile * kernel.tile_n),
-       .axes = Axes("1010"),
-       .streamed = kernel.splits == 1,
-       .request_cost = tuning.load_cost},
-      {.size = element_bytes(kernel.splits > 1 ? DType::fp32 : out) * outputs * kernel.splits,
-       .written = true,
-       .request_cost = tuning.store_cost}};
+  launch.operands = {{.size = q_size, .axes = Axes(kernel.splits > 1 ? "1101" : "1111")},
+                     {.size = bytes_of_a_key(problem) * (problem.seq_kv - walk.first_tile * kernel.tile_n),
+                      .axes = Axes("1010"),
+                      .streamed = kernel.splits == 1},
+                     {.size = element_bytes(kernel.splits > 1 ? DType::fp32 : out) * outputs * kernel.splits,
+                      .written = true,
+                      .request_cost = tuning.store_cost}};
   const double mean_steps = classify(launch.grid).mean_steps;
   add_roles(kernel, request, walk, mean_steps, launch);
 

@@ -16,9 +16,12 @@ Cycles in_series(Cycles first, Cycles second) {
   return std::sqrt(std::sqrt(fourth_power(first) + fourth_power(second)));
 }
 
-double achieved_share(MatrixPath path, const Hardware& hardware) {
-  if (path == MatrixPath::fma) return hardware.sm.fma_achieved;
-  return path == MatrixPath::mma ? hardware.tensor.mma_achieved : hardware.tensor.async_achieved;
+/// fp64 has only the one-warp instruction, and that reaches the full rate even where other types need the asynchronous
+/// one.
+double achieved_share(const Launch& launch, const Hardware& hardware) {
+  if (launch.path == MatrixPath::fma) return hardware.sm.fma_achieved;
+  return launch.path == MatrixPath::mma && launch.math != DType::fp64 ? hardware.tensor.mma_achieved
+                                                                      : hardware.tensor.async_achieved;
 }
 
 ActionCost work_cost(const Work& work, const Role& role, const Launch& launch, const Hardware& hardware) {
@@ -27,7 +30,7 @@ ActionCost work_cost(const Work& work, const Role& role, const Launch& launch, c
   ActionCost cost;
   if (work.matrix_flops > 0) {
     cost.matrix_cycles = work.matrix_flops / (matrix_flops_per_clock(launch.math, launch.path, hardware) *
-                                              achieved_share(launch.path, hardware) * efficiency.matrix);
+                                              achieved_share(launch, hardware) * efficiency.matrix);
   }
   ByResource& busy = cost.on_sm.busy;
   busy[Resource::fma] = 2 * work.fma_ops / (sm.fp32_flops_per_clock * sm.fma_achieved);
@@ -49,6 +52,10 @@ ActionCost work_cost(const Work& work, const Role& role, const Launch& launch, c
   cost.copies = role.copies;
   cost.collision = efficiency.collisions * std::max(busy[Resource::matrix], others);
   return cost;
+}
+
+double load_cost(const Launch& launch, const Hardware& hardware) {
+  return hardware.l2.sms_per_link > 1 ? launch.efficiency.load_cost : 1;
 }
 
 /// What one byte of an operand costs beyond the SM.
@@ -81,7 +88,8 @@ ByteCosts byte_costs(const Launch& launch, const L2Traffic& traffic, const Hardw
       const double served = sent - l2.merged_fraction * std::max(sent - share(reads.distinct, reads.requested), 0.0);
       const bool neighbours_share = !operand.axes[0] && std::min(launch.grid.band, launch.grid.extent[0]) > 1;
       const double unmerged = neighbours_share && l2.merged_fraction > 0 ? 1 - launch.efficiency.neighbour_merge : 1;
-      costs[wave][index] = {served * unmerged * operand.request_cost / bytes_per_us(l2.bandwidth_gb_s * l2.achieved),
+      costs[wave][index] = {served * unmerged * operand.request_cost * load_cost(launch, hardware) /
+                                bytes_per_us(l2.bandwidth_gb_s * l2.achieved),
                             share(reads.missed, reads.requested) * fill_us * operand.dram_cost,
                             std::min(share(reads.missed, reads.distinct), 1.0)};
     }
@@ -99,9 +107,10 @@ ActionCost transfer_cost(const Action& action, const Launch& launch, const ByteC
     const double own = 1 / operand.multicast;
     on_link += action.bytes[index] * operand.request_cost * (own + (1 - own) * launch.efficiency.multicast_link_share);
   }
+  if (loads) on_link *= load_cost(launch, hardware);
   cost.on_sm.duration = on_link / (l2.sm_achieved * (loads ? l2.sm_read_bytes_per_clock : l2.sm_write_bytes_per_clock));
   cost.on_sm.busy[loads ? Resource::load_link : Resource::store_link] = cost.on_sm.duration;
-  cost.contention_per_sm = launch.efficiency.link_contention / hardware.sm.count;
+  cost.contention_per_sm = launch.efficiency.link_contention * (l2.sms_per_link - 1) / hardware.sm.count;
   cost.on_sm.latency = loads ? launch.efficiency.load_latency : 0;
 
   for (std::size_t wave = 0; wave < bytes.size(); ++wave) {
@@ -113,7 +122,9 @@ ActionCost transfer_cost(const Action& action, const Launch& launch, const ByteC
       memory.dram_us += action.bytes[index] * bytes[wave][index].dram_us;
       all_hit *= 1 - bytes[wave][index].from_dram;
     }
-    if (loads) memory.latency_us = launch.efficiency.round_trips * (all_hit * l2.latency_ns + (1 - all_hit) * hardware.dram.latency_ns) / 1e3;
+    if (loads)
+      memory.latency_us =
+          launch.efficiency.round_trips * (all_hit * l2.latency_ns + (1 - all_hit) * hardware.dram.latency_ns) / 1e3;
   }
   return cost;
 }
@@ -162,7 +173,8 @@ void thin_out_collisions(const Launch& launch, const Hardware& hardware, std::ve
       if (action.phase == Phase::loop && action.kind == Action::Kind::work) at_work += cost.on_sm.duration;
       if (cost.loads_in_flight == 0) continue;
       const Cycles latency = cost.on_sm.latency + cost.memory.front().latency_us * hardware.clock.boost_mhz;
-      slot_period = std::max(slot_period, (cost.on_sm.duration + latency + cost.slot_held) / launch.stages[action.fills]);
+      slot_period =
+          std::max(slot_period, (cost.on_sm.duration + latency + cost.slot_held) / launch.stages[action.fills]);
     }
   }
   if (slot_period <= at_work) return;

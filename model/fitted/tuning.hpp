@@ -85,6 +85,7 @@ struct Tuning {
             .collisions = collisions,
             .fill_conflicts = fill_conflicts,
             .load_latency = load_latency_cycles,
+            .load_cost = load_cost,
             .link_queueing = link_queueing,
             .link_contention = link_contention,
             .neighbour_merge = neighbour_merge,

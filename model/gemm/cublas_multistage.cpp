@@ -58,7 +58,7 @@ Menu menu_for(const Request& request, MatrixPath path, int alignment_bytes) {
   const int element = static_cast<int>(element_bytes(type));
   if (path == MatrixPath::fma)
     return {"cublas.fma", type == DType::fp64 ? std::span<const Entry>(fp64_menu) : fma_menu};
-  if (type == DType::fp64) return {"cublas.multistage", fp64_menu};
+  if (type == DType::fp64) return {"cublas.multistage.fp64", fp64_menu};
   if (alignment_bytes < register_bytes) return {"cublas.unaligned.registers", register_menu, element};
   if (alignment_bytes < widest_access_bytes) {
     return {"cublas.unaligned",

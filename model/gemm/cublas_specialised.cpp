@@ -92,7 +92,9 @@ GemmKernel build(const TileChoice& tile, int tile_k, const Request& request) {
   const auto along_m = reads_with_slabs_along(tile.tile_m, tile.tile_n);
   const auto along_n = reads_with_slabs_along(tile.tile_n, tile.tile_m);
   const auto [reads, pieces] = std::min(along_m, along_n);
-  kernel.operand_reads = reads;
+  // Blackwell's instruction spans the tile, and a pair of SMs each reads half of B.
+  const bool paired = std::ranges::count(request.hardware.tensor.instructions, TensorInstruction::tcgen05) > 0;
+  kernel.operand_reads = paired ? tile.tile_m + tile.tile_n / 2 : reads;
   kernel.instructions = 1.0 * pieces * instructions_in_a_step * warpgroup_warps / kernel.warps;
 
   // The producer hands its registers to the consumers, so a block is launched with all that there are.

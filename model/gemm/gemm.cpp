@@ -69,7 +69,7 @@ void add_roles(const GemmKernel& kernel, const Problem& problem, const Tiling& t
   // A copy that breaks into more requests also holds its warp for longer.
   const double requests = (launch.operands[a_operand].request_cost * kernel.tile_m +
                            launch.operands[b_operand].request_cost * kernel.tile_n) /
-                          (kernel.tile_m + kernel.tile_n) / tuning.load_cost;
+                          (kernel.tile_m + kernel.tile_n);
   const double copies = stage / kernel.vector_bytes * (1 + tuning.copy_request_share * (requests - 1));
   Action multiply{.work = {.matrix_flops = 2 * outputs * kernel.tile_k,
                            .fma_ops = kernel.copy == CopyPath::bulk ? 0 : tuning.copy_ops * copies,
@@ -94,8 +94,11 @@ void add_roles(const GemmKernel& kernel, const Problem& problem, const Tiling& t
   if (kernel.copy == CopyPath::registers) {
     load.fills = multiply.takes = no_buffer;
     multiply.work.wait += tuning.copy_round_cycles * stage / kernel.vector_bytes / kernel.threads;
-    const Bytes fullest = stage_bytes(std::min<Count>(kernel.tile_m, problem.m), std::min<Count>(kernel.tile_n, problem.n), std::min<Count>(kernel.tile_k, problem.k), problem.dtype);
-    launch.efficiency.round_trips = std::max(tuning.round_trips * fullest / kernel.vector_bytes / kernel.threads / loads_in_a_round, 1.0);
+    const Bytes fullest =
+        stage_bytes(std::min<Count>(kernel.tile_m, problem.m), std::min<Count>(kernel.tile_n, problem.n),
+                    std::min<Count>(kernel.tile_k, problem.k), problem.dtype);
+    launch.efficiency.round_trips =
+        std::max(tuning.round_trips * fullest / kernel.vector_bytes / kernel.threads / loads_in_a_round, 1.0);
     roles.push_back({{begin, load, multiply, convert_first, convert_rest}, kernel.warps});
   } else if (kernel.copy == CopyPath::threads && tuning.early_copy_share > 0) {
     // The warps start the next copies while the tensor cores finish the step.

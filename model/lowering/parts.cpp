@@ -17,7 +17,8 @@ constexpr int streaming_registers = 32;
 
 bool is_strided(const RowAccess& access) { return access.row_bytes < access.pitch_bytes; }
 
-/// The bytes that a row takes up in whole lines or sectors, beyond its own, over its own. No request is longer than a line.
+/// The bytes that a row takes up in whole lines or sectors, beyond its own, over its own. No request is longer than a
+/// line.
 double straddled_share(const RowAccess& access, int unit_bytes) {
   if (!is_strided(access)) return 0;
   const int aligned_to = alignment(access.pitch_bytes | access.row_bytes, unit_bytes);
@@ -43,9 +44,9 @@ Launch streaming_launch(Operand input, int passes, Bytes output_size, const Tuni
 }  // namespace
 
 double read_cost(const RowAccess& access, const Tuning& tuning) {
-  return tuning.load_cost * (1 + tuning.split_line_cost * straddled_share(access, line_bytes) +
-                             tuning.split_sector_cost * straddled_share(access, sector_bytes) +
-                             tuning.narrow_load_cost * extra_accesses(access));
+  return 1 + tuning.split_line_cost * straddled_share(access, line_bytes) +
+         tuning.split_sector_cost * straddled_share(access, sector_bytes) +
+         tuning.narrow_load_cost * extra_accesses(access);
 }
 
 double write_cost(const RowAccess& access, const Tuning& tuning) {

@@ -19,7 +19,7 @@ Launch softmax_launch(const UnfusedAttention& parts, const Problem& problem, con
                 .startup_us = tuning.startup_us};
   launch.grid.extent[0] = parts.rows;
   launch.operands = {
-      {.size = bytes * visible * parts.rows, .from_last_launch = true, .request_cost = tuning.load_cost},
+      {.size = bytes * visible * parts.rows, .from_last_launch = true},
       {.size = bytes * parts.score_pitch * parts.rows, .written = true, .request_cost = tuning.store_cost}};
   const double rounds = std::ceil(bytes * parts.score_pitch / widest_access_bytes / parts.softmax_threads);
   const Work passes{.fma_ops = tuning.softmax_ops * visible + tuning.rescale_ops * parts.score_pitch +

@@ -90,10 +90,11 @@ struct Efficiency {
   double matrix_stall = 0;  ///< the same, relative to its time on the matrix unit
   double collisions =
       0;  ///< share of another block's or group's work that a role waits out even if the units have room
-  double fill_conflicts = 1;   ///< share of the copies' writes to shared memory that keep the warps' accesses waiting
-  Cycles load_latency = 0;     ///< from the issue of a copy to its first request, and from its arrival to its use
-  double round_trips = 1;  ///< to memory, one after another, that a load is made of
-  double link_queueing = 0;    ///< how much the loads that an SM has in flight delay one another
+  double fill_conflicts = 1;  ///< share of the copies' writes to shared memory that keep the warps' accesses waiting
+  Cycles load_latency = 0;    ///< from the issue of a copy to its first request, and from its arrival to its use
+  double round_trips = 1;     ///< to memory, one after another, that a load is made of
+  double load_cost = 1;      ///< of a read over a shared link, relative to the microbenchmark's, whose SMs keep in step
+  double link_queueing = 0;  ///< how much the loads that an SM has in flight delay one another
   double link_contention = 0;  ///< further time on an SM's link when all SMs are at work, since neighbours share one
   double neighbour_merge = 0;  ///< share of L2 accesses saved on a slice that tiles dispatched together ask for
   double queue_softness = 0;   ///< how early the latency of a load rises on the way to full bandwidth

@@ -92,6 +92,7 @@ std::vector<SpecKey> memory_keys(Hardware& gpu) {
       {"l2.merged_fraction", &gpu.l2.merged_fraction, {0, 1}},
       {"l2.sm_read_bytes_per_clock", &gpu.l2.sm_read_bytes_per_clock, per_clock},
       {"l2.sm_write_bytes_per_clock", &gpu.l2.sm_write_bytes_per_clock, per_clock},
+      {"l2.sms_per_link", &gpu.l2.sms_per_link, {1, 16}},
       {"l2.sm_achieved", &gpu.l2.sm_achieved, fraction},
       {"l2.latency_ns", &gpu.l2.latency_ns, latency},
       {"dram.kind", &gpu.dram.kind, {}, KeyRole::label},
