@@ -106,7 +106,7 @@ class Replay {
   // The tiles of a wave move through their slices side by side. So between two uses of a byte lie all of the waves in
   // between, all that both of its waves use, and on average half of what only one of the two uses.
   void count_misses(Count wave, std::array<OperandReads, max_operands>& found) {
-    std::ranges::stable_sort(current_, std::greater{}, &Slice::wave_before);
+    std::ranges::sort(current_, std::greater{}, &Slice::wave_before);
     Bytes wave_bytes = live_[wave];
     for (const Slice* slice : current_) wave_bytes += bytes_of(*slice, slice->touched.length());
 

@@ -230,8 +230,8 @@ Plan lower_attention(const AttentionKernel& kernel, const Request& request) {
                                         .path = kernel.path,
                                         .efficiency = tuning.efficiency(),
                                         .code_bytes = 1024 * tuning.code_kib,
-                                        .startup_us = tuning.startup_us,
-                                        .grid = grid_of(kernel, problem, walk)});
+                                        .startup_us = tuning.startup_us});
+  launch.grid = grid_of(kernel, problem, walk);
   const Bytes q_size = element_bytes(problem.dtype) * outputs;
   launch.operands = {{.size = q_size, .axes = Axes(kernel.splits > 1 ? "1101" : "1111")},
                      {.size = bytes_of_a_key(problem) * (problem.seq_kv - walk.first_tile * kernel.tile_n),

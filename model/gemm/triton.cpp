@@ -27,11 +27,11 @@ constexpr std::array menu{
     Config{64, 32, 256, 4, 4},   Config{32, 64, 256, 4, 4},   Config{32, 64, 64, 2, 4},
 };
 // For tiles this wide the assembler waits for each wgmma before it issues the next, so that the tensor cores stand
-// still while the warps start their copies. The machine code shows it for every height, depth and number of warps.
+// still while the warps start their copies. The machine code shows it for 64 and 128 rows, with 8 and 16 warps.
 constexpr int serialised_tile_n = 256;
 constexpr int default_group_m = 8;
 constexpr int registers_besides_results = 24;  // addresses and counters that a loop cannot do without
-constexpr Count most_conversion_bytes = 64 * 1024;
+constexpr Count most_conversion_bytes = Count{64} * 1024;
 
 /// Triton vectorises and pipelines an access only if it knows the pitch to be a multiple of 16 elements.
 int vector_bytes(Count pitch_bytes, DType type) {

@@ -1,0 +1,81 @@
+#include <cmath>
+
+#include "analysis/predict.hpp"
+#include "fit/samples.hpp"
+#include "model/spec/spec.hpp"
+#include "tests/support/catch.hpp"
+
+using namespace tilecast;
+
+namespace {
+
+struct Errors {
+  int rows = 0;
+  double time_pct = 0;
+  double dram_read_pct = 0;
+  double in_range_pct = 0;
+};
+
+/// Mean errors over a recorded table, or over its rows of one implementation.
+Errors errors_of(const std::string& gpu, const std::string& table, const std::string& impl = "",
+                 Engine engine = Engine::sim) {
+  const Hardware hardware = load_hardware(gpu);
+  Errors sum;
+  for (Sample sample : read_samples(TILECAST_SOURCE_DIR "/validate/recorded/" + gpu + "/" + table + ".csv")) {
+    if (!impl.empty() && sample.request.impl != impl) continue;
+    sample.request.engine = engine;
+    const auto answer = std::get<Prediction>(predict(sample.request, hardware));
+    ++sum.rows;
+    if (sample.dram_read_bytes) sum.dram_read_pct += std::abs(answer.traffic.dram_read / *sample.dram_read_bytes - 1);
+    if (!sample.time_us) continue;
+    sum.time_pct += std::abs(answer.time_us / *sample.time_us - 1);
+    sum.in_range_pct += sample.time_us >= answer.time_low_us && sample.time_us <= answer.time_high_us ? 1 : 0;
+  }
+  REQUIRE(sum.rows >= 20);
+  return {sum.rows, 100 * sum.time_pct / sum.rows, 100 * sum.dram_read_pct / sum.rows,
+          100 * sum.in_range_pct / sum.rows};
+}
+
+using Limit = std::pair<const char*, double>;
+
+}  // namespace
+
+TEST_CASE("both engines predict the recorded times of libraries") {
+  for (const auto& [table, limit_pct] : {Limit{"gemm", 5.8},
+                                         {"gemm_fp64", 6},
+                                         {"gemm_tiles", 5.8},
+                                         {"gemm_waves", 3},
+                                         {"gemm_sustained", 4},
+                                         {"attention_fa2", 4.7},
+                                         {"attention_cudnn", 4.1},
+                                         {"attention_tiles", 5.8}}) {
+    INFO(table);
+    CHECK(errors_of("h100", table).time_pct < limit_pct);
+    CHECK(errors_of("h100", table, "", Engine::model).time_pct < limit_pct);
+  }
+}
+
+TEST_CASE("the recorded reads from DRAM are predicted") {
+  for (const auto& [table, limit_pct] : {Limit{"traffic_gemm", 5}, {"traffic_reuse", 9}, {"traffic_attention", 5.5}}) {
+    INFO(table);
+    CHECK(errors_of("h100", table).dram_read_pct < limit_pct);
+  }
+}
+
+TEST_CASE("our own kernels are predicted on a draw that no fit has seen") {
+  for (const auto& [impl, limit_pct] : {Limit{"naive", 8}, {"simt", 6}, {"wmma", 8}, {"mma", 7}, {"unfused", 6.5}}) {
+    INFO(impl);
+    const Errors errors = errors_of("h100", "held_out_suite_9", impl);
+    CHECK(errors.rows >= 100);
+    CHECK(errors.time_pct < limit_pct);
+  }
+}
+
+TEST_CASE("microbenchmarks are enough to predict an H200, and the ranges hold about 80% on both cards") {
+  const Errors h100 = errors_of("h100", "held_out_suite_9");
+  const Errors h200 = errors_of("h200", "held_out_suite_9");
+  CHECK(h100.time_pct < 6.5);
+  CHECK(h200.time_pct < 1.2 * h100.time_pct);
+  CHECK(h100.in_range_pct == Approx(80).margin(10));
+  CHECK(h200.in_range_pct == Approx(80).margin(10));
+}
