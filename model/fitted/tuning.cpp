@@ -39,6 +39,7 @@ constexpr std::array keys{
     TuningKey{"epilogue_ops", &Tuning::epilogue_ops, 0, 4, 60},
     TuningKey{"first_result_share", &Tuning::first_result_share, 0.05, 0.5, 1},
     TuningKey{"copy_ops", &Tuning::copy_ops, 0, 8, 60},
+    TuningKey{"copy_issue_cycles", &Tuning::copy_issue_cycles, 0, 0.5, 6},
     TuningKey{"copy_request_share", &Tuning::copy_request_share, 0, 0.3, 1},
     TuningKey{"copy_round_cycles", &Tuning::copy_round_cycles, 0, 30, 200},
     TuningKey{"round_trips", &Tuning::round_trips, 0, 0.8, 3},

@@ -38,6 +38,7 @@ struct Tuning {
   double epilogue_ops = 0;
   double first_result_share = 1;
   double copy_ops = 0;
+  double copy_issue_cycles = 0;
   double copy_request_share = 0;
   double copy_round_cycles = 0;
   double round_trips = 1;

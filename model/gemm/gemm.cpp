@@ -76,7 +76,8 @@ void add_roles(const GemmKernel& kernel, const Problem& problem, const Tiling& t
                            .shared_bytes = kernel.operand_reads * kernel.tile_k * element_bytes(problem.dtype) +
                                            spill_bytes(kernel.registers, kernel.threads, tuning),
                            .filled_bytes = stage * kernel.fill_passes,
-                           .wait = tuning.step_cycles + tuning.instruction_cycles * kernel.instructions},
+                           .wait = tuning.step_cycles + tuning.instruction_cycles * kernel.instructions +
+                                   tuning.copy_issue_cycles * requests * stage / line_bytes},
                   .takes = operand_buffer};
   // Results go through shared memory, which turns fragments into whole rows. The first leave while the rest are turned.
   const Work convert{.fma_ops = tuning.epilogue_ops * outputs, .shared_bytes = 2 * result};
