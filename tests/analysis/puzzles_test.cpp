@@ -138,10 +138,10 @@ TEST_CASE("counts past 2^32 are exact, and those past 2^62 are refused") {
   CHECK_THROWS_AS(outcome_of(too_many), InputError);
 }
 
-}  // namespace
-}  // namespace tilecast
-
 TEST_CASE("an A100 sustains about 257 TFLOP/s, not 312") {
   const Prediction sustained = answer("--m 8192 --n 8192 --k 8192 --hw a100 --load sustained");
   CHECK(sustained.flops / sustained.time_us / 1e6 == Approx(257).epsilon(0.05));
 }
+
+}  // namespace
+}  // namespace tilecast
