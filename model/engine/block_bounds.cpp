@@ -19,6 +19,7 @@ BlockBounds::BlockBounds(const CostedLaunch& costed, const Situation& situation)
     Cycles link_free = 0;
     Cycles queued = 0;
     for (const Action& action : role.actions) {
+      if (action.phase == Phase::loop) collisions_ += (blocks_ - 1) * role.copies * cost->collision;
       const Demand demand = (cost++)->demand(situation);
       Cycles busiest_resource = 0;
       for (std::size_t resource = 0; resource < resource_count; ++resource) {
@@ -64,7 +65,7 @@ Cycles BlockBounds::together(double steps, double blocks) const {
   const double others = blocks - 1;
   const double rest = std::max(steps - 1, 0.0);
   const Cycles last_block = others * stagger(steps) + loop(rest, pace(1));
-  const Cycles crowded = others * longest_turn_ + rest * pace(blocks);
+  const Cycles crowded = std::max(others * longest_turn_ - collisions_, 0.0) + rest * pace(blocks);
   // Once the pipeline runs, it waits out its latency while it waits for DRAM.
   const Cycles dram_step = blocks * busy(Resource::dram).per_step;
   const Cycles streaming = others * busy(Resource::dram).at(1) +

@@ -50,6 +50,7 @@ class BlockBounds {
   std::array<Linear, resource_count> busy_{};
   Linear slowest_role_;
   Linear working_;
+  Cycles collisions_ = 0;    ///< of a step with the other blocks, which `one_step_` already holds
   Cycles one_step_ = 0;      ///< the critical path of a lone tile of one step
   Cycles busiest_step_ = 0;  ///< on any one of the SM's own resources
   Cycles longest_turn_ = 0;  ///< of one action on one resource

@@ -66,7 +66,6 @@ constexpr std::array keys{
     TuningKey{"reduce_startup_us", &Tuning::reduce_startup_us, 0, 0.5, 5},
     TuningKey{"reduce_step_cycles", &Tuning::reduce_step_cycles, 0, 50, 1000},
     TuningKey{"split_gain_needed", &Tuning::split_gain_needed, 0, 0.1, 1, FitTarget::choice},
-    TuningKey{"odd_tile_gain_needed", &Tuning::odd_tile_gain_needed, 0, 0, 0.1, FitTarget::choice},
     TuningKey{"registers_base", &Tuning::registers_base, 0, 24, 100, FitTarget::registers},
     TuningKey{"registers_per_copy", &Tuning::registers_per_copy, 0, 3, 10, FitTarget::registers},
     TuningKey{"registers_per_fragment", &Tuning::registers_per_fragment, 0, 0.5, 4, FitTarget::registers},

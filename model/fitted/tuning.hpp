@@ -68,7 +68,6 @@ struct Tuning {
   double reduce_startup_us = 0;
   Cycles reduce_step_cycles = 0;
   double split_gain_needed = 0;
-  double odd_tile_gain_needed = 0;
 
   double registers_base = 0;
   double registers_per_copy = 0;

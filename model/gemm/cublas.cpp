@@ -43,13 +43,6 @@ std::optional<Refusal> require_output_type(const Problem& problem) {
   return among({problem.dtype});
 }
 
-/// cuBLAS splits k, or takes a large tile of odd size, only where that gains a good deal.
-double handicap(const GemmKernel& kernel, const Tuning& tuning) {
-  const bool odd =
-      kernel.copy == CopyPath::bulk && !kernel.hidden_epilogue && (kernel.tile_m | kernel.tile_n) % warpgroup_rows != 0;
-  return (kernel.splits > 1 ? tuning.split_gain_needed : 0) + (odd ? tuning.odd_tile_gain_needed : 0);
-}
-
 Lowered lower_repacked(const Request& request) {
   Problem packed = request.problem;
   packed.layout = Layout::nt;
@@ -139,7 +132,7 @@ Lowered lower_cublas_gemm(const Request& request) {
     if (launch.persistent && launch.grid.tiles() > usable_sms(launch.cluster_blocks, request.hardware)) {
       launch.startup_us += request.fitted[kernel.family].memset_us;
     }
-    fastest.offer(std::move(plan), handicap(kernel, request.fitted[kernel.family]));
+    fastest.offer(std::move(plan), kernel.splits > 1 ? request.fitted[kernel.family].split_gain_needed : 0);
   }
   Lowered lowered = fastest.take();
   if (Plan* plan = std::get_if<Plan>(&lowered); plan && path != MatrixPath::fma && aligned_to < widest_access_bytes) {

@@ -51,7 +51,8 @@ double l1_passes(int rows, Count pitch_bytes, const Tuning& tuning) {
 /// Blocks that happen to meet on an SM and read the same slice get it from L1.
 void share_through_l1(Launch& launch, const Hardware& hardware) {
   const TileGrid& grid = launch.grid;
-  const double wave = std::min<double>(grid.tiles(), 1.0 * hardware.sm.count * occupancy(launch.block, hardware).blocks_per_sm);
+  const double wave =
+      std::min<double>(grid.tiles(), 1.0 * hardware.sm.count * occupancy(launch.block, hardware).blocks_per_sm);
   const double neighbours = std::max(wave / hardware.sm.count, 1.0);
   const double columns = std::clamp(wave / std::min(grid.band, grid.extent[0]), 1.0, 1.0 * grid.extent[1]);
   for (Operand& operand : launch.operands) {
@@ -91,27 +92,28 @@ GemmKernel own_gemm_kernel(OwnGemm which, const GemmTiling& tiling, const Reques
   };
   const double slices = 1.0 * tiling.tile_k * whole_bytes(problem.dtype) / sector_bytes;
   const int store_bytes = whole_bytes(tiling.splits > 1 ? DType::fp32 : gemm_output(problem));
-  return {.family = family_of(which, block),
-          .tile_m = tiling.tile_m,
-          .tile_n = tiling.tile_n,
-          .tile_k = tiling.tile_k,
-          .slots = tiling.stages - 1,  // the last is in use, and its successor is asked for as the step begins
-          .warps = tiling.warps,
-          .group_m = tiling.group_m,
-          .splits = tiling.splits,
-          .path = which == OwnGemm::simt ? MatrixPath::fma : MatrixPath::mma,
-          .copy = block.copy_bytes < register_bytes ? CopyPath::registers : CopyPath::threads,
-          .vector_bytes = block.copy_bytes,
-          .store_vector_bytes = problem.n % 4 == 0 ? widest_access_bytes : store_bytes,
-          .operand_reads = reads(block.warp_m, tiling.tile_m, !a_transposed(problem.layout)) +
-                           reads(block.warp_n, tiling.tile_n, b_transposed(problem.layout)),
-          .early_copy_scale = which == OwnGemm::mma ? 2 / slices : 1,  // its last copies go out just before the last slice
-          .fill_passes = which == OwnGemm::simt ? transposing_fill_passes(problem, tiling, tuning) : 1,
-          .instructions = slices,
-          .threads = block.threads,
-          .shared_bytes = block.shared_bytes,
-          .registers = allocate_registers(block.register_cap, gemm_data_registers(which, block.warp_m, block.warp_n),
-                                          block.threads, request)};
+  return {
+      .family = family_of(which, block),
+      .tile_m = tiling.tile_m,
+      .tile_n = tiling.tile_n,
+      .tile_k = tiling.tile_k,
+      .slots = tiling.stages - 1,  // the last is in use, and its successor is asked for as the step begins
+      .warps = tiling.warps,
+      .group_m = tiling.group_m,
+      .splits = tiling.splits,
+      .path = which == OwnGemm::simt ? MatrixPath::fma : MatrixPath::mma,
+      .copy = block.copy_bytes < register_bytes ? CopyPath::registers : CopyPath::threads,
+      .vector_bytes = block.copy_bytes,
+      .store_vector_bytes = problem.n % 4 == 0 ? widest_access_bytes : store_bytes,
+      .operand_reads = reads(block.warp_m, tiling.tile_m, !a_transposed(problem.layout)) +
+                       reads(block.warp_n, tiling.tile_n, b_transposed(problem.layout)),
+      .early_copy_scale = which == OwnGemm::mma ? 2 / slices : 1,  // its last copies go out just before the last slice
+      .fill_passes = which == OwnGemm::simt ? transposing_fill_passes(problem, tiling, tuning) : 1,
+      .instructions = slices,
+      .threads = block.threads,
+      .shared_bytes = block.shared_bytes,
+      .registers = allocate_registers(block.register_cap, gemm_data_registers(which, block.warp_m, block.warp_n),
+                                      block.threads, request)};
 }
 
 // A step is one line's worth of k. L1 passes a line on to the block's other warps, much as a stage in shared memory
@@ -150,9 +152,11 @@ Lowered lower_naive_gemm(const Request& request) {
   // No barrier holds the warps together, so while some wait for their loads the others use L1.
   const int strided_operands = (a_transposed(problem.layout) ? 1 : 0) + (b_transposed(problem.layout) ? 0 : 1);
   // A block too small to fill the SM with warps gets more registers, and so has more loads in flight.
-  const double spare = std::max(1.0 * request.hardware.sm.max_warps / (request.hardware.sm.max_blocks * kernel.warps), 1.0);
+  const double spare =
+      std::max(1.0 * request.hardware.sm.max_warps / (request.hardware.sm.max_blocks * kernel.warps), 1.0);
   Efficiency& efficiency = plan.launches.front().efficiency;
-  efficiency.round_trips = (tuning.round_trips + tuning.strided_round_trips * strided_operands) * step_k / loads_in_a_round / spare;
+  efficiency.round_trips =
+      (tuning.round_trips + tuning.strided_round_trips * strided_operands) * step_k / loads_in_a_round / spare;
   efficiency.load_latency = step_k * tuning.copy_round_cycles / spare;
   share_through_l1(plan.launches.front(), request.hardware);
   plan.schedule.tile_k = plan.schedule.stages = 1;

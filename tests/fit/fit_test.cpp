@@ -21,7 +21,8 @@ Parameter parameter(double& value, double least, double most, std::size_t terms)
 
 const TuningKey& key(std::string_view name) { return *std::ranges::find(tuning_keys(), name, &TuningKey::name); }
 
-/// Attention cases timed by the model itself, with `startup_us` changed. Every third is held out, and `spoiled` times slower.
+/// Attention cases timed by the model itself, with `startup_us` changed. Every third is held out, and `spoiled` times
+/// slower.
 std::vector<Sample> samples_with_startup(double startup_us, double spoiled, const Hardware& gpu) {
   FittedConstants truth = FittedConstants::shipped();
   truth.set("cudnn", key("startup_us"), startup_us);
@@ -29,8 +30,13 @@ std::vector<Sample> samples_with_startup(double startup_us, double spoiled, cons
   for (Count index = 0; index < 90; ++index) {
     Sample sample{.held_out = index % 3 == 0};
     const Count length = 128 * (1 + index % 11);
-    sample.request.problem = {.kernel = Kernel::flash_attn, .batch = 1 + index % 7, .heads = 16, .kv_heads = 16,
-                              .seq_q = length, .seq_kv = length, .head_dim = index % 2 == 0 ? 64 : 128};
+    sample.request.problem = {.kernel = Kernel::flash_attn,
+                              .batch = 1 + index % 7,
+                              .heads = 16,
+                              .kv_heads = 16,
+                              .seq_q = length,
+                              .seq_kv = length,
+                              .head_dim = index % 2 == 0 ? 64 : 128};
     const Plan plan = std::get<Plan>(lower(sample.request, gpu, truth));
     sample.time_us = evaluate(plan, gpu, {}, Engine::sim, truth).time_us * (sample.held_out ? spoiled : 1);
     samples.push_back(sample);
@@ -95,7 +101,8 @@ TEST_CASE("about a quarter of a table is held out, with all the schedules of a p
   const auto held_out = std::ranges::count_if(samples, &Sample::held_out);
   CHECK(1.0 * held_out / samples.size() == Approx(0.25).margin(0.1));
   CHECK(held_out % 129 == 0);
-  CHECK(std::ranges::all_of(read_samples(source_dir + "/validate/recorded/h200/held_out_suite_9.csv"), &Sample::held_out));
+  CHECK(std::ranges::all_of(read_samples(source_dir + "/validate/recorded/h200/held_out_suite_9.csv"),
+                            &Sample::held_out));
 }
 
 TEST_CASE("every shipped constant is within its bounds, and the manual explains it") {

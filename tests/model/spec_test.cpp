@@ -28,7 +28,9 @@ TEST_CASE("SMs times rate times clock gives each datasheet's dense peak") {
       {"h200", 989.4}, {"l40s", 362},      {"rtx4090", 165},   {"t4", 65},     {"v100", 125}};
   for (const auto& [name, tflops] : peaks) {
     CAPTURE(name);
-    CHECK(fp16_tflops(load_hardware(name)) == Approx(tflops).epsilon(0.004));
+    Hardware gpu = load_hardware(name);
+    if (name == "h200") gpu.clock.tensor_peak_mhz = 1830;  // the datasheet's; its spec has the clock that was measured
+    CHECK(fp16_tflops(gpu) == Approx(tflops).epsilon(0.004));
   }
 }
 
