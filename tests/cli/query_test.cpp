@@ -75,7 +75,9 @@ TEST_CASE_METHOD(Filled, "every query comes in every format") {
        {"", "--runs", "--best", "--summary", "--compare 1 2", "--sql 'SELECT * FROM results'"}) {
     for (const std::string format : {"text", "csv", "markdown", "json"}) {
       CAPTURE(mode, format);
-      CHECK_THAT(output("tilecast query " + mode + " --format " + format), mentions("triton"));
+      std::string command = "tilecast query " + mode;
+      command += " --format " + format;
+      CHECK_THAT(output(command), mentions("triton"));
     }
   }
 }

@@ -21,7 +21,8 @@ Errors errors_of(const std::string& gpu, const std::string& table, const std::st
                  Engine engine = Engine::sim) {
   const Hardware hardware = load_hardware(gpu);
   Errors sum;
-  for (Sample sample : read_samples(TILECAST_SOURCE_DIR "/validate/recorded/" + gpu + "/" + table + ".csv")) {
+  const std::string path = TILECAST_SOURCE_DIR "/validate/recorded/" + gpu + "/" + table + ".csv";
+  for (Sample sample : read_samples(path)) {
     if (!impl.empty() && sample.request.impl != impl) continue;
     sample.request.engine = engine;
     const auto answer = std::get<Prediction>(predict(sample.request, hardware));
