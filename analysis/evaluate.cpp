@@ -22,8 +22,8 @@ double range_widening(Evidence evidence) {
 }
 
 /// A problem that is too large for DRAM still has a time, which is what a larger memory would give.
-void warn_if_out_of_memory(const Plan& plan, const Hardware& hardware, Prediction& prediction) {
-  const double needed_gib = (plan.compulsory_read_bytes + plan.compulsory_write_bytes) / 0x1p30;
+void warn_if_out_of_memory(const Hardware& hardware, Prediction& prediction) {
+  const double needed_gib = prediction.peak_memory_bytes / 0x1p30;
   if (needed_gib <= hardware.dram.size_gib) return;
   prediction.warnings.push_back(
       fmt::format("the inputs and outputs need more than the {} GiB of the {}; the time assumes that they fit",
@@ -66,13 +66,17 @@ std::vector<TimeShare> breakdown(const CostedLaunch& costed, const LaunchTiming&
 Prediction evaluate(const Plan& plan, const Hardware& hardware, const Conditions& conditions, Engine engine,
                     const FittedConstants& fitted, const SimulatorOptions& options,
                     const std::function<void(const LaunchClock&)>& after_launch) {
-  Prediction prediction{.schedule = plan.schedule,
-                        .roofline_us = roofline_us(plan, hardware, conditions),
-                        .flops = plan.flops,
-                        .launches = static_cast<int>(plan.launches.size()),
-                        .tile_efficiency = plan.tile_efficiency,
-                        .warnings = plan.warnings};
-  warn_if_out_of_memory(plan, hardware, prediction);
+  Prediction prediction{
+      .schedule = plan.schedule,
+      .roofline_us = roofline_us(plan, hardware, conditions),
+      .flops = plan.flops,
+      .recomputed_flops = plan.recomputed_flops,
+      .launches = static_cast<int>(plan.launches.size()),
+      .tile_efficiency = plan.tile_efficiency,
+      .peak_memory_bytes = plan.compulsory_read_bytes + plan.compulsory_write_bytes + plan.workspace_bytes,
+      .workspace_bytes = plan.workspace_bytes,
+      .warnings = plan.warnings};
+  warn_if_out_of_memory(hardware, prediction);
   const CacheRules rules(plan, hardware, conditions.cache);
   double other_launches_us = 0;
   for (const Launch& launch : plan.launches) {

@@ -1,14 +1,38 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "model/dtype.hpp"
 #include "model/units.hpp"
 
 namespace tilecast {
 
-enum class Kernel { gemm, flash_attn };
+enum class Kernel {
+  gemm,
+  flash_attn,
+  flash_attn_bwd,
+  conv2d,
+  grouped_gemm,
+  softmax,
+  layernorm,
+  rmsnorm,
+  elementwise,
+  transpose,
+  all_reduce,
+  all_gather,
+  reduce_scatter,
+  all_to_all
+};
+
+constexpr bool is_attention(Kernel kernel) { return kernel == Kernel::flash_attn || kernel == Kernel::flash_attn_bwd; }
+constexpr bool is_collective(Kernel kernel) { return kernel >= Kernel::all_reduce; }
+
+/// An operation on each element; model/chain.hpp lists them.
+enum class Op : std::uint8_t;
+using Chain = std::vector<Op>;
 
 /// A letter each for A and B of a row-major product: `n` stored as written, `t` transposed.
 enum class Layout { nn, nt, tn, tt };
@@ -17,22 +41,47 @@ enum class Layout { nn, nt, tn, tt };
 struct Problem {
   Kernel kernel = Kernel::gemm;
   DType dtype = DType::bf16;
-  std::optional<DType> out_dtype;  ///< `facts(dtype).product` if left out
-  std::optional<DType> kv_dtype;   ///< `dtype` if left out
+  std::optional<DType> out_dtype;     ///< `facts(dtype).product` if left out
+  std::optional<DType> kv_dtype;      ///< `dtype` if left out
+  std::optional<DType> weight_dtype;  ///< of B; `dtype` if left out
   Count batch = 1;
+  Chain chain;  ///< the epilogue of a product, or all that an elementwise kernel does
 
   Count m = 1;
   Count n = 1;
   Count k = 1;
   Layout layout = Layout::nt;
+  bool sparse = false;  ///< two of every four elements of A are zero
 
   Count heads = 1;
   Count kv_heads = 1;
   Count seq_q = 1;
   Count seq_kv = 1;
   Count head_dim = 1;
+  std::optional<Count> value_dim;  ///< `head_dim` if left out
   bool causal = false;
   Count window = 0;  ///< a query sees this many of its latest keys; 0 for all of them
+
+  Count in_channels = 1;
+  Count out_channels = 1;
+  Count height = 1;
+  Count width = 1;
+  Count filter = 1;
+  Count stride = 1;          ///< between a filter's places, or between the elements that an elementwise kernel reads
+  std::optional<Count> pad;  ///< half the filter if left out
+
+  Count experts = 1;
+  Count top_k = 1;
+  Count tokens = 1;
+
+  Count rows = 1;
+  Count cols = 1;
+  Count elements = 1;
+  Count divergence = 1;  ///< branch paths in a warp
+
+  Count gpus = 1;
+  Count nodes = 1;
+  Count bytes = 1;  ///< the whole buffer on one GPU
 };
 
 /// Blocks that are placed together and share their loads.
@@ -43,6 +92,9 @@ struct Cluster {
   constexpr int blocks() const { return m * n; }
   bool operator==(const Cluster&) const = default;
 };
+
+/// How a collective moves its data.
+enum class Algorithm { ring, tree, in_switch, direct };
 
 /// How it is computed. In a request, the implementation chooses whatever is left out. In an answer, whatever is left
 /// out has no meaning for that implementation.
@@ -59,6 +111,8 @@ struct Schedule {
   std::optional<bool> persistent;
   std::optional<bool> specialize;
   std::optional<bool> swizzle;
+  std::optional<bool> tma;
+  std::optional<Algorithm> algorithm;
 
   bool operator==(const Schedule&) const = default;
 };

@@ -91,6 +91,7 @@ struct DramSpec {
   double read_achieved = 0;
   double write_achieved = 0;
   double latency_ns = 0;  ///< a whole load that misses L2
+  Count burst_bytes = 0;  ///< the least that one access moves
 };
 
 struct ClockSpec {
@@ -115,6 +116,7 @@ struct PowerSpec {
 
 struct LaunchSpec {
   double floor_us = 0;  ///< device time of a kernel that does nothing
+  double block_ns = 0;  ///< from the dispatch of one block to that of the next, on the whole chip
 };
 
 struct LinkSpec {

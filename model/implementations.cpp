@@ -22,6 +22,7 @@ struct Implementation {
   ScheduleSpace (*space)(const Request&) = nullptr;  ///< none if it has a single schedule
 };
 
+/// The first of a kernel is its default, but for attention.
 constexpr std::array implementations{
     Implementation{Kernel::gemm, "cublas", lower_cublas_gemm, cublas_gemm_space},
     Implementation{Kernel::gemm, "triton", lower_triton_gemm, triton_gemm_space},
@@ -38,8 +39,9 @@ constexpr std::array implementations{
 };
 
 std::string_view default_name(Kernel kernel, const Hardware& hardware) {
-  if (kernel == Kernel::gemm) return "cublas";
-  return hardware.shared.bulk_copy ? "cudnn" : "fa2";
+  if (is_attention(kernel)) return hardware.shared.bulk_copy ? "cudnn" : "fa2";
+  const auto* first = std::ranges::find(implementations, kernel, &Implementation::kernel);
+  return first == implementations.end() ? "" : first->name;
 }
 
 const Implementation& implementation_of(const Case& request, const Hardware& hardware) {

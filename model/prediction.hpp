@@ -34,6 +34,7 @@ struct Prediction {
   double time_high_us = 0;
   double roofline_us = 0;  ///< useful operations and compulsory bytes at the datasheet's peak rates
   Count flops = 0;
+  Count recomputed_flops = 0;
   std::string_view bound;  ///< tensor, fma, special, shared, l2, dram, latency or launch
   double clock_mhz = 0;
 
@@ -52,6 +53,8 @@ struct Prediction {
 
   Traffic traffic;
   double l2_hit_rate = 0;
+  Bytes peak_memory_bytes = 0;  ///< inputs, outputs and workspace
+  Bytes workspace_bytes = 0;
   std::vector<TimeShare> breakdown;  ///< sums to `time_us`
   std::vector<std::string> warnings;
 };

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "model/chain.hpp"
 #include "model/errors.hpp"
 #include "model/input/number.hpp"
 #include "model/input/text.hpp"
@@ -25,7 +26,14 @@ constexpr Count max_splits = 1 << 16;
 constexpr Count max_registers = 4096;
 
 Uses gemm(std::string_view default_text = {}) { return {{Kernel::gemm, default_text}}; }
-Uses attention(std::string_view default_text = {}) { return {{Kernel::flash_attn, default_text}}; }
+Uses each_of(std::initializer_list<Kernel> kernels, std::string_view default_text = {}) {
+  Uses uses;
+  for (const Kernel kernel : kernels) uses.push_back({kernel, default_text});
+  return uses;
+}
+Uses attention(std::string_view default_text = {}) {
+  return each_of({Kernel::flash_attn, Kernel::flash_attn_bwd}, default_text);
+}
 Uses every(std::string_view default_text = {}) {
   Uses uses;
   for (const std::string_view kernel : kernel_names()) uses.push_back({parse_kernel(kernel), default_text});
@@ -143,17 +151,19 @@ std::vector<Option> problem_options() {
   return {
       {"out_dtype", problem, gemm(), out_dtype, "TYPE",
        "of C; by default the input's, but bf16 for fp8 and int32 for integers"},
-      {"kv_dtype", problem, attention(), kv_dtype, "TYPE", "of keys and values; by default --dtype"},
+      {"kv_dtype", problem, each_of({Kernel::flash_attn}), kv_dtype, "TYPE", "of keys and values; by default --dtype"},
       {"batch",
        problem,
-       {{Kernel::gemm, "1"}, {Kernel::flash_attn, "4"}},
+       {{Kernel::gemm, "1"}, {Kernel::flash_attn, "4"}, {Kernel::flash_attn_bwd, "4"}, {Kernel::conv2d, "64"}},
        dimension(&Problem::batch),
        "N",
        "independent problems"},
       {"mnk", problem, gemm(), mnk, "N", "sets --m, --n and --k, for square products"},
       {"m", problem, gemm("4096"), dimension(&Problem::m), "N", "rows of C[m,n] = A[m,k] B[k,n]"},
-      {"n", problem, gemm("4096"), dimension(&Problem::n), "N", "columns of C"},
-      {"k", problem, gemm("4096"), dimension(&Problem::k), "N", "length of the sums"},
+      {"n", problem, each_of({Kernel::gemm, Kernel::grouped_gemm}, "4096"), dimension(&Problem::n), "N",
+       "columns of C"},
+      {"k", problem, each_of({Kernel::gemm, Kernel::grouped_gemm}, "4096"), dimension(&Problem::k), "N",
+       "length of the sums"},
       {"layout", problem, gemm("nt"), layout, "AB", "a letter each for A and B: n as written, t transposed"},
       {"heads", problem, attention("32"), dimension(&Problem::heads), "N", "query heads"},
       {"kv_heads", problem, attention(), dimension(&Problem::kv_heads), "N", "key and value heads; by default --heads"},
@@ -165,6 +175,75 @@ std::vector<Option> problem_options() {
        "mask later keys, aligned to the last key"},
       {"window", problem, attention("0"), dimension(&Problem::window, 0), "N",
        "a query sees its N latest keys; 0 for all"},
+  };
+}
+
+Access chain() {
+  return {OptionType::word, [](Case& c, std::string_view text) { c.problem.chain = parse_chain(text); },
+          [](const Case& c) { return chain_text(c.problem.chain); }};
+}
+
+std::vector<Option> product_options() {
+  constexpr OptionGroup problem = OptionGroup::problem;
+  const Access weight_dtype{
+      OptionType::word, [](Case& c, std::string_view text) { c.problem.weight_dtype = operand_type(text); },
+      [](const Case& c) { return std::string(name(c.problem.weight_dtype.value_or(c.problem.dtype))); }};
+  const Access sparsity = choice("sparsity", [](auto& c) -> auto& { return c.problem.sparse; }, {"none", "2:4"});
+  const auto experts = [](std::string_view default_text) { return each_of({Kernel::grouped_gemm}, default_text); };
+  return {
+      {"weight_dtype", problem, each_of({Kernel::gemm, Kernel::grouped_gemm}), weight_dtype, "TYPE",
+       "in which B is stored; by default --dtype"},
+      {"sparsity", problem, gemm("none"), sparsity, "none|2:4", "of A"},
+      {"epilogue", problem, each_of({Kernel::gemm, Kernel::conv2d}, "none"), chain(), "CHAIN",
+       "what follows the product, as in bias+relu"},
+      {"experts", problem, experts("8"), dimension(&Problem::experts), "N", "weight matrices of k by n"},
+      {"top_k", problem, experts("2"), dimension(&Problem::top_k), "N", "experts that each token goes to"},
+      {"tokens", problem, experts("4096"), dimension(&Problem::tokens), "N", "rows before they are routed"},
+  };
+}
+
+std::vector<Option> convolution_options() {
+  constexpr OptionGroup problem = OptionGroup::problem;
+  const auto conv = [](std::string_view default_text) { return each_of({Kernel::conv2d}, default_text); };
+  const Access pad{OptionType::count,
+                   [](Case& c, std::string_view text) { c.problem.pad = count_within(text, 0, max_dimension); },
+                   [](const Case& c) { return c.problem.pad.value_or(c.problem.filter / 2); }};
+  return {
+      {"in_channels", problem, conv("64"), dimension(&Problem::in_channels), "N", "of the image, which is NHWC"},
+      {"height", problem, conv("56"), dimension(&Problem::height), "N", "of the image"},
+      {"width", problem, conv("56"), dimension(&Problem::width), "N", "of the image"},
+      {"out_channels", problem, conv("64"), dimension(&Problem::out_channels), "N", "filters"},
+      {"filter", problem, conv("3"), dimension(&Problem::filter), "N", "side of a square filter"},
+      {"stride", problem, each_of({Kernel::conv2d, Kernel::elementwise}, "1"), dimension(&Problem::stride), "N",
+       "between the filter's places, or between the elements read"},
+      {"pad", problem, conv(""), pad, "N", "zeros on each side; by default half the filter"},
+  };
+}
+
+std::vector<Option> memory_bound_options() {
+  constexpr OptionGroup problem = OptionGroup::problem;
+  const auto matrix = [](std::string_view default_text) {
+    return each_of({Kernel::softmax, Kernel::layernorm, Kernel::rmsnorm, Kernel::transpose}, default_text);
+  };
+  const auto elementwise = [](std::string_view default_text) { return each_of({Kernel::elementwise}, default_text); };
+  return {
+      {"rows", problem, matrix("8192"), dimension(&Problem::rows), "N", "of the matrix"},
+      {"cols", problem, matrix("4096"), dimension(&Problem::cols), "N", "length of a row"},
+      {"op", problem, elementwise("add"), chain(), "CHAIN", "what is done to each element, as in sin+square+add"},
+      {"elements", problem, elementwise("67108864"), dimension(&Problem::elements), "N", "in the output"},
+      {"divergence", problem, elementwise("1"), dimension(&Problem::divergence), "N", "branch paths in a warp"},
+  };
+}
+
+std::vector<Option> collective_options() {
+  constexpr OptionGroup problem = OptionGroup::problem;
+  const auto collective = [](std::string_view default_text) {
+    return each_of({Kernel::all_reduce, Kernel::all_gather, Kernel::reduce_scatter, Kernel::all_to_all}, default_text);
+  };
+  return {
+      {"gpus", problem, collective("8"), dimension(&Problem::gpus), "N", "that take part, in all"},
+      {"nodes", problem, collective("1"), dimension(&Problem::nodes), "N", "that they are spread over"},
+      {"bytes", problem, collective("67108864"), dimension(&Problem::bytes), "N", "the whole buffer on one GPU"},
   };
 }
 
@@ -254,7 +333,8 @@ bool Option::applies_to(Kernel kernel) const {
 std::span<const Option> options() {
   static const std::vector<Option> table = [] {
     std::vector<Option> all;
-    for (const auto part : {what_options, problem_options, schedule_options, condition_options}) {
+    for (const auto part : {what_options, problem_options, product_options, convolution_options, memory_bound_options,
+                            collective_options, schedule_options, condition_options}) {
       std::ranges::move(part(), std::back_inserter(all));
     }
     return all;

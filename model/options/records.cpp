@@ -103,6 +103,9 @@ std::vector<Field> answer_fields(const Prediction& answer) {
       {"l2_to_sm_bytes", byte_count(answer.traffic.l2_to_sm)},
       {"shared_traffic_bytes", byte_count(answer.traffic.shared)},
       {"l2_hit_rate", answer.l2_hit_rate},
+      {"peak_memory_bytes", byte_count(answer.peak_memory_bytes)},
+      {"workspace_bytes", byte_count(answer.workspace_bytes)},
+      {"recomputed_flops", answer.recomputed_flops},
       {"breakdown", std::move(breakdown)},
   };
 }

@@ -11,7 +11,9 @@ namespace tilecast {
 namespace {
 
 /// In the order of `Kernel`.
-constexpr std::array<std::string_view, 2> kernels{"gemm", "flash_attn"};
+constexpr std::array<std::string_view, 14> kernels{
+    "gemm",    "flash_attn",  "flash_attn_bwd", "conv2d",     "grouped_gemm", "softmax",        "layernorm",
+    "rmsnorm", "elementwise", "transpose",      "all_reduce", "all_gather",   "reduce_scatter", "all_to_all"};
 
 constexpr std::array<std::pair<DType, std::string_view>, 9> dtype_spellings{{
     {DType::fp64, "float64 f64 double"},

@@ -108,6 +108,7 @@ struct Launch {
   bool persistent = false;  ///< a block stays, and its roles go on to the next tile one by one
   DType math = DType::fp32;
   MatrixPath path = MatrixPath::fma;
+  bool sparse = false;  ///< the matrix unit skips the zeros of a 2:4 operand
   Efficiency efficiency;
   Bytes code_bytes = 0;   ///< instructions and parameters, which come from DRAM like any data
   double startup_us = 0;  ///< beyond the launch floor: cold instruction caches, descriptors, memsets
@@ -126,6 +127,9 @@ struct Plan {
   Count flops = 0;                   ///< useful operations
   Bytes compulsory_read_bytes = 0;   ///< each input, once
   Bytes compulsory_write_bytes = 0;  ///< each output, once
+  Bytes workspace_bytes = 0;         ///< held in DRAM beside the inputs and outputs
+  Count recomputed_flops = 0;        ///< done again so that their results need not be stored
+  bool unchecked = false;            ///< no measurement stands behind this kind of plan
   double tile_efficiency = 1;
   std::vector<std::string> warnings;
 

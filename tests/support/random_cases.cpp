@@ -21,7 +21,9 @@ class Drawer {
  public:
   explicit Drawer(const Draw& draw) : draw_(draw) {
     question.hw = chance(50) ? pick(shipped_spec_names()) : pick({"h100", "a100"});
-    kernel_ = static_cast<Kernel>(draw_(0, std::ssize(kernel_names()) - 1));
+    do {
+      kernel_ = static_cast<Kernel>(draw_(0, std::ssize(kernel_names()) - 1));
+    } while (implementation_names(kernel_).empty());
     set("kernel", name(kernel_));
     set("impl", pick(implementation_names(kernel_)));
     if (chance(40)) set("dtype", pick({"fp16", "fp8", "tf32", "fp32", "int8", "fp64"}));
