@@ -69,6 +69,7 @@ Prediction evaluate(const Plan& plan, const Hardware& hardware, const Conditions
   Prediction prediction{
       .schedule = plan.schedule,
       .roofline_us = roofline_us(plan, hardware, conditions),
+      .unchecked = plan.unchecked,
       .flops = plan.flops,
       .recomputed_flops = plan.recomputed_flops,
       .launches = static_cast<int>(plan.launches.size()),
@@ -77,6 +78,8 @@ Prediction evaluate(const Plan& plan, const Hardware& hardware, const Conditions
       .workspace_bytes = plan.workspace_bytes,
       .warnings = plan.warnings};
   warn_if_out_of_memory(hardware, prediction);
+  if (plan.unchecked)
+    prediction.warnings.emplace_back("unchecked: no measurement of such a kernel stands behind this answer");
   const CacheRules rules(plan, hardware, conditions.cache);
   double other_launches_us = 0;
   for (const Launch& launch : plan.launches) {
@@ -108,7 +111,7 @@ Prediction evaluate(const Plan& plan, const Hardware& hardware, const Conditions
   prediction.l2_hit_rate = std::clamp(1 - prediction.traffic.dram_read / prediction.traffic.l2_to_sm, 0.0, 1.0);
 
   const Tuning& tuning = fitted[plan.family];
-  const double widening = range_widening(hardware.evidence);
+  const double widening = range_widening(plan.unchecked ? Evidence::datasheet : hardware.evidence);
   prediction.time_low_us = prediction.time_us * std::pow(tuning.range_low, widening);
   prediction.time_high_us = prediction.time_us * std::pow(tuning.range_high, widening);
   return prediction;

@@ -106,6 +106,7 @@ std::vector<Field> answer_fields(const Prediction& answer) {
       {"peak_memory_bytes", byte_count(answer.peak_memory_bytes)},
       {"workspace_bytes", byte_count(answer.workspace_bytes)},
       {"recomputed_flops", answer.recomputed_flops},
+      {"unchecked", Count{answer.unchecked ? 1 : 0}},
       {"breakdown", std::move(breakdown)},
   };
 }
