@@ -59,6 +59,7 @@ struct Problem {
   Count seq_kv = 1;
   Count head_dim = 1;
   std::optional<Count> value_dim;  ///< `head_dim` if left out
+  std::optional<bool> latent;      ///< a value is the first part of its key; see model/attention/widths.hpp
   bool causal = false;
   Count window = 0;  ///< a query sees this many of its latest keys; 0 for all of them
 
@@ -80,8 +81,8 @@ struct Problem {
   Count divergence = 1;  ///< branch paths in a warp
 
   Count gpus = 1;
-  Count nodes = 1;
-  Count bytes = 1;  ///< the whole buffer on one GPU
+  std::optional<Count> nodes;  ///< the fewest that hold the GPUs if left out
+  Count bytes = 1;             ///< the whole buffer on one GPU
 };
 
 /// Blocks that are placed together and share their loads.
@@ -95,6 +96,9 @@ struct Cluster {
 
 /// How a collective moves its data.
 enum class Algorithm { ring, tree, in_switch, direct };
+
+/// How a receiver learns that data has come: by a flag in every 8 bytes, in every 128, or after a fence.
+enum class Protocol { ll, ll128, simple };
 
 /// How it is computed. In a request, the implementation chooses whatever is left out. In an answer, whatever is left
 /// out has no meaning for that implementation.
@@ -113,6 +117,7 @@ struct Schedule {
   std::optional<bool> swizzle;
   std::optional<bool> tma;
   std::optional<Algorithm> algorithm;
+  std::optional<Protocol> protocol;
 
   bool operator==(const Schedule&) const = default;
 };

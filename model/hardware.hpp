@@ -119,11 +119,32 @@ struct LaunchSpec {
   double block_ns = 0;  ///< from the dispatch of one block to that of the next, on the whole chip
 };
 
+/// Rates are those of one GPU in each direction. A latency is one hop's, with the quickest protocol.
 struct LinkSpec {
-  double nvlink_gb_s = 0;  ///< in each direction; 0 where there is none
+  int node_gpus = 1;
+  double startup_us = 0;     ///< of a collective, before its first hop
+  double copy_achieved = 0;  ///< of the DRAM rate, by the few SMs that a collective uses
+  double nvlink_gb_s = 0;    ///< 0 where there is none
+  double nvlink_achieved = 0;
+  double nvlink_latency_us = 0;
+  int nvlink_peers = 1;  ///< GPUs that share the rate where there is no switch
   bool nvswitch = false;
+  double in_switch_achieved = 0;  ///< of the NVLink rate, when the switch adds up; 0 if it cannot
   double pcie_gb_s = 0;
+  double pcie_achieved = 0;
+  double pcie_latency_us = 0;
   double network_gb_s = 0;
+  double network_achieved = 0;
+  double network_latency_us = 0;
+};
+
+/// The slices that a GPU can be divided into. Each list has an item for each profile.
+struct MigSpec {
+  std::vector<std::string> profiles;
+  std::vector<int> sms;
+  std::vector<int> memory_eighths;  ///< of the size and the bandwidth
+  std::vector<int> l2_eighths;
+  bool slice = false;  ///< this is one of them, and not a whole GPU
 };
 
 struct Hardware {
@@ -143,6 +164,7 @@ struct Hardware {
   PowerSpec power;
   LaunchSpec launch;
   LinkSpec links;
+  MigSpec mig;
 };
 
 }  // namespace tilecast

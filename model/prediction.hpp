@@ -16,6 +16,7 @@ struct Traffic {
   Bytes dram_write = 0;  ///< without what still sits in L2 at the end
   Bytes l2_to_sm = 0;
   Bytes shared = 0;  ///< read and written
+  Bytes bus = 0;     ///< that each GPU of a collective has to send, as nccl-tests counts them
 };
 
 /// A named share of the predicted time.

@@ -240,9 +240,12 @@ std::vector<Option> collective_options() {
   const auto collective = [](std::string_view default_text) {
     return each_of({Kernel::all_reduce, Kernel::all_gather, Kernel::reduce_scatter, Kernel::all_to_all}, default_text);
   };
+  const Access nodes{OptionType::count,
+                     [](Case& c, std::string_view text) { c.problem.nodes = count_within(text, 1, max_dimension); },
+                     [](const Case& c) { return c.problem.nodes ? Value(*c.problem.nodes) : Value(); }};
   return {
       {"gpus", problem, collective("8"), dimension(&Problem::gpus), "N", "that take part, in all"},
-      {"nodes", problem, collective("1"), dimension(&Problem::nodes), "N", "that they are spread over"},
+      {"nodes", problem, collective(""), nodes, "N", "that they are spread over; by default the fewest"},
       {"bytes", problem, collective("67108864"), dimension(&Problem::bytes), "N", "the whole buffer on one GPU"},
   };
 }
