@@ -66,17 +66,17 @@ std::vector<TimeShare> breakdown(const CostedLaunch& costed, const LaunchTiming&
 Prediction evaluate(const Plan& plan, const Hardware& hardware, const Conditions& conditions, Engine engine,
                     const FittedConstants& fitted, const SimulatorOptions& options,
                     const std::function<void(const LaunchClock&)>& after_launch) {
-  Prediction prediction{
-      .schedule = plan.schedule,
-      .roofline_us = roofline_us(plan, hardware, conditions),
-      .unchecked = plan.unchecked,
-      .flops = plan.flops,
-      .recomputed_flops = plan.recomputed_flops,
-      .launches = static_cast<int>(plan.launches.size()),
-      .tile_efficiency = plan.tile_efficiency,
-      .peak_memory_bytes = plan.compulsory_read_bytes + plan.compulsory_write_bytes + plan.workspace_bytes,
-      .workspace_bytes = plan.workspace_bytes,
-      .warnings = plan.warnings};
+  Prediction prediction{.schedule = plan.schedule,
+                        .roofline_us = roofline_us(plan, hardware, conditions),
+                        .unchecked = plan.unchecked,
+                        .flops = plan.flops,
+                        .recomputed_flops = plan.recomputed_flops,
+                        .launches = static_cast<int>(plan.launches.size()),
+                        .tile_efficiency = plan.tile_efficiency,
+                        .peak_memory_bytes = plan.compulsory_read_bytes + plan.unread_bytes +
+                                             plan.compulsory_write_bytes + plan.workspace_bytes,
+                        .workspace_bytes = plan.workspace_bytes,
+                        .warnings = plan.warnings};
   warn_if_out_of_memory(hardware, prediction);
   if (plan.unchecked)
     prediction.warnings.emplace_back("unchecked: no measurement of such a kernel stands behind this answer");

@@ -59,6 +59,9 @@ struct Tuning {
   double split_store_cost = 0;
   double narrow_load_cost = 0;
   double narrow_store_cost = 0;
+  double gather_cost = 1;
+  double gather_ops = 0;
+  double chain_op_cost = 1;
 
   double softmax_ops = 0;
   double rescale_ops = 0;
