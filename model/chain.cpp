@@ -1,5 +1,7 @@
 #include "model/chain.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 
@@ -8,28 +10,28 @@
 #include "model/suggest.hpp"
 
 namespace tilecast {
-namespace {
-
-/// In the order of `Op`.
-constexpr std::array<std::string_view, 7> op_names{"add", "mul", "bias", "relu", "gelu", "silu", "maxpool"};
-
-}  // namespace
 
 Chain parse_chain(std::string_view text) {
   const std::string typed = lower_case(text);
   Chain chain;
-  if (typed == "none") return chain;
+  if (trim(typed) == "none") return chain;
+  std::array<std::string_view, operations.size()> names;
+  std::ranges::transform(operations, names.begin(), &OpFacts::name);
   for (const std::string_view word : split(typed, '+')) {
-    const auto* found = std::ranges::find(op_names, trim(word));
-    if (found == op_names.end()) throw InputError(unknown_name_message("operation", trim(word), op_names));
-    chain.push_back(static_cast<Op>(found - op_names.begin()));
+    if (trim(word).empty())
+      throw InputError(fmt::format("{} lacks an operation; write a chain as in bias+relu", quote(text)));
+    const auto* found = std::ranges::find(names, trim(word));
+    if (found == names.end()) throw InputError(unknown_name_message("operation", trim(word), names));
+    chain.push_back(static_cast<Op>(found - names.begin()));
   }
+  if (chain.size() > longest_chain)
+    throw InputError(fmt::format("a chain of {} operations passes the limit of {}", chain.size(), longest_chain));
   return chain;
 }
 
 std::string chain_text(const Chain& chain) {
   std::string text;
-  for (const Op op : chain) text.append(text.empty() ? "" : "+").append(op_names.at(static_cast<std::size_t>(op)));
+  for (const Op op : chain) text.append(text.empty() ? "" : "+").append(facts(op).name);
   return text.empty() ? "none" : text;
 }
 

@@ -76,7 +76,7 @@ std::optional<std::string> nearest_fit(const Implementation& implementation, con
                              Knob{"warps", &Schedule::warps, true},    Knob{"registers", &Schedule::registers, false}};
   const auto fits = [&](const Schedule& schedule) {
     return std::holds_alternative<Plan>(
-        lower_and_check(implementation, {request.problem, schedule, request.hardware, request.fitted}));
+        lower_and_check(implementation, {request.problem, schedule, request.hardware, request.fitted, request.fuse}));
   };
   for (const Knob& knob : knobs) {
     Schedule schedule = request.pinned;
@@ -112,13 +112,14 @@ Lowered lower_without_advice(const Case& request, const Hardware& hardware, cons
   if (problem.heads % problem.kv_heads != 0) {
     throw InputError(fmt::format("heads ({}) must be a multiple of kv-heads ({})", problem.heads, problem.kv_heads));
   }
-  return lower_and_check(implementation_of(request, hardware), {problem, request.schedule, hardware, fitted});
+  return lower_and_check(implementation_of(request, hardware),
+                         {problem, request.schedule, hardware, fitted, request.conditions.fuse});
 }
 
 Lowered lower(const Case& request, const Hardware& hardware, const FittedConstants& fitted) {
   Lowered lowered = lower_without_advice(request, hardware, fitted);
   if (auto* refusal = std::get_if<Refusal>(&lowered); refusal && refusal->kind == Refusal::Kind::does_not_fit) {
-    const Request asked{request.problem, request.schedule, hardware, fitted};
+    const Request asked{request.problem, request.schedule, hardware, fitted, request.conditions.fuse};
     if (const auto change = nearest_fit(implementation_of(request, hardware), asked))
       refusal->reason += "; the nearest schedule that fits has " + *change;
   }

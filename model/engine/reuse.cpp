@@ -64,7 +64,8 @@ Bytes L2Traffic::dram_read() const {
 
 CacheRules::CacheRules(const Plan& plan, const Hardware& hardware, Cache cache) : l2_(hardware.l2), cache_(cache) {
   for (const Launch& launch : plan.launches) {
-    for (const Operand& operand : launch.operands) between_calls_ += operand.from_last_launch ? 0 : operand.size;
+    for (const Operand& operand : launch.operands)
+      between_calls_ += operand.from_last_launch || operand.reuse_distance ? 0 : operand.size;
   }
   between_calls_ *= l2_.effective_fraction / l2_.retained_fraction;
 }
@@ -75,6 +76,7 @@ double CacheRules::miss_share(Bytes distance) const {
 }
 
 double CacheRules::first_touch_miss_share(const Operand& operand) const {
+  if (operand.reuse_distance) return miss_share(*operand.reuse_distance);
   if (operand.from_last_launch) return miss_share(operand.size);
   return cache_ == Cache::warm ? miss_share(between_calls_) : 1;
 }
@@ -82,10 +84,15 @@ double CacheRules::first_touch_miss_share(const Operand& operand) const {
 void CacheRules::add_writes(const Launch& launch, const Placement& placement, L2Traffic& traffic) const {
   for (std::size_t index = 0; index < launch.operands.size(); ++index) {
     if (launch.operands[index].written) traffic.written += placement.bytes_per_tile[index] * placement.tiles;
+    for (auto& wave : traffic.reads) wave[index].missed *= launch.operands[index].overfetch;
   }
   if (traffic.written == 0) return;
   if (cache_ == Cache::warm) {  // what this call leaves in L2, the call before left for this one to push out
     traffic.written_back = traffic.written * miss_share(between_calls_);
+    return;
+  }
+  if (launch.kept_bytes) {
+    traffic.written_back = std::max(traffic.written - *launch.kept_bytes, 0.0);
     return;
   }
   // L2 ends up holding the last wave's results, and reads and writes in the proportion in which they came.

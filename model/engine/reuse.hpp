@@ -41,7 +41,8 @@ class CacheRules {
   /// The share of an operand that is not in L2 when the launch first touches it.
   double first_touch_miss_share(const Operand& operand) const;
 
-  /// Counts the launch's writes, and those that `traffic`'s reads and later writes push out to DRAM.
+  /// Rounds the misses up to DRAM's bursts. Counts the launch's writes, and those that `traffic`'s reads and later
+  /// writes push out to DRAM.
   void add_writes(const Launch& launch, const Placement& placement, L2Traffic& traffic) const;
 
  private:

@@ -72,6 +72,19 @@ struct Tuning {
   Cycles reduce_step_cycles = 0;
   double split_gain_needed = 0;
 
+  double stream_cost = 1;
+  double early_write_back = 0;
+  double kept_room = 1;
+  double reread_distance = 1;
+  double reread_l1_share = 1;
+  double element_ops = 0;
+  double convert_ops = 0;
+  double thread_ops = 0;
+  double function_cost = 1;
+  double branch_ops = 0;
+  double branch_cycles = 0;
+  double reread_cycles = 0;
+
   double registers_base = 0;
   double registers_per_copy = 0;
   double registers_per_fragment = 0;

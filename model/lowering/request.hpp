@@ -20,6 +20,7 @@ struct Request {
   const Schedule& pinned;
   const Hardware& hardware;
   const FittedConstants& fitted;
+  bool fuse = true;  ///< the steps of a chain share one launch
 };
 
 using Lowered = std::variant<Plan, Refusal>;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -28,6 +29,8 @@ struct Operand {
   double multicast = 1;           ///< blocks that one read from L2 serves
   double dram_cost = 1;           ///< time in DRAM, relative to the same bytes in whole lines
   double request_cost = 1;        ///< time on the way to L2, relative to the same bytes in wide, aligned requests
+  double overfetch = 1;           ///< bytes that DRAM moves for each that L2 misses, since it moves whole bursts
+  std::optional<Bytes> reuse_distance{};  ///< it was last touched this many bytes earlier, if the lowering knows
 };
 
 /// What all the warps of a role do in one go.
@@ -112,6 +115,8 @@ struct Launch {
   Efficiency efficiency;
   Bytes code_bytes = 0;   ///< instructions and parameters, which come from DRAM like any data
   double startup_us = 0;  ///< beyond the launch floor: cold instruction caches, descriptors, memsets
+  bool paced = false;     ///< blocks wait their turn to be dispatched; where they are long, `startup_us` covers that
+  std::optional<Bytes> kept_bytes{};  ///< by which results in a cold L2 grow, if that does not follow from the waves
 
   TileGrid grid;
   std::vector<Operand> operands;

@@ -101,6 +101,7 @@ std::vector<SpecKey> memory_keys(Hardware& gpu) {
       {"dram.read_achieved", &gpu.dram.read_achieved, fraction},
       {"dram.write_achieved", &gpu.dram.write_achieved, fraction},
       {"dram.latency_ns", &gpu.dram.latency_ns, latency},
+      {"dram.burst_bytes", &gpu.dram.burst_bytes, {32, 4096}},
   };
 }
 
@@ -120,6 +121,7 @@ std::vector<SpecKey> board_keys(Hardware& gpu) {
       {"power.droop_slope", &gpu.power.droop_slope, {0, 10}},
       {"power.droop_onset_us", &gpu.power.droop_onset_us, {0, 1e7}},
       {"launch.floor_us", &gpu.launch.floor_us, {0.001, 1000}},
+      {"launch.block_ns", &gpu.launch.block_ns, {0.001, 1000}},
       {"links.nvlink_gb_s", &gpu.links.nvlink_gb_s, link_gb_s},
       {"links.nvswitch", &gpu.links.nvswitch},
       {"links.pcie_gb_s", &gpu.links.pcie_gb_s, {0.1, 1e6}},

@@ -1,0 +1,160 @@
+#include "model/memory/stream.hpp"
+
+#include <algorithm>
+#include <cassert>
+#include <cmath>
+
+#include "model/lowering/parts.hpp"
+#include "model/memory/geometry.hpp"
+
+namespace tilecast {
+namespace {
+
+constexpr int torch_warps = 4;
+constexpr int stream_registers = 32;
+
+Bytes size_of(const StreamArray& array) { return stored_bytes(array.type) * array.elements; }
+
+Bytes total_size(const std::vector<StreamArray>& arrays) {
+  Bytes size = 0;
+  for (const StreamArray& array : arrays) size += size_of(array);
+  return size;
+}
+
+/// For each thread.
+int thread_elements(const Stream& stream) {
+  const DType type = (stream.outputs.empty() ? stream.inputs : stream.outputs).front().type;
+  const int bytes = std::max(facts(type).bits / 8, 1);
+  if (stream.code == StreamCode::own) return widest_access_bytes / bytes;
+  if (stream.code == StreamCode::torch_scalar) return bytes >= register_bytes ? 2 : 4;
+  return bytes == 1 ? 16 : 8;
+}
+
+/// Memory moves whole sectors, and DRAM whole bursts, however little of them is used.
+Operand input_operand(const StreamArray& array, const Hardware& hardware, const Tuning& tuning) {
+  const StridedRead read = strided_read(stored_bytes(array.type), array.stride, hardware.dram.burst_bytes);
+  return {.size = read.sector_bytes * array.elements,
+          .from_last_launch = array.from_last_launch,
+          .dram_cost = tuning.stream_cost * (1 + tuning.strided_row_cost * std::log2(read.bursts_apart)),
+          .request_cost = 1 + tuning.split_line_cost * (read.line_bytes / read.sector_bytes - 1),
+          .overfetch = read.burst_bytes / read.sector_bytes};
+}
+
+/// Inputs that meet the same fate in L2 and DRAM count as one.
+void add_input(const Operand& input, std::vector<Operand>& operands) {
+  const auto alike = std::ranges::find_if(operands, [&](const Operand& other) {
+    return other.from_last_launch == input.from_last_launch && other.request_cost == input.request_cost &&
+           other.dram_cost == input.dram_cost && other.overfetch == input.overfetch;
+  });
+  if (alike == operands.end()) {
+    operands.push_back(input);
+  } else {
+    alike->size += input.size;
+  }
+}
+
+/// Loads, stores and conversions, for each element.
+double access_ops(const Stream& stream, const Tuning& tuning) {
+  double ops = 0;
+  for (const auto* arrays : {&stream.inputs, &stream.outputs}) {
+    for (const StreamArray& array : *arrays) {
+      const double accesses = std::max(1.0 * array.elements / stream.elements, arrays == &stream.inputs ? 1.0 : 0.0);
+      ops += accesses * (tuning.element_ops + (facts(array.type).bits < 32 ? tuning.convert_ops : 0) +
+                         (array.stride > 1 ? tuning.copy_ops : 0));
+    }
+  }
+  return ops;
+}
+
+Work block_work(const Stream& stream, double elements, int threads, const Tuning& tuning) {
+  const double branches = stream.paths > 1 ? stream.paths * threads : 0;
+  const double function_ops = stream.paths * stream.each.fma_ops;
+  return {.fma_ops = elements * (tuning.function_cost * function_ops + access_ops(stream, tuning)) +
+                     tuning.thread_ops * threads + tuning.branch_ops * branches,
+          .special_ops = elements * stream.paths * stream.each.special_ops,
+          .wait = tuning.tile_cycles + tuning.instruction_cycles * function_ops +
+                  tuning.branch_cycles * (stream.paths - 1)};
+}
+
+}  // namespace
+
+std::string_view stream_family(StreamCode code) {
+  if (code == StreamCode::own) return "own.elementwise";
+  return code == StreamCode::torch ? "torch.elementwise" : "torch.elementwise.scalar";
+}
+
+Launch memory_bound_launch(const BlockResources& block, Count blocks, const Tuning& tuning) {
+  Launch launch{.block = block, .efficiency = tuning.efficiency(), .startup_us = tuning.startup_us, .paced = true};
+  launch.grid.extent[0] = blocks;
+  return launch;
+}
+
+// While reads pass through L2, it writes results back sooner than it must. A launch that starts with L2 full of
+// another's results writes those back in place of its own.
+void keep_results_in_l2(Launch& launch, bool follows_writes, const Hardware& hardware, const Tuning& tuning) {
+  Bytes written = 0;
+  Bytes inherited = 0;
+  Bytes all = 0;
+  for (const Operand& operand : launch.operands) {
+    written += operand.written ? operand.size : 0;
+    inherited += operand.from_last_launch ? operand.size : 0;
+    all += operand.reuse_distance && !operand.from_last_launch ? 0 : operand.size * operand.overfetch;
+  }
+  const Bytes room = tuning.kept_room * hardware.l2.dirty_fraction * hardware.l2.size_bytes;
+  launch.kept_bytes = std::min(written * std::max(1 - tuning.early_write_back * written / all, 0.0),
+                               follows_writes ? 0 : std::max(room - inherited, 0.0));
+}
+
+Launch stream_launch(const Stream& stream, const Request& request) {
+  assert(stream.elements > 0 && !stream.inputs.empty());
+  const Tuning& tuning = request.fitted[stream_family(stream.code)];
+  const int usual_warps = stream.code == StreamCode::own ? default_elementwise_warps : torch_warps;
+  const int warps = stream.warps > 0 ? stream.warps : usual_warps;
+  const int threads = warps * warp_threads;
+  const Count blocks = ceil_div(stream.elements, Count{threads} * thread_elements(stream));
+  Launch launch = memory_bound_launch({threads, stream_registers, 0}, blocks, tuning);
+
+  for (const StreamArray& array : stream.inputs)
+    add_input(input_operand(array, request.hardware, tuning), launch.operands);
+  Action load{.kind = Action::Kind::load};
+  for (std::size_t index = 0; index < launch.operands.size(); ++index) {
+    Operand& input = launch.operands[index];
+    load.bytes.at(index) = input.size / blocks;
+    if (input.from_last_launch) input.reuse_distance = tuning.reread_distance * input.size;
+  }
+  Role role{.actions = {load, {.work = block_work(stream, 1.0 * stream.elements / blocks, threads, tuning)}},
+            .warps = warps};
+  if (const Bytes written = total_size(stream.outputs); written > 0) {
+    role.actions.push_back({.kind = Action::Kind::store});
+    role.actions.back().bytes.at(launch.operands.size()) = written / blocks;
+    launch.operands.push_back({.size = written, .written = true, .request_cost = tuning.store_cost});
+  }
+  launch.roles = {std::move(role)};
+  keep_results_in_l2(launch, stream.follows_writes, request.hardware, tuning);
+  return launch;
+}
+
+Plan stream_plan(const Stream& stream, const Request& request) {
+  Plan plan{.launches = {stream_launch(stream, request)},
+            .family = stream_family(stream.code),
+            .flops = stream.elements,
+            .compulsory_read_bytes = total_size(stream.inputs),
+            .compulsory_write_bytes = total_size(stream.outputs)};
+  plan.schedule.warps = plan.main().roles.front().warps;
+  return plan;
+}
+
+Stream single_operation(Op op, DType type, Count elements, Count row, StreamCode code) {
+  const Count results = op == Op::maxpool ? ceil_div(elements, Count{pool_side} * pool_side) : elements;
+  const bool broadcasts = op == Op::bias || op == Op::maxpool;
+  Stream stream{.elements = results,
+                .inputs = {{type, elements, true}},
+                .outputs = {{type, results}},
+                .each = code == StreamCode::own ? facts(op).fast : facts(op).exact,
+                .code = code == StreamCode::torch && broadcasts ? StreamCode::torch_scalar : code};
+  if (facts(op).input != SecondInput::none)
+    stream.inputs.push_back({type, facts(op).input == SecondInput::row ? std::min(row, elements) : elements});
+  return stream;
+}
+
+}  // namespace tilecast
