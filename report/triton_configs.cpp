@@ -12,7 +12,7 @@ namespace {
 
 std::string config_of(const Record& record, bool with_splits, bool with_registers) {
   const auto value = [&](std::string_view field) { return std::max(number_of(record[field]), 1.0); };
-  const bool is_gemm = record["kernel"] == Value("gemm");
+  const bool is_gemm = record["tile_k"] != Value();
   std::string keys =
       is_gemm ? fmt::format(
                     R"("BLOCK_SIZE_M": {:.0f}, "BLOCK_SIZE_N": {:.0f}, "BLOCK_SIZE_K": {:.0f}, "GROUP_SIZE_M": {:.0f})",

@@ -7,6 +7,7 @@
 
 #include "analysis/answers.hpp"
 #include "model/errors.hpp"
+#include "model/implementations.hpp"
 #include "model/input/number.hpp"
 #include "model/input/text.hpp"
 #include "validate/runner.hpp"
@@ -35,6 +36,7 @@ std::optional<std::string> unmodelled_impl(const Answer& answer, const StoredCas
   const bool known_kernel = std::ranges::count(kernel_names(), row.kernel) > 0;
   for (const auto& [kernel, impl] : measurable) {
     if (row.kernel != kernel || (known_kernel && (row.impl != impl || !answer.source.spec))) continue;
+    if (known_kernel && std::ranges::count(implementation_names(parse_kernel(kernel)), impl) > 0) continue;
     return row.impl.empty() ? std::string(impl) : row.impl;
   }
   return std::nullopt;

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
+#include <vector>
 
 #include "model/input/number.hpp"
 #include "validate/accuracy.hpp"
@@ -157,18 +157,20 @@ Record output_record(const StoredCase& row) {
 
 std::string describe(const StoredCase& row) {
   const auto is_usual = [&](const Field& field) {
-    static const std::array<Field, 11> usual{{{"batch", Count{1}},
-                                              {"causal", Count{0}},
-                                              {"window", Count{0}},
-                                              {"splits", Count{1}},
-                                              {"swizzle", Count{1}},
-                                              {"cluster", "1x1"},
-                                              {"persistent", Count{0}},
-                                              {"specialize", Count{0}},
-                                              {"cache", "cold"},
-                                              {"load", "burst"},
-                                              {"fuse", Count{1}}}};
-    return std::ranges::count(usual, field) > 0 ||
+    static const std::vector<Field> usual{{{"batch", Count{1}},
+                                           {"stride", Count{1}},
+                                           {"divergence", Count{1}},
+                                           {"causal", Count{0}},
+                                           {"window", Count{0}},
+                                           {"splits", Count{1}},
+                                           {"swizzle", Count{1}},
+                                           {"cluster", "1x1"},
+                                           {"persistent", Count{0}},
+                                           {"specialize", Count{0}},
+                                           {"cache", "cold"},
+                                           {"load", "burst"},
+                                           {"fuse", Count{1}}}};
+    return std::ranges::count(usual, field) > 0 || field.value == Value{"none"} ||
            (field.name.ends_with("_dtype") && field.value == row.problem["dtype"]);
   };
   std::string text = cell_text(row.problem["dtype"]);

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "analysis/explain/formulas.hpp"
+#include "analysis/explain/operators.hpp"
 #include "analysis/explain/words.hpp"
 #include "analysis/predict.hpp"
 #include "model/engine/clock.hpp"
@@ -192,9 +193,8 @@ Cause other_work_cause(const Facts& facts) {
   if (is_mostly_alignment(facts)) return {};
   const double other_us = part_us(facts.prediction, "other_work");
   return {"other_work",
-          fmt::format(
-              "For {} the mean SM works with its matrix unit idle: on {}copies, shared memory, epilogues and barriers.",
-              microseconds(other_us), facts.request.problem.kernel == Kernel::gemm ? "" : "the softmax, "),
+          fmt::format("For {} the mean SM works with its matrix unit idle: on {}.", microseconds(other_us),
+                      notes_on(facts.request.problem.kernel).other_work),
           other_us};
 }
 
@@ -227,6 +227,12 @@ Explanation explain(const Predicted& subject, const Hardware& hardware, int thre
     const Fix* padding = facts.padding();
     const double scale_us = (find == waves_cause && padding != nullptr ? padding->changed : subject).prediction.time_us;
     if (cause.cost_us >= least_share_named * scale_us) explanation.causes.push_back(std::move(cause));
+  }
+  if (const auto own_causes = notes_on(subject.request.problem.kernel).causes) {
+    for (Cause& cause : own_causes(subject, plan, hardware)) {
+      if (cause.cost_us >= least_share_named * subject.prediction.time_us)
+        explanation.causes.push_back(std::move(cause));
+    }
   }
   std::ranges::stable_sort(explanation.causes, std::greater{}, &Cause::cost_us);
   return explanation;

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "analysis/explain/explanation.hpp"
+#include "analysis/explain/operators.hpp"
 #include "analysis/explain/words.hpp"
 #include "analysis/explore/explore.hpp"
 #include "analysis/predict.hpp"
@@ -40,12 +41,12 @@ std::string changed_options(const Case& from, const Case& to) {
   return fmt::format("{}", fmt::join(words, " "));
 }
 
-std::string advice_for(const Schedule& choice, const Schedule& used, Kernel kernel) {
+std::string advice_for(const Schedule& choice, const Schedule& used, std::string_view loop) {
   const auto move = [](std::string_view what, std::optional<int> to, std::optional<int> from) {
     return fmt::format("{} {} from {} to {}", to > from ? "raise" : "lower", what, from.value_or(1), *to);
   };
   if (choice.splits == 1) return "do not split the loop";
-  if (choice.splits) return fmt::format("split {} {} ways", kernel == Kernel::gemm ? "K" : "the keys", *choice.splits);
+  if (choice.splits) return fmt::format("split {} {} ways", loop, *choice.splits);
   if (choice.group_m) return move("group_m", choice.group_m, used.group_m);
   if (choice.stages) return move("stages", choice.stages, used.stages);
   if (choice.warps) return move("warps", choice.warps, used.warps);
@@ -61,7 +62,7 @@ std::string advice_for(const Schedule& choice, const Schedule& used, Kernel kern
 class FixFinder {
  public:
   FixFinder(const Predicted& subject, const Hardware& hardware)
-      : subject_(subject), request_(subject.request), hardware_(hardware) {}
+      : subject_(subject), request_(subject.request), hardware_(hardware), notes_(notes_on(request_.problem.kernel)) {}
 
   std::vector<Fix> find(int threads) {
     const std::optional<Fix> padded = pad(request_, "");
@@ -71,6 +72,7 @@ class FixFinder {
     retune(space, threads);
     change_implementation();
     change_precision();
+    try_suggestions();
     if (subject_.prediction.wave_efficiency < full_enough) {
       for (const Count waves : {subject_.prediction.waves - 1, subject_.prediction.waves})
         resize(waves, padded.has_value());
@@ -146,7 +148,7 @@ class FixFinder {
 
   void change_one_option(ScheduleSpace space) {
     const Schedule& used = subject_.prediction.schedule;
-    space.give(loop_splits(request_.problem, hardware_));
+    if (notes_.splits_anywhere) space.give(loop_splits(request_.problem, hardware_));
     for (const Schedule& feature :
          {Schedule{.persistent = true}, Schedule{.specialize = true}, Schedule{.swizzle = true}}) {
       space.dimensions.push_back({{feature}});
@@ -165,7 +167,7 @@ class FixFinder {
       const auto fastest = fastest_of(std::move(cases));
       if (!fastest) continue;
       const Schedule choice = without(fastest->schedule, without(fastest->schedule, dimension.choices.front()));
-      keep(attempt(Fix::Kind::schedule, advice_for(choice, used, request_.problem.kernel), *fastest));
+      keep(attempt(Fix::Kind::schedule, advice_for(choice, used, notes_.loop), *fastest));
     }
   }
 
@@ -199,39 +201,35 @@ class FixFinder {
   }
 
   void change_precision() {
-    const Problem& problem = request_.problem;
+    if (request_.problem.dtype != DType::fp32) return;
     Case changed = request_;
-    if (problem.dtype == DType::fp32) {
-      changed.problem.dtype = DType::tf32;
-      keep(attempt(Fix::Kind::precision, "multiply in tf32, if its precision will do", changed));
-    } else if (problem.kernel == Kernel::flash_attn && subject_.prediction.bound == "dram") {
-      changed.problem.kv_dtype = DType::fp8;
-      keep(attempt(Fix::Kind::precision, "keep keys and values in fp8, if its precision will do", changed));
-    }
+    changed.problem.dtype = DType::tf32;
+    keep(attempt(Fix::Kind::precision, "multiply in tf32, if its precision will do", changed));
+  }
+
+  void try_suggestions() {
+    if (notes_.suggestions == nullptr) return;
+    for (auto& [kind, advice, changed] : notes_.suggestions(subject_, hardware_))
+      keep(attempt(kind, std::move(advice), changed));
   }
 
   /// The nearby size whose tiles best fill this many waves.
   void resize(Count waves, bool needs_padding) {
     const Prediction& prediction = subject_.prediction;
     const Schedule& used = prediction.schedule;
-    std::vector<std::pair<Size, int>> sizes{{{"batch", &Problem::batch}, 1}};
-    if (request_.problem.kernel == Kernel::gemm) {
-      sizes.insert(sizes.begin(),
-                   {{{"m", &Problem::m}, used.tile_m.value_or(1)}, {{"n", &Problem::n}, used.tile_n.value_or(1)}});
-    }
     std::optional<Fix> best;
-    for (const auto& [size, step] : sizes) {
-      const Count now = request_.problem.*size.second;
+    for (const auto& [name, size, side] : notes_.free_sizes) {
+      const int step = side == nullptr ? 1 : (used.*side).value_or(1);
+      const Count now = request_.problem.*size;
       const double tiles_of_a_step = 1.0 * prediction.tiles / ceil_div(now, step);
       const auto steps =
           static_cast<Count>(1.0 * waves * prediction.usable_sms * prediction.blocks_per_sm / tiles_of_a_step);
       const double work = 1.0 * steps * step / now;
       if (steps == ceil_div(now, step) || work < least_resized_share || work > most_resized_share) continue;
       Case changed = request_;
-      changed.problem.*size.second = steps * step;
-      auto fix =
-          attempt(Fix::Kind::size, fmt::format("{} {} to {}", work < 1 ? "cut" : "raise", size.first, steps * step),
-                  changed, work);
+      changed.problem.*size = steps * step;
+      auto fix = attempt(Fix::Kind::size, fmt::format("{} {} to {}", work < 1 ? "cut" : "raise", name, steps * step),
+                         changed, work);
       const bool fills = fix && fix->changed.prediction.wave_efficiency > prediction.wave_efficiency;
       if (fills && (!best || fix->gain_pct > best->gain_pct)) best = std::move(fix);
     }
@@ -250,6 +248,7 @@ class FixFinder {
   const Predicted& subject_;
   const Case& request_;
   const Hardware& hardware_;
+  OperatorNotes notes_;
   std::vector<Fix> fixes_;
 };
 

@@ -18,14 +18,14 @@ constexpr double most_split_tiles_per_sm = 8;
 constexpr int fewest_steps_of_a_split = 2;
 
 Count loop_steps(const Problem& problem, const Schedule& schedule) {
-  return problem.kernel == Kernel::gemm ? ceil_div(problem.k, schedule.tile_k.value_or(shortest_usual_step))
-                                        : ceil_div(problem.seq_kv, schedule.tile_n.value_or(shortest_usual_step));
+  return is_attention(problem.kernel) ? ceil_div(problem.seq_kv, schedule.tile_n.value_or(shortest_usual_step))
+                                      : ceil_div(problem.k, schedule.tile_k.value_or(shortest_usual_step));
 }
 
 /// With a side left open, the fewest that there can be.
 double unsplit_tiles(const Problem& problem, const Schedule& schedule) {
   const double rows = schedule.tile_m.value_or(largest_usual_side);
-  if (problem.kernel == Kernel::gemm) {
+  if (!is_attention(problem.kernel)) {
     const double columns = schedule.tile_n.value_or(largest_usual_side);
     return problem.batch * std::ceil(problem.m / rows) * std::ceil(problem.n / columns);
   }

@@ -20,6 +20,9 @@ ScheduleSpace triton_attention_space(const Request& request);
 ScheduleSpace unfused_attention_space(const Request& request);
 ScheduleSpace mma_attention_space(const Request& request);
 
+// The dimensions below read the sizes of attention, or else `batch`, `m`, `n` and `k`. An operator that amounts to a
+// product passes that product.
+
 /// The powers of two from `least` to `most`, for a side of the tile that runs along `extent` elements.
 Dimension tile_sides(std::optional<int> Schedule::* side, int least, int most, Count extent);
 

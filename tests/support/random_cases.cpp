@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <map>
@@ -81,6 +82,71 @@ class Drawer {
   Kernel kernel_ = Kernel::gemm;
 };
 
+void gemm_sizes(Drawer& d, Count longest) {
+  d.set_sometimes(20, "batch", d.size(32));
+  for (const char* side : {"m", "n", "k"}) d.set(side, d.length(longest));
+}
+
+void attention_sizes(Drawer& d, Count longest) {
+  const Count kv_heads = d.size(16);
+  const Count keys = d.length(longest);
+  d.set("batch", d.size(8));
+  d.set("kv_heads", kv_heads);
+  d.set("heads", kv_heads * d.pick({1, 1, 4, 7}));
+  d.set("seq_kv", keys);
+  d.set("seq_q", d.pick({keys, keys, keys, Count{1}, d.length(longest)}));
+  d.set("head_dim", d.pick({128, 128, 64, 64, 32, 80, 96, 192, 256}));
+  d.set_sometimes(15, "window", d.size(longest));
+}
+
+void convolution_sizes(Drawer& d, Count longest) {
+  const Count filter = d.pick({3, 1, 3, 5, 7});
+  d.set("batch", d.size(64));
+  d.set("in_channels", d.length(longest / 8));
+  d.set("out_channels", d.length(longest / 8));
+  for (const char* side : {"height", "width"}) d.set(side, filter + d.size(128));
+  d.set("filter", filter);
+  d.set_sometimes(30, "stride", d.pick({2, 3}));
+  d.set_sometimes(30, "pad", d.pick({0, 1, 2}));
+}
+
+void expert_sizes(Drawer& d, Count longest) {
+  const Count experts = d.size(256);
+  d.set("experts", experts);
+  d.set("top_k", d.size(std::min<Count>(experts, 8)));
+  for (const char* side : {"tokens", "n", "k"}) d.set(side, d.length(longest));
+}
+
+void matrix_sizes(Drawer& d, Count longest) {
+  for (const char* side : {"rows", "cols"}) d.set(side, d.length(4 * longest));
+}
+
+void elementwise_sizes(Drawer& d, Count longest) {
+  d.set("elements", d.length(longest * longest));
+  d.set_sometimes(60, "op", d.pick({"mul", "relu", "gelu", "mul+add+silu"}));
+  d.set_sometimes(25, "stride", d.size(64));
+  d.set_sometimes(25, "divergence", d.size(32));
+}
+
+void collective_sizes(Drawer& d, Count longest) {
+  const Count nodes = d.pick({1, 1, 2, 4});
+  d.set("nodes", nodes);
+  d.set("gpus", nodes * d.pick({8, 4, 2}));
+  d.set("bytes", d.length(16 * longest * longest));
+}
+
+/// Draws the sizes of the kernels that have an option.
+struct Sizes {
+  std::string_view option;
+  void (*draw)(Drawer&, Count longest);
+};
+
+constexpr std::array usual_sizes{
+    Sizes{"m", gemm_sizes},          Sizes{"heads", attention_sizes}, Sizes{"filter", convolution_sizes},
+    Sizes{"experts", expert_sizes},  Sizes{"rows", matrix_sizes},     Sizes{"elements", elementwise_sizes},
+    Sizes{"gpus", collective_sizes},
+};
+
 }  // namespace
 
 Draw seeded(unsigned seed) {
@@ -122,19 +188,8 @@ std::string Question::command() const {
 
 Question usual_question(const Draw& draw, Count longest) {
   Drawer d(draw);
-  if (d.has("m")) {
-    d.set_sometimes(20, "batch", d.size(32));
-    for (const char* side : {"m", "n", "k"}) d.set(side, d.length(longest));
-  } else {
-    const Count kv_heads = d.size(16);
-    const Count keys = d.length(longest);
-    d.set("batch", d.size(8));
-    d.set("kv_heads", kv_heads);
-    d.set("heads", kv_heads * d.pick({1, 1, 4, 7}));
-    d.set("seq_kv", keys);
-    d.set("seq_q", d.pick({keys, keys, keys, Count{1}, d.length(longest)}));
-    d.set("head_dim", d.pick({128, 128, 64, 64, 32, 80, 96, 192, 256}));
-    d.set_sometimes(15, "window", d.size(longest));
+  for (const auto& [option, draw_sizes] : usual_sizes) {
+    if (d.has(option)) draw_sizes(d, longest);
   }
   if (d.chance(35)) {
     d.set("tile_m", d.pick({128, 64, 256, 32}));
@@ -163,6 +218,12 @@ Question extreme_question(const Draw& draw) {
   d.set("seq_kv", d.chance(50) ? dimension() : queries);
   d.set("head_dim", d.size(512));
   d.set_sometimes(25, "window", dimension());
+  for (const Option& option : options()) {
+    const bool is_size = option.group == OptionGroup::problem && option.access.type == OptionType::count;
+    const bool is_drawn =
+        option.is_shorthand() || option.applies_to(Kernel::gemm) || option.applies_to(Kernel::flash_attn);
+    if (is_size && !is_drawn && d.has(option.name)) d.set_sometimes(50, std::string(option.name), dimension());
+  }
   d.set_sometimes(10, "out_dtype", d.pick({"fp32", "fp64", "fp8", "int4", "int32"}));
   d.set_sometimes(10, "clock_mhz", d.pick({50, 1000, 50'000}));
 

@@ -68,7 +68,8 @@ TEST_CASE("the full suite has a hundred cases and many schedules for each kernel
     const StoredCase row = stored_case({.source = each});
     ++cases[row.family];
     schedules[row.family].insert(to_json_object(row.schedule));
-    sustained += each.request.conditions.load == Load::sustained ? 1 : 0;
+    const bool counts = (row.kernel == "gemm" || row.kernel == "flash_attn") && row.impl != "wgmma";
+    sustained += counts && each.request.conditions.load == Load::sustained ? 1 : 0;
   }
   for (const char* family :
        {"gemm.naive", "gemm.simt", "gemm.wmma", "gemm.mma", "flash_attn.unfused", "flash_attn.mma"}) {

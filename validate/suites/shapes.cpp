@@ -159,16 +159,4 @@ Problem tiled_attention(Random& random) {
           .causal = random.chance(50)};
 }
 
-double work_of(const Problem& problem) {
-  if (problem.kernel == Kernel::gemm) return 2.0 * problem.batch * problem.m * problem.n * problem.k;
-  return 4.0 * problem.batch * problem.heads * problem.seq_q * problem.seq_kv * problem.head_dim;
-}
-
-double elements_of(const Problem& problem) {
-  if (problem.kernel == Kernel::gemm) {
-    return 1.0 * problem.batch * (problem.m * problem.k + problem.k * problem.n + problem.m * problem.n);
-  }
-  return 2.0 * problem.batch * problem.head_dim * (problem.heads * problem.seq_q + problem.kv_heads * problem.seq_kv);
-}
-
 }  // namespace tilecast

@@ -41,8 +41,4 @@ Problem attention_ragged(Random& random);
 /// What the Triton attention kernel was recorded on: bf16, whole tiles, and a KV head for each head.
 Problem tiled_attention(Random& random);
 
-/// Operations, with a mask ignored, and elements of all operands.
-double work_of(const Problem& problem);
-double elements_of(const Problem& problem);
-
 }  // namespace tilecast

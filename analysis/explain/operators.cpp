@@ -1,0 +1,39 @@
+#include "analysis/explain/operators.hpp"
+
+#include <algorithm>
+
+namespace tilecast {
+namespace {
+
+constexpr FreeSize batch{"batch", &Problem::batch};
+constexpr std::string_view beside_attention = "the softmax, copies, shared memory, epilogues and barriers";
+
+std::vector<Suggestion> smaller_kv_cache(const Predicted& subject, const Hardware& /*hardware*/) {
+  if (subject.prediction.bound != "dram") return {};
+  Case changed = subject.request;
+  changed.problem.kv_dtype = DType::fp8;
+  return {{Fix::Kind::precision, "keep keys and values in fp8, if its precision will do", changed}};
+}
+
+}  // namespace
+
+OperatorNotes notes_on(Kernel kernel) {
+  static const std::vector<OperatorNotes> table{
+      {.kernel = Kernel::gemm,
+       .loop = "K",
+       .splits_anywhere = true,
+       .free_sizes = {{"m", &Problem::m, &Schedule::tile_m}, {"n", &Problem::n, &Schedule::tile_n}, batch}},
+      {.kernel = Kernel::flash_attn,
+       .other_work = beside_attention,
+       .loop = "the keys",
+       .splits_anywhere = true,
+       .free_sizes = {batch},
+       .suggestions = smaller_kv_cache},
+      {.kernel = Kernel::flash_attn_bwd, .other_work = beside_attention, .free_sizes = {batch}},
+      {.kernel = Kernel::conv2d, .loop = "K", .free_sizes = {batch}},
+  };
+  const auto found = std::ranges::find(table, kernel, &OperatorNotes::kernel);
+  return found == table.end() ? OperatorNotes{kernel} : *found;
+}
+
+}  // namespace tilecast
