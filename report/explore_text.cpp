@@ -47,7 +47,7 @@ bool is_beside_tile(const Option& option) {
 bool is_plain(const Option& option, const Record& record) {
   const std::string text = option_text(option, record);
   if (option.access.type == OptionType::flag)
-    return !has(record, option.name) || (text == "on") == (option.name == "swizzle");
+    return !has(record, option.name) || (text == "on") == (option.name == "swizzle" || option.name == "tma");
   return text.empty() || (option.name == "splits" && text == "1") || text == "1x1";
 }
 

@@ -164,6 +164,7 @@ std::string describe(const StoredCase& row) {
                                            {"window", Count{0}},
                                            {"splits", Count{1}},
                                            {"swizzle", Count{1}},
+                                           {"tma", Count{1}},
                                            {"cluster", "1x1"},
                                            {"persistent", Count{0}},
                                            {"specialize", Count{0}},

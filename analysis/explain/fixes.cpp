@@ -52,6 +52,7 @@ std::string advice_for(const Schedule& choice, const Schedule& used, std::string
   if (choice.warps) return move("warps", choice.warps, used.warps);
   if (choice.cluster) return fmt::format("use clusters of {}x{}", choice.cluster->m, choice.cluster->n);
   if (choice.swizzle) return "swizzle shared memory";
+  if (choice.tma) return "move tiles with TMA";
   if (choice.persistent) return "keep blocks persistent";
   if (choice.specialize) return "give the loads warps of their own";
   if (choice.tile_k) return move("tile_k", choice.tile_k, used.tile_k);
@@ -149,8 +150,8 @@ class FixFinder {
   void change_one_option(ScheduleSpace space) {
     const Schedule& used = subject_.prediction.schedule;
     if (notes_.splits_anywhere) space.give(loop_splits(request_.problem, hardware_));
-    for (const Schedule& feature :
-         {Schedule{.persistent = true}, Schedule{.specialize = true}, Schedule{.swizzle = true}}) {
+    for (const Schedule& feature : {Schedule{.persistent = true}, Schedule{.specialize = true},
+                                    Schedule{.swizzle = true}, Schedule{.tma = true}}) {
       space.dimensions.push_back({{feature}});
     }
     for (const Dimension& dimension : space.dimensions) {

@@ -57,6 +57,7 @@ std::optional<Refusal> require_honoured(std::string_view impl, const Schedule& p
   check("persistent", &Schedule::persistent);
   check("specialize", &Schedule::specialize);
   check("swizzle", &Schedule::swizzle);
+  check("tma", &Schedule::tma);
   return refusal;
 }
 

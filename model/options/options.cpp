@@ -296,6 +296,8 @@ std::vector<Option> schedule_options() {
        "separate warps load and compute"},
       {"swizzle", schedule, every(), flag([](auto& c) -> auto& { return c.schedule.swizzle; }), "on|off",
        "shared memory is laid out free of bank conflicts"},
+      {"tma", schedule, every(), flag([](auto& c) -> auto& { return c.schedule.tma; }), "on|off",
+       "a copy engine, not the threads, moves the tiles"},
   };
 }
 

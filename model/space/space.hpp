@@ -26,6 +26,7 @@ constexpr void for_each_schedule_option(const Visit& visit) {
   visit("persistent", &Schedule::persistent);
   visit("specialize", &Schedule::specialize);
   visit("swizzle", &Schedule::swizzle);
+  visit("tma", &Schedule::tma);
 }
 
 /// `base`, with every option that `top` sets taken from `top`.

@@ -66,7 +66,7 @@ bool goes_without_saying(const Record& record, std::string_view column) {
   if (option == nullptr) return false;
   if (option->group == OptionGroup::conditions) return text == option->uses.front().default_text;
   if (column.ends_with("_dtype")) return text == cell(record, "dtype");
-  if (column == "swizzle") return text == "on";
+  if (column == "swizzle" || column == "tma") return text == "on";
   return text == "off" || text == "0" || text == "none" || text == "1x1" ||
          (text == "1" && (column == "batch" || column == "splits"));
 }

@@ -64,11 +64,11 @@ TEST_CASE("a bad cell is refused with its option and the cause") {
 }
 
 TEST_CASE("each option keeps its own value on the way through a record") {
-  const Cells shared{{"impl", "triton"},  {"dtype", "fp8"},       {"batch", "2"},        {"tile_m", "64"},
-                     {"tile_n", "32"},    {"stages", "5"},        {"warps", "8"},        {"cluster", "1x2"},
-                     {"splits", "6"},     {"registers", "200"},   {"persistent", "1"},   {"specialize", "0"},
-                     {"swizzle", "1"},    {"cache", "warm"},      {"load", "sustained"}, {"fuse", "0"},
-                     {"engine", "model"}, {"clock_mhz", "1402.5"}};
+  const Cells shared{{"impl", "triton"},  {"dtype", "fp8"},        {"batch", "2"},        {"tile_m", "64"},
+                     {"tile_n", "32"},    {"stages", "5"},         {"warps", "8"},        {"cluster", "1x2"},
+                     {"splits", "6"},     {"registers", "200"},    {"persistent", "1"},   {"specialize", "0"},
+                     {"swizzle", "1"},    {"cache", "warm"},       {"load", "sustained"}, {"fuse", "0"},
+                     {"engine", "model"}, {"clock_mhz", "1402.5"}, {"tma", "0"}};
   Cells cells = GENERATE(Cells{{"kernel", "gemm"},
                                {"out_dtype", "fp32"},
                                {"m", "3"},
