@@ -16,6 +16,7 @@
 #include "store/query.hpp"
 #include "store/write.hpp"
 #include "validate/measure.hpp"
+#include "validate/peers.hpp"
 #include "validate/stored_case.hpp"
 #include "validate/summary.hpp"
 
@@ -93,6 +94,7 @@ std::vector<Validated> replay(const Arguments& arguments, const ValidateRequest&
   for (CaseSet& set : sets) {
     keep_shard(set.cases, request.shard);
     if (set.cases.empty()) throw InputError("the shard is empty; there are fewer cases than shards");
+    compare_with_peers(set.cases);
     const Hardware& hardware = set.spec->hardware;
     Run run = run_of("replay", arguments);
     run.gpu = hardware.device_names.empty() ? hardware.product : hardware.device_names.front();
@@ -175,7 +177,8 @@ Validated begin(const Arguments& arguments, const ValidateRequest& request, std:
   }
   Arguments stated = arguments;
   if (drawn && !arguments.has("suite")) stated.flags.push_back({"suite", "quick"});
-  if (drawn && !arguments.has("seed")) stated.flags.push_back({"seed", std::to_string(request.seed)});
+  if (drawn && request.suite != Suite::speed && !arguments.has("seed"))
+    stated.flags.push_back({"seed", std::to_string(request.seed)});
   Run run = run_of("validate", stated);
   rig.describe(run);
   run.id = store_run(database, run, set);
@@ -197,6 +200,8 @@ Validated measure(const Arguments& arguments, const ValidateRequest& request, Re
     throw NoGpuError(fmt::format(
         "the GPU stopped answering ({}); what was measured is stored, and --resume does the rest", error.what()));
   }
+  for (const StoredCase* row : compare_with_peers(validated.cases))
+    set_measurement(database, row->id, *row->measurement);
   finish_run(database, validated.run.id);
   return validated;
 }

@@ -65,7 +65,8 @@ std::uint64_t parse_seed(const std::string& text) {
 std::vector<Flag> validate_flags() {
   using enum Flag::Takes;
   std::vector<Flag> flags{
-      {"suite", "quick|full", "seeded draws of every family, or of those of --kernel and --impl (default quick)"},
+      {"suite", "quick|full|speed",
+       "seeded draws of every family, or our fastest kernels beside libraries (default quick)"},
       {"seed", "N", fmt::format("another draw of the suite (default {})", default_seed)},
       {"replay", "FILE", "use no GPU: compare a table that has measured_us, by default the recordings", optional},
       {"max_error", "PCT", "exit with status 1 if the mean error of any family is larger"},
@@ -89,6 +90,8 @@ ValidateRequest validate_request(const Arguments& arguments) {
                           .query = case_query(arguments),
                           .max_error_pct = percent_flag(arguments, "max_error")};
   if (const auto suite = arguments.value("suite")) request.suite = parse_suite(*suite);
+  if (request.suite == Suite::speed)
+    refuse(arguments, {"seed"}, "does not go with --suite speed, whose shapes are fixed");
   if (const auto seed = arguments.value("seed")) request.seed = parse_seed(*seed);
   if (const auto shard = arguments.value("shard")) request.shard = parse_shard(*shard);
   for (const std::string& kernel : list_flag(arguments, "kernel"))
@@ -105,7 +108,7 @@ ValidateRequest validate_request(const Arguments& arguments) {
     refuse_case_options(arguments, request.source == Source::suite ? "--suite" : "--replay without a file");
     std::erase_if(request.query.options, [](const Cell& cell) { return cell.name == "kernel" || cell.name == "impl"; });
   }
-  if (request.source == Source::suite) check_in_suites(request.filter);
+  if (request.source == Source::suite) check_in_suites(request.suite, request.filter);
   if (request.source == Source::unfinished)
     refuse(arguments, {"set", "engine"}, "cannot change the predictions of a run that has begun");
   return request;

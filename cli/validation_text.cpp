@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "report/readable.hpp"
+#include "validate/peers.hpp"
 #include "validate/stored_case.hpp"
 #include "validate/summary.hpp"
 
@@ -94,6 +95,7 @@ std::string validation_text(std::span<const StoredCase> cases, const Run& run, F
                      printable(run.gpu), printable(cases.front().hw), product.empty() ? "" : " (" + product + ")");
   add_times(out, format, cases);
   add_traffic(out, format, cases);
+  add_table(out, format, "Speed beside the fastest peer", peer_table(cases));
   add_failures(out, format, cases, "Failed", &StoredCase::measurement);
   add_failures(out, format, cases, "Measured, but not predicted", &StoredCase::prediction);
   if (const auto again = repeatability(cases)) {

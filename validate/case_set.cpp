@@ -17,7 +17,7 @@ namespace tilecast {
 namespace {
 
 /// Columns that `output_record` adds, and that a table made from its output therefore has.
-constexpr std::array<std::string_view, 2> own_columns{"family", "error_pct"};
+constexpr std::array<std::string_view, 4> own_columns{"family", "error_pct", "peer", "share_of_peer"};
 
 /// What the PyTorch runner can measure whether or not there is a model for it, with each kernel's usual implementation.
 constexpr std::array<std::pair<std::string_view, std::string_view>, 7> measurable{{
@@ -52,6 +52,13 @@ void answer_each(std::vector<SourcedCase>& cases, Deliver deliver) {
 
 void note_malformed(Remarks& remarks, const std::string& where, const std::string& cause) {
   remarks.malformed.push_back(where.empty() ? cause : fmt::format("{}: {}", where, cause));
+}
+
+/// Whether a table's warning of unread columns lists only ours.
+bool is_about_own_columns(std::string_view warning) {
+  return std::ranges::all_of(split(warning.substr(warning.rfind(':') + 1), ','), [](std::string_view listed) {
+    return std::ranges::any_of(own_columns, [&](std::string_view own) { return trim(listed) == quote(own); });
+  });
 }
 
 /// Why the case cannot be given to a runner, or nothing.
@@ -105,9 +112,8 @@ std::vector<SourcedCase> read_all(const CaseQuery& query, Remarks& remarks) {
     next->extras = std::move(extras);
     cases.push_back(std::move(*next));
   }
-  const std::string about_own_columns = fmt::format(": '{}'", fmt::join(own_columns, "', '"));
   for (std::string& warning : source.take_warnings()) {
-    if (!warning.ends_with(about_own_columns)) remarks.warnings.push_back(std::move(warning));
+    if (!is_about_own_columns(warning)) remarks.warnings.push_back(std::move(warning));
   }
   if (cases.empty()) throw InputError(fmt::format("{} has a header but no cases", query.table.value_or("")));
   return cases;

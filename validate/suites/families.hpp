@@ -31,6 +31,9 @@ struct Extent {
 /// Every kernel with a schedule, and FlashAttention-2, needs them.
 inline bool has_asynchronous_copies(const Hardware& hardware) { return hardware.compute_capability >= 80; }
 
+/// The one architecture that has `wgmma`.
+inline bool is_hopper(const Hardware& hardware) { return hardware.compute_capability == 90; }
+
 struct SuiteFamily {
   Kernel kernel;
   std::string_view impl;

@@ -9,12 +9,14 @@
 #include "model/errors.hpp"
 #include "model/input/text.hpp"
 #include "model/suggest.hpp"
+#include "validate/peers.hpp"
 #include "validate/suites/families.hpp"
+#include "validate/suites/speed.hpp"
 
 namespace tilecast {
 namespace {
 
-constexpr std::array<std::string_view, 2> suite_names{"quick", "full"};
+constexpr std::array<std::string_view, 3> suite_names{"quick", "full", "speed"};
 
 constexpr double most_elements = 1.2e9;  // as in the recorded tables
 constexpr int schedules_for_each_problem = 100;
@@ -32,8 +34,19 @@ std::vector<SuiteFamily> families() {
   return all;
 }
 
-bool is_wanted(const SuiteFamily& family, const FamilyFilter& filter) {
-  return filter.keeps({.kernel = std::string(name(family.kernel)), .impl = std::string(family.impl)});
+bool is_wanted(Kernel kernel, std::string_view impl, const FamilyFilter& filter) {
+  return filter.keeps({.kernel = std::string(name(kernel)), .impl = std::string(impl)});
+}
+
+/// The kernels and implementations among which a filter selects.
+std::vector<std::pair<Kernel, std::string>> members_of(Suite suite) {
+  std::vector<std::pair<Kernel, std::string>> members;
+  if (suite == Suite::speed) {
+    for (const Race& race : races()) members.emplace_back(race.ours.problem.kernel, race.ours.impl);
+  } else {
+    for (const SuiteFamily& family : families()) members.emplace_back(family.kernel, family.impl);
+  }
+  return members;
 }
 
 std::optional<Case> draw_case(const SuiteFamily& family, const ShapeDraw& draw, Random random,
@@ -57,6 +70,22 @@ bool has_type(DType dtype, const Hardware& hardware) {
   return dtype == DType::fp32 || hardware.tensor.flops_per_clock[dtype] > 0;
 }
 
+std::vector<SourcedCase> speed_suite(const FamilyFilter& filter, const std::shared_ptr<const Spec>& spec) {
+  std::vector<SourcedCase> cases;
+  const auto add = [&](const Case& request, std::string label) {
+    cases.push_back({.request = request, .spec = spec});
+    cases.back().extras.set("label", std::move(label));
+  };
+  for (const Race& race : races()) {
+    const bool runs = race.needs_hopper ? is_hopper(spec->hardware) : has_asynchronous_copies(spec->hardware);
+    if (!runs || !is_wanted(race.ours.problem.kernel, race.ours.impl, filter)) continue;
+    const std::string label = fmt::format("{}{}{}", race.group, group_separator, race.shape);
+    add(race.ours, label);
+    for (const Case& peer : race.peers) add(peer, fmt::format("{}{}", peer_prefix, label));
+  }
+  return cases;
+}
+
 }  // namespace
 
 Suite parse_suite(std::string_view text) {
@@ -65,14 +94,17 @@ Suite parse_suite(std::string_view text) {
   return static_cast<Suite>(found - suite_names.begin());
 }
 
-void check_in_suites(const FamilyFilter& filter) {
-  const std::vector<SuiteFamily> all = families();
+void check_in_suites(Suite suite, const FamilyFilter& filter) {
+  const auto members = members_of(suite);
   std::vector<std::string_view> impls;
-  for (const SuiteFamily& family : all) {
-    if (is_wanted(family, {.kernels = filter.kernels}) && std::ranges::count(impls, family.impl) == 0)
-      impls.push_back(family.impl);
+  for (const auto& [kernel, impl] : members) {
+    if (is_wanted(kernel, impl, {.kernels = filter.kernels}) && std::ranges::count(impls, impl) == 0)
+      impls.push_back(impl);
   }
-  if (impls.empty()) throw InputError(fmt::format("no suite has the kernel {}", fmt::join(filter.kernels, ", ")));
+  if (impls.empty()) {
+    throw InputError(fmt::format("{} kernel {}", suite == Suite::speed ? "the speed suite has no" : "no suite has the",
+                                 fmt::join(filter.kernels, ", ")));
+  }
   for (const std::string& impl : filter.impls) {
     if (std::ranges::count(impls, impl) == 0) throw InputError(unknown_name_message("implementation", impl, impls));
   }
@@ -80,9 +112,10 @@ void check_in_suites(const FamilyFilter& filter) {
 
 std::vector<SourcedCase> draw_suite(Suite suite, std::uint64_t seed, const FamilyFilter& filter,
                                     const std::shared_ptr<const Spec>& spec) {
+  if (suite == Suite::speed) return speed_suite(filter, spec);
   std::vector<SourcedCase> cases;
   for (const SuiteFamily& family : families()) {
-    if (!is_wanted(family, filter) || !family.runs_on(spec->hardware)) continue;
+    if (!is_wanted(family.kernel, family.impl, filter) || !family.runs_on(spec->hardware)) continue;
     for (const ShapeDraw& draw : family.draws) {
       for (int index = 0; index < (suite == Suite::quick ? draw.quick : draw.full); ++index) {
         const Random random(seed, fmt::format("{} {} {} {}", name(family.kernel), family.impl, draw.label, index));

@@ -1,0 +1,57 @@
+#include "validate/suites/speed.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+
+namespace tilecast {
+namespace {
+
+void add_gemm_races(std::vector<Race>& all) {
+  struct Shape {
+    std::string_view name;
+    Count m, n, k;
+  };
+  // Three cubes, and Llama 3 8B at 4,096 tokens.
+  constexpr std::array shapes{Shape{"2048 cubed", 2048, 2048, 2048}, Shape{"4096 cubed", 4096, 4096, 4096},
+                              Shape{"8192 cubed", 8192, 8192, 8192}, Shape{"qkv", 4096, 6144, 4096},
+                              Shape{"output", 4096, 4096, 4096},     Shape{"gate and up", 4096, 28672, 4096},
+                              Shape{"down", 4096, 4096, 14336}};
+  for (const DType type : {DType::bf16, DType::fp8}) {
+    for (const auto& [shape, m, n, k] : shapes) {
+      const Problem problem{.dtype = type, .m = m, .n = n, .k = k};
+      all.push_back(
+          {fmt::format("gemm {}", name(type)), std::string(shape), {problem, "wgmma"}, {{problem, "cublas"}}, true});
+    }
+  }
+}
+
+void add_attention_races(std::vector<Race>& all) {
+  for (const Count tokens : {4096, 16384}) {
+    for (const bool causal : {false, true}) {
+      const Problem problem{.kernel = Kernel::flash_attn,
+                            .heads = 32,
+                            .kv_heads = 32,
+                            .seq_q = tokens,
+                            .seq_kv = tokens,
+                            .head_dim = 128,
+                            .causal = causal};
+      all.push_back({"attention bf16",
+                     fmt::format("{} tokens{}", tokens, causal ? " causal" : ""),
+                     {problem, "wgmma"},
+                     {{problem, "cudnn"}, {problem, "fa2"}},
+                     true});
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<Race> races() {
+  std::vector<Race> all;
+  add_gemm_races(all);
+  add_attention_races(all);
+  return all;
+}
+
+}  // namespace tilecast
