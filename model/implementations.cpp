@@ -20,12 +20,15 @@ struct Implementation {
   std::string_view name;
   Lowered (*lower)(const Request&);
   ScheduleSpace (*space)(const Request&) = nullptr;  ///< none if it has a single schedule
+  Storage storage = Storage::plain;
 };
 
-/// The first of a kernel is its default, but for attention.
+/// The first of a kernel is its usual default.
 constexpr std::array implementations{
     Implementation{Kernel::gemm, "cublas", lower_cublas_gemm, cublas_gemm_space},
-    Implementation{Kernel::gemm, "triton", lower_triton_gemm, triton_gemm_space},
+    Implementation{Kernel::gemm, "triton", lower_triton_gemm, triton_gemm_space, Storage::narrow_weights},
+    Implementation{Kernel::gemm, "cutlass", lower_cutlass_gemm, cutlass_gemm_space, Storage::narrow_weights},
+    Implementation{Kernel::gemm, "cusparselt", lower_cusparselt_gemm, cusparselt_gemm_space, Storage::sparse},
     Implementation{Kernel::gemm, "naive", lower_naive_gemm, naive_gemm_space},
     Implementation{Kernel::gemm, "simt", lower_simt_gemm, simt_gemm_space},
     Implementation{Kernel::gemm, "wmma", lower_wmma_gemm, wmma_gemm_space},
@@ -38,7 +41,12 @@ constexpr std::array implementations{
     Implementation{Kernel::flash_attn, "mma", lower_mma_attention, mma_attention_space},
 };
 
-std::string_view default_name(Kernel kernel, const Hardware& hardware) {
+std::string_view default_name(const Problem& problem, const Hardware& hardware) {
+  const Kernel kernel = problem.kernel;
+  if (problem.sparse) return "cusparselt";
+  const bool beyond_cublas =
+      has_narrow_weights(problem) || problem.dtype == DType::int4 || problem.dtype == DType::mxfp4;
+  if (kernel == Kernel::gemm && beyond_cublas) return "cutlass";
   if (is_attention(kernel)) return hardware.shared.bulk_copy ? "cudnn" : "fa2";
   const auto* first = std::ranges::find(implementations, kernel, &Implementation::kernel);
   return first == implementations.end() ? "" : first->name;
@@ -46,7 +54,7 @@ std::string_view default_name(Kernel kernel, const Hardware& hardware) {
 
 const Implementation& implementation_of(const Case& request, const Hardware& hardware) {
   const Kernel kernel = request.problem.kernel;
-  const std::string_view wanted = request.impl.empty() ? default_name(kernel, hardware) : request.impl;
+  const std::string_view wanted = request.impl.empty() ? default_name(request.problem, hardware) : request.impl;
   for (const Implementation& implementation : implementations) {
     if (implementation.kernel == kernel && implementation.name == wanted) return implementation;
   }
@@ -54,6 +62,8 @@ const Implementation& implementation_of(const Case& request, const Hardware& har
 }
 
 Lowered lower_and_check(const Implementation& implementation, const Request& request) {
+  if (auto refusal = require_storage(implementation.name, implementation.storage, request.problem))
+    return std::move(*refusal);
   Lowered lowered = implementation.lower(request);
   if (const Plan* plan = std::get_if<Plan>(&lowered)) {
     if (auto refusal = require_fit(*plan, request.hardware)) return std::move(*refusal);

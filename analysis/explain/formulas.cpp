@@ -62,7 +62,7 @@ std::vector<Formula> resource_formulas(const CostedLaunch& costed, const Predict
   };
   const Work& work = load.amounts.work;
   add(launch.path == MatrixPath::fma ? "fma" : "tensor", load.busy[Resource::matrix], work.matrix_flops, "FLOP",
-      matrix_flops_per_clock(launch.math, launch.path, hardware), "");
+      matrix_flops_per_clock(launch, hardware), "");
   add("fma", load.busy[Resource::fma], work.fma_ops, "op", hardware.sm.fp32_flops_per_clock / 2, "");
   add("special", load.busy[Resource::special], work.special_ops, "op", hardware.sm.special_results_per_clock, "");
   add("shared", load.busy[Resource::shared], work.shared_bytes, "B", hardware.shared.bytes_per_clock, "");
@@ -86,8 +86,8 @@ std::vector<Formula> resource_formulas(const CostedLaunch& costed, const Predict
 
 Formula roofline_formula(const Plan& plan, const Prediction& prediction, const Hardware& hardware) {
   const Launch& launch = plan.main();
-  const double peak = 1e6 * highest_clock_mhz(launch, hardware) * hardware.sm.count *
-                      matrix_flops_per_clock(launch.math, launch.path, hardware);
+  const double peak =
+      1e6 * highest_clock_mhz(launch, hardware) * hardware.sm.count * matrix_flops_per_clock(launch, hardware);
   return {"roofline",
           fmt::format("max({} / {}, {} / {} GB/s)", prefixed(plan.flops, "FLOP"), prefixed(peak, "FLOP/s"),
                       prefixed(plan.compulsory_read_bytes + plan.compulsory_write_bytes, "B"),

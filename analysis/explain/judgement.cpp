@@ -26,7 +26,7 @@ std::string objection(double measured_us, const Case& request, const Hardware& h
   const Plan plan = std::get<Plan>(lower(request, hardware));
   const Launch& launch = plan.main();
   const double clock_mhz = request.conditions.clock_mhz.value_or(highest_clock_mhz(launch, hardware));
-  const double peak = matrix_flops_per_clock(launch.math, launch.path, hardware) * hardware.sm.count * clock_mhz;
+  const double peak = matrix_flops_per_clock(launch, hardware) * hardware.sm.count * clock_mhz;
   constexpr std::string_view advice =
       "Check that the timer waits for the GPU, and that the sizes and the type are right.";
   if (plan.flops / measured_us > peak) {

@@ -42,8 +42,7 @@ Energy energy(const CostedLaunch& costed, const Hardware& hardware) {
   // A busy unit draws about the same whatever the type, so a type's energy is inverse to its rate.
   const double reference_rate =
       on_tensor_cores ? hardware.tensor.flops_per_clock[DType::fp16] : hardware.sm.fp32_flops_per_clock;
-  const double matrix_flops =
-      sum.work.matrix_flops * reference_rate / matrix_flops_per_clock(launch.math, launch.path, hardware);
+  const double matrix_flops = sum.work.matrix_flops * reference_rate / matrix_flops_per_clock(launch, hardware);
   const double core_pj = matrix_flops * (on_tensor_cores ? power.tensor_pj_per_flop : power.fma_pj_per_flop) +
                          2 * sum.work.fma_ops * power.fma_pj_per_flop +
                          sum.work.shared_bytes * power.shared_pj_per_byte +

@@ -29,7 +29,7 @@ ActionCost work_cost(const Work& work, const Role& role, const Launch& launch, c
   const Efficiency& efficiency = launch.efficiency;
   ActionCost cost;
   if (work.matrix_flops > 0) {
-    cost.matrix_cycles = work.matrix_flops / (matrix_flops_per_clock(launch.math, launch.path, hardware) *
+    cost.matrix_cycles = work.matrix_flops / (matrix_flops_per_clock(launch, hardware) *
                                               achieved_share(launch, hardware) * efficiency.matrix);
   }
   ByResource& busy = cost.on_sm.busy;
@@ -212,6 +212,11 @@ Demand ActionCost::demand(const Situation& situation) const {
 double matrix_flops_per_clock(DType math, MatrixPath path, const Hardware& hardware) {
   if (path != MatrixPath::fma) return hardware.tensor.flops_per_clock[math];
   return math == DType::fp64 ? hardware.sm.fp64_flops_per_clock : hardware.sm.fp32_flops_per_clock;
+}
+
+double matrix_flops_per_clock(const Launch& launch, const Hardware& hardware) {
+  return matrix_flops_per_clock(launch.math, launch.path, hardware) *
+         (launch.sparse ? hardware.tensor.sparsity_speedup : 1);
 }
 
 CostedLaunch cost_launch(const Launch& launch, Placement placement, const L2Traffic& traffic,

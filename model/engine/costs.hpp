@@ -77,6 +77,9 @@ CostedLaunch cost_launch(const Launch& launch, Placement placement, const L2Traf
 /// The datasheet's rate for a launch's matrix work, for each SM; 0 if the GPU cannot do it.
 double matrix_flops_per_clock(DType math, MatrixPath path, const Hardware& hardware);
 
+/// The same for a launch. The zeros of a 2:4 operand count as multiplied.
+double matrix_flops_per_clock(const Launch& launch, const Hardware& hardware);
+
 /// A launch's amounts, summed over its tiles.
 struct LaunchTotals {
   Work work;

@@ -37,7 +37,7 @@ std::optional<Refusal> require_output_type(const Problem& problem) {
   };
   using enum DType;
   if (problem.dtype == fp16 || problem.dtype == bf16) return among({problem.dtype, fp32});
-  if (problem.dtype == fp8) return among({bf16, fp16, fp32, fp8});
+  if (facts(problem.dtype).product == bf16) return among({bf16, fp16, fp32, problem.dtype});
   if (problem.dtype == int8) return among({int32, fp32, int8});
   if (problem.dtype == tf32) return among({fp32, tf32});
   return among({problem.dtype});
@@ -64,13 +64,33 @@ Lowered lower_repacked(const Request& request) {
   return lowered;
 }
 
+Lowered lower_from_menu(std::string_view library, MatrixPath path, const Request& request) {
+  const Problem& problem = request.problem;
+  const GemmPitches pitch = pitches(problem);
+  const int aligned_to = alignment(pitch.a | pitch.b | pitch.c, widest_access_bytes);
+  const bool specialised =
+      path == MatrixPath::async_mma && request.hardware.shared.bulk_copy && problem.dtype != DType::int8 &&
+      (aligned_to == widest_access_bytes || problem.dtype == DType::fp8) && request.pinned.specialize.value_or(true);
+  Lowered lowered =
+      fastest_of(specialised ? specialised_cublas_kernels(request)
+                             : multistage_cublas_kernels(request, std::min(path, MatrixPath::mma), aligned_to),
+                 request);
+  if (Plan* plan = std::get_if<Plan>(&lowered); plan && path != MatrixPath::fma && aligned_to < widest_access_bytes) {
+    plan->warnings.push_back(fmt::format(
+        "rows are aligned to {} bytes, not 16, so {} uses a slow kernel; pad them to a multiple of {} elements",
+        aligned_to, library, line_bytes / element_bytes(problem.dtype)));
+  }
+  return lowered;
+}
+
 }  // namespace
 
 ShortList::ShortList(const Request& request, MatrixPath path, const Tuning& tuning)
     : request_(request),
       split_handicap_(1 + tuning.split_gain_needed),
       cycles_per_product_(2 / matrix_flops_per_clock(request.problem.dtype, path, request.hardware)),
-      cycles_per_element_(element_bytes(request.problem.dtype) / request.hardware.l2.sm_read_bytes_per_clock) {
+      cycles_per_element_(element_bytes(request.problem.dtype) / request.hardware.l2.sm_read_bytes_per_clock),
+      b_share_(b_element_bytes(request.problem) / element_bytes(request.problem.dtype)) {
   choices_.reserve(short_list_length + 1);
 }
 
@@ -81,7 +101,7 @@ void ShortList::consider(int tile_m, int tile_n, int tile_k, int entry) {
   const double steps = std::ceil(1.0 * problem.k / tile_k);
   const double rows = std::min<double>(tile_m, problem.m);
   const double columns = std::min<double>(tile_n, problem.n);
-  const Cycles loading = cycles_per_element_ * (rows + columns) * tile_k;
+  const Cycles loading = cycles_per_element_ * (rows + b_share_ * columns) * tile_k;
   const Cycles step =
       std::max({cycles_per_product_ * tile_m * tile_n * tile_k, loading, rough_step_cycles}) + loading / 8;
   const Cycles ends = rough_tile_cycles + rough_store_cost * cycles_per_element_ * rows * columns;
@@ -105,25 +125,7 @@ void ShortList::add(const TileChoice& choice) {
   if (choices_.size() > short_list_length) choices_.pop_back();
 }
 
-Lowered lower_cublas_gemm(const Request& request) {
-  const Problem& problem = request.problem;
-  const auto fastest_or_none = fastest_path(problem.dtype, request.hardware);
-  if (const auto* refusal = std::get_if<Refusal>(&fastest_or_none)) return *refusal;
-  using enum DType;
-  if (auto refusal = require_dtype("cublas", problem.dtype, {fp64, fp32, tf32, fp16, bf16, fp8, int8})) return *refusal;
-  if (auto refusal = require_output_type(problem)) return *refusal;
-  if (needs_repacking(problem)) return lower_repacked(request);
-
-  const GemmPitches pitch = pitches(problem);
-  const int aligned_to = alignment(pitch.a | pitch.b | pitch.c, widest_access_bytes);
-  const MatrixPath path = std::get<MatrixPath>(fastest_or_none);
-  const bool specialised = path == MatrixPath::async_mma && request.hardware.shared.bulk_copy &&
-                           problem.dtype != int8 && (aligned_to == widest_access_bytes || problem.dtype == fp8) &&
-                           request.pinned.specialize.value_or(true);
-  const std::vector<GemmKernel> kernels =
-      specialised ? specialised_cublas_kernels(request)
-                  : multistage_cublas_kernels(request, std::min(path, MatrixPath::mma), aligned_to);
-
+Lowered fastest_of(const std::vector<GemmKernel>& kernels, const Request& request) {
   Fastest fastest(request.hardware);
   for (const GemmKernel& kernel : kernels) {
     Plan plan = lower_gemm(kernel, request);
@@ -134,12 +136,28 @@ Lowered lower_cublas_gemm(const Request& request) {
     }
     fastest.offer(std::move(plan), kernel.splits > 1 ? request.fitted[kernel.family].split_gain_needed : 0);
   }
-  Lowered lowered = fastest.take();
-  if (Plan* plan = std::get_if<Plan>(&lowered); plan && path != MatrixPath::fma && aligned_to < widest_access_bytes) {
-    plan->warnings.push_back(fmt::format(
-        "rows are aligned to {} bytes, not 16, so cuBLAS uses a slow kernel; pad them to a multiple of {} elements",
-        aligned_to, line_bytes / element_bytes(problem.dtype)));
+  return fastest.take();
+}
+
+Lowered lower_cublas_gemm(const Request& request) {
+  const Problem& problem = request.problem;
+  const auto path = fastest_path(problem.dtype, request.hardware);
+  if (const auto* refusal = std::get_if<Refusal>(&path)) return *refusal;
+  using enum DType;
+  if (auto refusal = require_dtype("cublas", problem.dtype, {fp64, fp32, tf32, fp16, bf16, fp8, int8, mxfp8, nvfp4})) {
+    refusal->reason += "; cutlass has one";
+    return *refusal;
   }
+  if (auto refusal = require_output_type(problem)) return *refusal;
+  if (needs_repacking(problem)) return lower_repacked(request);
+  return lower_from_menu("cuBLAS", std::get<MatrixPath>(path), request);
+}
+
+Lowered lower_cutlass_gemm(const Request& request) {
+  const auto path = fastest_path(request.problem.dtype, request.hardware);
+  if (const auto* refusal = std::get_if<Refusal>(&path)) return *refusal;
+  Lowered lowered = lower_from_menu("CUTLASS", std::get<MatrixPath>(path), request);
+  if (Plan* plan = std::get_if<Plan>(&lowered)) plan->unchecked = true;
   return lowered;
 }
 

@@ -47,6 +47,8 @@ constexpr std::array fp64_menu{
 constexpr int default_group_m = 8;
 constexpr int registers_besides_results = 24;
 
+bool is_integer(DType type) { return facts(type).product == DType::int32; }
+
 struct Menu {
   std::string_view family;
   std::span<const Entry> entries;
@@ -55,7 +57,7 @@ struct Menu {
 
 Menu menu_for(const Request& request, MatrixPath path, int alignment_bytes) {
   const DType type = request.problem.dtype;
-  const int element = static_cast<int>(element_bytes(type));
+  const int element = std::max(static_cast<int>(element_bytes(type)), 1);
   if (path == MatrixPath::fma)
     return {"cublas.fma", type == DType::fp64 ? std::span<const Entry>(fp64_menu) : fma_menu};
   if (type == DType::fp64) return {"cublas.multistage.fp64", fp64_menu};
@@ -65,7 +67,7 @@ Menu menu_for(const Request& request, MatrixPath path, int alignment_bytes) {
             request.hardware.shared.async_copy ? std::span<const Entry>(tensor_menu) : register_menu, register_bytes};
   }
   if (!request.hardware.shared.async_copy) return {"cublas.multistage", register_menu};
-  return type == DType::int8 ? Menu{"cublas.multistage.int8", int8_menu} : Menu{"cublas.multistage", tensor_menu};
+  return is_integer(type) ? Menu{"cublas.multistage.int8", int8_menu} : Menu{"cublas.multistage", tensor_menu};
 }
 
 }  // namespace
@@ -82,9 +84,9 @@ std::vector<GemmKernel> multistage_cublas_kernels(const Request& request, Matrix
     return pinned.tile_m.value_or(entry.tile_m) == entry.tile_m && pinned.tile_n.value_or(entry.tile_n) == entry.tile_n;
   };
 
-  // The int8 kernels cannot split k.
+  // The integer kernels cannot split k.
   Schedule unsplit = pinned;
-  if (problem.dtype == DType::int8) unsplit.splits = pinned.splits.value_or(1);
+  if (is_integer(problem.dtype)) unsplit.splits = pinned.splits.value_or(1);
   const Request listed{problem, unsplit, request.hardware, request.fitted};
   ShortList list(listed, path, tuning);
   const bool on_the_menu = std::ranges::any_of(menu.entries, has_pinned_tile);
@@ -98,7 +100,7 @@ std::vector<GemmKernel> multistage_cublas_kernels(const Request& request, Matrix
   kernels.reserve(list.choices().size());
   for (const TileChoice& tile : list.choices()) {
     const Entry& entry = menu.entries[tile.entry];
-    const Count stage = stage_bytes(tile.tile_m, tile.tile_n, tile_k_of(entry), problem.dtype);
+    const Count stage = stage_bytes(tile.tile_m, tile.tile_n, tile_k_of(entry), problem);
     const int warps = pinned.warps.value_or(entry.warps);
     GemmKernel kernel{.family = menu.family,
                       .tile_m = tile.tile_m,

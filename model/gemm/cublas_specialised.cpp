@@ -15,7 +15,6 @@ constexpr int side_unit = 8;
 constexpr int widest_instruction = 256;
 constexpr int step_bytes = 128;
 constexpr int instructions_in_a_step = 4;
-constexpr int most_stages = 16;
 constexpr int consumer_groups = 2;
 constexpr int threads = (consumer_groups + 1) * warpgroup_warps * warp_threads;
 constexpr int most_results_of_a_group = 128 * 176;  // that one warpgroup can hold in registers
@@ -62,7 +61,7 @@ int band_tiles(const TileChoice& tile, const Request& request) {
 GemmKernel build(const TileChoice& tile, int tile_k, const Request& request) {
   const Schedule& pinned = request.pinned;
   const Problem& problem = request.problem;
-  const Count stage = stage_bytes(tile.tile_m, tile.tile_n, tile_k, problem.dtype);
+  const Count stage = stage_bytes(tile.tile_m, tile.tile_n, tile_k, problem);
   const int results = tile.tile_m * tile.tile_n * (problem.dtype == DType::fp8 ? 2 : 1);
   const bool take_turns = results <= most_results_of_a_group;
   GemmKernel kernel{.family = family_of(problem),

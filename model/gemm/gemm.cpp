@@ -29,14 +29,15 @@ Tiling tiling_of(const GemmKernel& kernel, const Problem& problem) {
 std::vector<Operand> operands_of(const GemmKernel& kernel, const Problem& problem, const Tuning& tuning) {
   const DType stored = kernel.splits > 1 ? DType::fp32 : output_type(problem);
   const GemmPitches pitch = pitches(problem);
-  const auto input = [&](Count rows, Axes axes, int multicast, int tile_side, Count row_elements, Count pitch_bytes) {
+  const auto input = [&](Count rows, double bytes_each, Axes axes, int multicast, int tile_side, Count row_elements,
+                         Count pitch_bytes) {
     const double masked_rows =
         1.0 * round_up(rows, tile_side) / rows - 1;  // their copies fetch nothing, but are issued
     // A copy engine fetches a wide tile as boxes that are one line wide.
     const Count row_bytes = bytes_of(row_elements, problem.dtype);
     const RowAccess access{kernel.copy == CopyPath::bulk ? std::min<Count>(row_bytes, line_bytes) : row_bytes,
                            pitch_bytes, kernel.vector_bytes};
-    return Operand{.size = element_bytes(problem.dtype) * problem.batch * rows * problem.k,
+    return Operand{.size = bytes_each * problem.batch * rows * problem.k,
                    .axes = axes,
                    .multicast = 1.0 * multicast,
                    .dram_cost = dram_cost(access, tuning),
@@ -45,9 +46,9 @@ std::vector<Operand> operands_of(const GemmKernel& kernel, const Problem& proble
   Axes a_axes("1101");
   Axes b_axes("1110");
   if (kernel.bands_along_n) std::swap(a_axes, b_axes);
-  return {input(problem.m, a_axes, kernel.cluster.n, kernel.tile_m,
+  return {input(problem.m, a_element_bytes(problem), a_axes, kernel.cluster.n, kernel.tile_m,
                 a_runs_along_k(problem.layout) ? kernel.tile_k : kernel.tile_m, pitch.a),
-          input(problem.n, b_axes, kernel.cluster.m, kernel.tile_n,
+          input(problem.n, b_element_bytes(problem), b_axes, kernel.cluster.m, kernel.tile_n,
                 b_runs_along_k(problem.layout) ? kernel.tile_k : kernel.tile_n, pitch.b),
           {.size = element_bytes(stored) * problem.batch * problem.m * problem.n * kernel.splits,
            .written = true,
@@ -55,11 +56,17 @@ std::vector<Operand> operands_of(const GemmKernel& kernel, const Problem& proble
                {bytes_of(kernel.tile_n, stored), bytes_of(problem.n, stored), kernel.store_vector_bytes}, tuning)}};
 }
 
+/// What the warps read from shared memory in a step. Narrow weights stay narrow until they are in registers.
+Bytes fragment_bytes(const GemmKernel& kernel, const Problem& problem) {
+  const double narrowing = element_bytes(problem.dtype) - element_bytes(weight_type(problem));
+  return kernel.tile_k * (kernel.operand_reads * element_bytes(problem.dtype) - kernel.tile_n * narrowing);
+}
+
 void add_roles(const GemmKernel& kernel, const Problem& problem, const Tiling& tiling, const Tuning& tuning,
                Launch& launch) {
   const auto tiles = static_cast<double>(launch.grid.tiles());
   const double outputs = 1.0 * kernel.tile_m * kernel.tile_n;
-  const Bytes stage = stage_bytes(kernel.tile_m, kernel.tile_n, kernel.tile_k, problem.dtype);
+  const Bytes stage = stage_bytes(kernel.tile_m, kernel.tile_n, kernel.tile_k, problem);
   const Bytes result = launch.operands[c_operand].size / tiles;
 
   Action load{.kind = Action::Kind::load, .fills = operand_buffer};
@@ -71,14 +78,15 @@ void add_roles(const GemmKernel& kernel, const Problem& problem, const Tiling& t
                            launch.operands[b_operand].request_cost * kernel.tile_n) /
                           (kernel.tile_m + kernel.tile_n);
   const double copies = stage / kernel.vector_bytes * (1 + tuning.copy_request_share * (requests - 1));
-  Action multiply{.work = {.matrix_flops = 2 * outputs * kernel.tile_k,
-                           .fma_ops = kernel.copy == CopyPath::bulk ? 0 : tuning.copy_ops * copies,
-                           .shared_bytes = kernel.operand_reads * kernel.tile_k * element_bytes(problem.dtype) +
-                                           spill_bytes(kernel.registers, kernel.threads, tuning),
-                           .filled_bytes = stage * kernel.fill_passes,
-                           .wait = tuning.step_cycles + tuning.instruction_cycles * kernel.instructions +
-                                   tuning.copy_issue_cycles * requests * stage / line_bytes},
-                  .takes = operand_buffer};
+  Action multiply{
+      .work = {.matrix_flops = 2 * outputs * kernel.tile_k,
+               .fma_ops = (kernel.copy == CopyPath::bulk ? 0 : tuning.copy_ops * copies) +
+                          widening_ops(problem) * kernel.tile_n * kernel.tile_k,
+               .shared_bytes = fragment_bytes(kernel, problem) + spill_bytes(kernel.registers, kernel.threads, tuning),
+               .filled_bytes = stage * kernel.fill_passes,
+               .wait = tuning.step_cycles + tuning.instruction_cycles * kernel.instructions +
+                       tuning.copy_issue_cycles * requests * stage / line_bytes},
+      .takes = operand_buffer};
   // Results go through shared memory, which turns fragments into whole rows. The first leave while the rest are turned.
   const Work convert{.fma_ops = tuning.epilogue_ops * outputs, .shared_bytes = 2 * result};
   Action convert_first{
@@ -97,7 +105,7 @@ void add_roles(const GemmKernel& kernel, const Problem& problem, const Tiling& t
     multiply.work.wait += tuning.copy_round_cycles * stage / kernel.vector_bytes / kernel.threads;
     const Bytes fullest =
         stage_bytes(std::min<Count>(kernel.tile_m, problem.m), std::min<Count>(kernel.tile_n, problem.n),
-                    std::min<Count>(kernel.tile_k, problem.k), problem.dtype);
+                    std::min<Count>(kernel.tile_k, problem.k), problem);
     launch.efficiency.round_trips =
         std::max(tuning.round_trips * fullest / kernel.vector_bytes / kernel.threads / loads_in_a_round, 1.0);
     roles.push_back({{begin, load, multiply, convert_first, convert_rest}, kernel.warps});
@@ -136,6 +144,11 @@ Count stage_bytes(int tile_m, int tile_n, int tile_k, DType type) {
   return bytes_of((Count{tile_m} + tile_n) * tile_k, type);
 }
 
+Count stage_bytes(int tile_m, int tile_n, int tile_k, const Problem& problem) {
+  return static_cast<Count>(
+      std::ceil((a_element_bytes(problem) * tile_m + b_element_bytes(problem) * tile_n) * tile_k));
+}
+
 double warp_operand_reads(int tile_m, int tile_n, int warps) {
   double rows = tile_m;
   double columns = tile_n;
@@ -158,6 +171,7 @@ Plan lower_gemm(const GemmKernel& kernel, const Request& request) {
                                         .persistent = kernel.persistent,
                                         .math = problem.dtype,
                                         .path = kernel.path,
+                                        .sparse = problem.sparse,
                                         .efficiency = tuning.efficiency(),
                                         .code_bytes = 1024 * tuning.code_kib,
                                         .startup_us = tuning.startup_us});
@@ -169,6 +183,7 @@ Plan lower_gemm(const GemmKernel& kernel, const Request& request) {
   const Count outputs = problem.batch * problem.m * problem.n;
   plan.compulsory_read_bytes = launch.operands[a_operand].size + launch.operands[b_operand].size;
   plan.compulsory_write_bytes = element_bytes(output_type(problem)) * outputs;
+  plan.unchecked = has_narrow_weights(problem) || facts(problem.dtype).scale_block > 0;
   plan.tile_efficiency =
       1.0 * problem.m / (tiling.along_m * kernel.tile_m) * problem.n / (tiling.along_n * kernel.tile_n);
   plan.schedule = {.tile_m = kernel.tile_m,

@@ -2,6 +2,7 @@
 
 #include <string_view>
 
+#include "model/gemm/storage.hpp"
 #include "model/lowering/parts.hpp"
 #include "model/lowering/request.hpp"
 
@@ -55,6 +56,9 @@ GemmPitches pitches(const Problem& problem);
 /// The bytes of one step's tiles of A and B.
 Count stage_bytes(int tile_m, int tile_n, int tile_k, DType type);
 
+/// The same as the problem stores them, with scales, indices and narrow weights.
+Count stage_bytes(int tile_m, int tile_n, int tile_k, const Problem& problem);
+
 /// `operand_reads` when each warp loads the fragments of its own part of the tile, and the parts are nearly square.
 double warp_operand_reads(int tile_m, int tile_n, int warps);
 
@@ -62,6 +66,8 @@ double warp_operand_reads(int tile_m, int tile_n, int warps);
 Plan lower_gemm(const GemmKernel& kernel, const Request& request);
 
 Lowered lower_cublas_gemm(const Request& request);
+Lowered lower_cusparselt_gemm(const Request& request);
+Lowered lower_cutlass_gemm(const Request& request);
 Lowered lower_triton_gemm(const Request& request);
 
 }  // namespace tilecast

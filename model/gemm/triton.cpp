@@ -70,7 +70,7 @@ Lowered lower(const Request& request, MatrixPath fastest, int tile_m, int tile_n
   const bool pipelined = kernel.vector_bytes >= register_bytes && request.hardware.shared.async_copy;
   kernel.slots = pipelined ? std::max(stages - 1, 1) : 1;
   const int buffers = on_warpgroups && pipelined ? stages : kernel.slots;  // one more for the multiplication under way
-  const Count stage = stage_bytes(tile_m, tile_n, tile_k, problem.dtype);
+  const Count stage = stage_bytes(tile_m, tile_n, tile_k, problem);
   const Count conversion =
       std::min(static_cast<Count>(element_bytes(output_type(problem)) * tile_m * tile_n), most_conversion_bytes);
   kernel.shared_bytes = std::max(buffers * stage, on_warpgroups ? conversion / 2 : conversion);

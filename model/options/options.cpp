@@ -129,7 +129,7 @@ std::vector<Option> what_options() {
        {OptionType::word, [](Case& c, std::string_view text) { c.problem.dtype = operand_type(text); },
         [](const Case& c) { return std::string(name(c.problem.dtype)); }},
        "TYPE",
-       "fp64, fp32, tf32, fp16, bf16, fp8, int8 or int4"},
+       "fp64, fp32, tf32, fp16, bf16, fp8, int8, int4, mxfp8, mxfp4 or nvfp4"},
   };
 }
 

@@ -40,11 +40,8 @@ Dimension clusters(const Problem& problem, const Hardware& hardware) {
   return dimension;
 }
 
-}  // namespace
-
-ScheduleSpace cublas_gemm_space(const Request& request) {
+ScheduleSpace space_around(const Lowered& usual, const Request& request) {
   const Problem& problem = request.problem;
-  const Lowered usual = lower_cublas_gemm(request);
   const Plan* plan = std::get_if<Plan>(&usual);
   const Dimension splits = loop_splits(problem, request.hardware);
   if (plan != nullptr && plan->schedule.specialize == true) {
@@ -53,6 +50,14 @@ ScheduleSpace cublas_gemm_space(const Request& request) {
   return {{tile_sides(&Schedule::tile_m, 32, widest_instruction, problem.m),
            tile_sides(&Schedule::tile_n, 32, widest_instruction, problem.n), splits},
           true};
+}
+
+}  // namespace
+
+ScheduleSpace cublas_gemm_space(const Request& request) { return space_around(lower_cublas_gemm(request), request); }
+ScheduleSpace cutlass_gemm_space(const Request& request) { return space_around(lower_cutlass_gemm(request), request); }
+ScheduleSpace cusparselt_gemm_space(const Request& request) {
+  return space_around(lower_cusparselt_gemm(request), request);
 }
 
 }  // namespace tilecast

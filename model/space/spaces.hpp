@@ -7,6 +7,8 @@
 namespace tilecast {
 
 ScheduleSpace cublas_gemm_space(const Request& request);
+ScheduleSpace cusparselt_gemm_space(const Request& request);
+ScheduleSpace cutlass_gemm_space(const Request& request);
 ScheduleSpace triton_gemm_space(const Request& request);
 ScheduleSpace naive_gemm_space(const Request& request);
 ScheduleSpace simt_gemm_space(const Request& request);

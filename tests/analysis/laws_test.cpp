@@ -66,8 +66,7 @@ TEST_CASE("no answer does more operations or moves more bytes than the hardware 
     const Hardware& gpu = asked.hardware;
     const Launch& launch = asked.plan.main();
     RC_ASSERT(answer.clock_mhz <= gpu.clock.boost_mhz);
-    RC_ASSERT(answer.flops <=
-              answer.time_us * answer.clock_mhz * gpu.sm.count * matrix_flops_per_clock(launch.math, launch.path, gpu));
+    RC_ASSERT(answer.flops <= answer.time_us * answer.clock_mhz * gpu.sm.count * matrix_flops_per_clock(launch, gpu));
     RC_ASSERT(answer.traffic.dram_read + answer.traffic.dram_write <= answer.time_us * gpu.dram.bandwidth_gb_s * 1e3);
     RC_ASSERT(answer.traffic.l2_to_sm <=
               answer.time_us * gpu.clock.boost_mhz * gpu.sm.count * gpu.l2.sm_read_bytes_per_clock);

@@ -1,0 +1,91 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "model/gemm/cublas.hpp"
+#include "model/plan/occupancy.hpp"
+
+// cuSPARSELt as PyTorch calls it, without its search for an algorithm. On Hopper that is one persistent kernel, with
+// one tile whatever the shape.
+namespace tilecast {
+namespace {
+
+constexpr std::string_view family = "cusparselt";
+constexpr int usual_tile_m = 128;
+constexpr int usual_tile_n = 256;
+constexpr int step_bytes = 128;  // of a row of B
+constexpr int instructions_in_a_step = 2;
+constexpr int consumer_groups = 2;
+constexpr int threads = (consumer_groups + 1) * warpgroup_warps * warp_threads;
+constexpr int most_results = 128 * 320;
+constexpr int staging_bytes = 16 * 1024;
+constexpr int fewest_steps_to_split = 80;  // the profiler shows its split kernel from k = 5,500 on, in bf16
+constexpr int most_splits = 10;
+
+std::optional<Refusal> require_shape(const Problem& problem) {
+  const auto dense_unit = static_cast<Count>(widest_access_bytes / element_bytes(problem.dtype));
+  if (problem.m % (2 * dense_unit) == 0 && problem.k % (2 * dense_unit) == 0 && problem.n % dense_unit == 0)
+    return std::nullopt;
+  return unsupported(
+      fmt::format("cusparselt needs m and k in multiples of {} and n in multiples of {} for {}; pad them",
+                  2 * dense_unit, dense_unit, name(problem.dtype)));
+}
+
+GemmKernel specialised_kernel(const Request& request) {
+  const Schedule& pinned = request.pinned;
+  GemmKernel kernel{.family = family,
+                    .tile_m = pinned.tile_m.value_or(usual_tile_m),
+                    .tile_n = pinned.tile_n.value_or(usual_tile_n),
+                    .tile_k = pinned.tile_k.value_or(step_bytes / element_bytes(request.problem.dtype)),
+                    .warps = consumer_groups * warpgroup_warps,
+                    .group_m = pinned.group_m.value_or(request.fitted[family].band_tiles),
+                    .cluster = pinned.cluster.value_or(Cluster{}),
+                    .path = MatrixPath::async_mma,
+                    .copy = CopyPath::bulk,
+                    .persistent = pinned.persistent.value_or(true),
+                    .threads = threads};
+  const Count stage = stage_bytes(kernel.tile_m, kernel.tile_n, kernel.tile_k, request.problem);
+  kernel.slots = pinned.stages.value_or(
+      std::clamp<Count>((request.hardware.shared.max_block_bytes - staging_bytes) / stage, 2, most_stages));
+  kernel.shared_bytes = kernel.slots * stage + staging_bytes;
+  // Each instruction reads the kept half of a slab of A, and all of B.
+  const auto slabs = static_cast<double>(ceil_div(kernel.tile_m, warpgroup_rows));
+  kernel.operand_reads = slabs * (warpgroup_rows / 2.0 + kernel.tile_n);
+  kernel.instructions = slabs / consumer_groups * instructions_in_a_step;
+  const int limit = register_limit(threads, request.hardware);
+  kernel.registers =
+      allocate_registers(limit, 1.0 * limit * kernel.tile_m * kernel.tile_n / most_results, threads, request);
+  return kernel;
+}
+
+std::vector<GemmKernel> specialised_kernels(const Request& request) {
+  GemmKernel kernel = specialised_kernel(request);
+  kernel.splits = request.pinned.splits.value_or(1);
+  std::vector<GemmKernel> kernels{kernel};
+  if (request.pinned.splits || ceil_div(request.problem.k, kernel.tile_k) < fewest_steps_to_split) return kernels;
+  while (++kernel.splits <= most_splits) kernels.push_back(kernel);
+  return kernels;
+}
+
+}  // namespace
+
+Lowered lower_cusparselt_gemm(const Request& request) {
+  const Problem& problem = request.problem;
+  const Hardware& hardware = request.hardware;
+  using enum DType;
+  if (hardware.tensor.sparsity_speedup <= 1)
+    return unsupported(fmt::format("the {} has no tensor cores for 2:4 sparsity", hardware.product));
+  if (auto refusal = require_dtype("cusparselt", problem.dtype, {tf32, fp16, bf16, fp8, int8, nvfp4})) return *refusal;
+  const auto path = fastest_path(problem.dtype, hardware);
+  if (const auto* refusal = std::get_if<Refusal>(&path)) return *refusal;
+  if (auto refusal = require_shape(problem)) return *refusal;
+
+  const bool specialised = std::get<MatrixPath>(path) == MatrixPath::async_mma && hardware.shared.bulk_copy;
+  Lowered lowered = fastest_of(specialised ? specialised_kernels(request)
+                                           : multistage_cublas_kernels(request, MatrixPath::mma, widest_access_bytes),
+                               request);
+  if (Plan* plan = std::get_if<Plan>(&lowered)) plan->unchecked = !specialised || facts(problem.dtype).bits != 16;
+  return lowered;
+}
+
+}  // namespace tilecast
