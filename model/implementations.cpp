@@ -9,6 +9,7 @@
 #include "model/errors.hpp"
 #include "model/gemm/gemm.hpp"
 #include "model/own/lowering.hpp"
+#include "model/own/wgmma_gemm.hpp"
 #include "model/space/spaces.hpp"
 #include "model/suggest.hpp"
 
@@ -33,6 +34,7 @@ constexpr std::array implementations{
     Implementation{Kernel::gemm, "simt", lower_simt_gemm, simt_gemm_space},
     Implementation{Kernel::gemm, "wmma", lower_wmma_gemm, wmma_gemm_space},
     Implementation{Kernel::gemm, "mma", lower_mma_gemm, mma_gemm_space},
+    Implementation{Kernel::gemm, "wgmma", lower_wgmma_gemm, wgmma_gemm_space},
     Implementation{Kernel::flash_attn, "fa2", lower_fa2_attention, fa2_attention_space},
     Implementation{Kernel::flash_attn, "fa3", lower_fa3_attention, fa3_attention_space},
     Implementation{Kernel::flash_attn, "cudnn", lower_cudnn_attention, cudnn_attention_space},

@@ -21,6 +21,20 @@ void DeviceKernel::enqueue(const LaunchShape& shape, void** arguments) const {
   check(cudaLaunchKernelExC(&config, function(), arguments));
 }
 
+Count DeviceKernel::resident_blocks(const LaunchShape& shape) const {
+  cudaLaunchAttribute cluster{.id = cudaLaunchAttributeClusterDimension};
+  cluster.val.clusterDim = {static_cast<unsigned>(shape.cluster), 1, 1};
+  const cudaLaunchConfig_t config{.gridDim = dim3(shape.cluster),
+                                  .blockDim = dim3(shape.threads),
+                                  .dynamicSmemBytes = static_cast<std::size_t>(shape.shared_bytes),
+                                  .attrs = &cluster,
+                                  .numAttrs = 1};
+  int clusters = 0;
+  check(cudaOccupancyMaxActiveClusters(&clusters, function(), &config));
+  if (clusters == 0) throw InputError("this GPU has no room for a cluster of " + std::to_string(shape.cluster));
+  return Count{clusters} * shape.cluster;
+}
+
 Gpu::Gpu() {
   int devices = 0;
   const cudaError_t status = cudaGetDeviceCount(&devices);

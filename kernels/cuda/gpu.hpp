@@ -25,10 +25,13 @@ class DeviceKernel {
 
   /// Enqueues the kernel. Each argument must have exactly the size and layout of the kernel's parameter.
   template <class... Arguments>
-  void launch(const LaunchShape& shape, Arguments... arguments) const {
-    std::array<void*, sizeof...(Arguments)> pointers{static_cast<void*>(&arguments)...};
+  void launch(const LaunchShape& shape, const Arguments&... arguments) const {
+    std::array<void*, sizeof...(Arguments)> pointers{const_cast<void*>(static_cast<const void*>(&arguments))...};
     enqueue(shape, pointers.data());
   }
+
+  /// How many blocks of this shape the GPU holds at once, in whole clusters.
+  Count resident_blocks(const LaunchShape& shape) const;
 
   /// What the runtime's `cudaFunc...` and `cudaOccupancy...` calls take.
   const void* function() const { return handle_; }

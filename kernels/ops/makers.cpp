@@ -7,6 +7,7 @@
 namespace tilecast {
 
 extern const WorkloadMaker own_gemm_maker, cublas_gemm_maker, unfused_attention_maker, mma_attention_maker;
+extern const WorkloadMaker wgmma_gemm_maker;
 
 const WorkloadMaker& find_maker(const CaseFields& fields) {
   struct Row {
@@ -20,6 +21,7 @@ const WorkloadMaker& find_maker(const CaseFields& fields) {
       Row{"gemm", "simt", &own_gemm_maker},
       Row{"gemm", "wmma", &own_gemm_maker},
       Row{"gemm", "mma", &own_gemm_maker},
+      Row{"gemm", "wgmma", &wgmma_gemm_maker},
       Row{"flash_attn", "unfused", &unfused_attention_maker},
       Row{"flash_attn", "mma", &mma_attention_maker},
   };

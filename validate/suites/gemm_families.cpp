@@ -75,6 +75,20 @@ std::vector<SuiteFamily> gemm_families() {
         {"int8", 1, 10, gemm_of<DType::int8>},
         {"warm", 1, 10, aligned_gemm, warm_cache},
         {"sustained", 0, 3, llm_prefill, sustained_load}}},
+      {gemm,
+       "wgmma",
+       wgmma_gemm_schedule,
+       gemm_extent,
+       1e12,
+       {{"random", 4, 55, aligned_gemm},
+        {"llm_prefill", 2, 20, llm_prefill},
+        {"llm_decode", 1, 10, llm_decode},
+        {"batched", 1, 10, batched_gemm},
+        {"fp8", 2, 20, gemm_of<DType::fp8>},
+        {"warm", 1, 10, aligned_gemm, warm_cache},
+        {"sustained", 0, 1, llm_prefill, sustained_load}},
+       std::nullopt,
+       is_hopper},
   };
 }
 

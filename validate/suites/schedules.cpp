@@ -4,6 +4,7 @@
 
 #include "model/own/attention_geometry.hpp"
 #include "model/own/gemm_geometry.hpp"
+#include "model/own/wgmma_gemm_geometry.hpp"
 
 namespace tilecast {
 namespace {
@@ -92,6 +93,24 @@ std::optional<DrawnSchedule> mma_gemm_schedule(Random& random, const Problem& pr
   tiling.splits = splits_for(random, tiles, problem.k / tiling.tile_k);
   tiling.swizzle = random.chance(90);
   return own_gemm(OwnGemm::mma, problem, tiling);
+}
+
+std::optional<DrawnSchedule> wgmma_gemm_schedule(Random& random, const Problem& problem) {
+  Schedule schedule{.tile_m = random.pick({64, 128, 128, 256}),
+                    .tile_n = random.pick({32, 64, 64, 96, 128, 128, 128, 160, 192, 192, 224, 256, 256, 256}),
+                    .tile_k = random.pick({128, 128, 128, 128, 128, 256}) / whole_bytes(problem.dtype),
+                    .group_m = random.pick({1, 4, 8, 8, 16, 16}),
+                    .cluster = random.pick<Cluster>({{1, 1}, {1, 1}, {2, 1}, {2, 1}, {1, 2}, {1, 2}, {2, 2}}),
+                    .persistent = random.chance(85),
+                    .specialize = random.chance(85),
+                    .tma = random.chance(85)};
+  if (!*schedule.tma) schedule.cluster = Cluster{};
+  if (random.chance(25)) schedule.stages = random.pick({2, 3, 4});
+  const WgmmaGemmTiling tiling = complete_wgmma_gemm_tiling(problem, schedule, hopper_shared_bytes);
+  if (!wgmma_gemm_objection(problem, tiling).empty()) return std::nullopt;
+  schedule.stages = tiling.stages;
+  schedule.warps = tiling.warps;
+  return DrawnSchedule{schedule, wgmma_gemm_geometry(problem, tiling).shared_bytes};
 }
 
 std::optional<DrawnSchedule> unfused_schedule(Random& random, const Problem& problem) {

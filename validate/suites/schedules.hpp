@@ -25,6 +25,7 @@ std::optional<DrawnSchedule> naive_schedule(Random& random, const Problem& probl
 std::optional<DrawnSchedule> simt_schedule(Random& random, const Problem& problem);
 std::optional<DrawnSchedule> wmma_schedule(Random& random, const Problem& problem);
 std::optional<DrawnSchedule> mma_gemm_schedule(Random& random, const Problem& problem);
+std::optional<DrawnSchedule> wgmma_gemm_schedule(Random& random, const Problem& problem);
 std::optional<DrawnSchedule> unfused_schedule(Random& random, const Problem& problem);
 std::optional<DrawnSchedule> mma_attention_schedule(Random& random, const Problem& problem);
 

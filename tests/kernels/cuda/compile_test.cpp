@@ -40,6 +40,11 @@ std::vector<CaseFields> sample_cases() {
           gemm("mma", "tf32", {{"layout", "nn"}, {"tile_m", 32}, {"tile_n", 32}, {"tile_k", 64}}),
           gemm("mma", "int8", {{"splits", 2}}),
           gemm("mma", "int8", {{"k", 4095}, {"tile_m", 16}, {"warps", 8}}),
+          gemm("wgmma", "bf16"),
+          gemm("wgmma", "fp8"),
+          gemm("wgmma", "fp16", {{"layout", "tn"}, {"tile_m", 256}, {"tile_n", 192}, {"cluster", "2x2"}}),
+          gemm("wgmma", "bf16", {{"out_dtype", "fp32"}, {"specialize", 0}, {"tile_m", 64}, {"tile_n", 96}}),
+          gemm("wgmma", "bf16", {{"tma", 0}}),
           attention("unfused", "bf16", 64),
           attention("mma", "bf16", 128),
           attention("mma", "fp16", 64),
@@ -53,13 +58,15 @@ const DiskCache& build_cache() {
   return cache;
 }
 
-TEST_CASE("every kernel compiles for sm_80 and sm_90 without spilling") {
+TEST_CASE("every kernel compiles without spilling for sm_90, and unless it needs wgmma for sm_80") {
   const int target = GENERATE(80, 90);
   std::vector<Program> programs{{"data.cu"}, {"timer.cu"}};
   for (const CaseFields& fields : sample_cases()) std::ranges::copy(programs_of(fields), std::back_inserter(programs));
+  std::set<std::string> files;
+  for (const Program& program : programs) files.insert(program.file);
+  std::erase_if(programs, [&](const Program& program) { return program.arch_specific && target != 90; });
   compile_all(programs, target, build_cache());
 
-  std::set<std::string> files;
   for (const Program& program : programs) {
     std::string options;
     for (const auto& [name, value] : program.defines) options += " " + name + "=" + std::to_string(value);
@@ -68,7 +75,6 @@ TEST_CASE("every kernel compiles for sm_80 and sm_90 without spilling") {
     CHECK(binary.cubin.starts_with("\177ELF"));
     CHECK(binary.registers > 0);
     CHECK(binary.local_bytes == 0);
-    files.insert(program.file);
   }
   for (const auto& entry : std::filesystem::directory_iterator(TILECAST_SOURCE_DIR "/kernels/device")) {
     INFO("add a case that uses " << entry.path().filename());
@@ -111,6 +117,8 @@ TEST_CASE("a program that does not compile costs only itself, and says why") {
 TEST_CASE("a case that cannot run is refused before anything is compiled") {
   CHECK_THROWS_WITH(programs_of(gemm("triton", "bf16")), mentions("it has gemm cublas"));
   CHECK_THROWS_WITH(programs_of(gemm("mma", "bf16", {{"stages", 1}})), mentions("stages must be"));
+  CHECK_THROWS_WITH(programs_of(gemm("wgmma", "bf16", {{"k", 4092}})), mentions("--impl mma"));
+  CHECK_THROWS_WITH(programs_of(gemm("wgmma", "bf16", {{"cluster", "two"}})), mentions("like 2x1"));
   CHECK_THROWS_WITH(programs_of(attention("mma", "bf16", 128, {{"seq_kv", 1 << 25}})), mentions("64 GiB"));
 }
 

@@ -1,0 +1,120 @@
+// Our GEMM for Hopper: its variants, tensor maps and grid.
+#include "kernels/cuda/tensor_map.hpp"
+#include "kernels/ops/gemm.hpp"
+#include "model/errors.hpp"
+#include "model/own/wgmma_gemm_geometry.hpp"
+
+namespace tilecast {
+namespace {
+
+constexpr int hopper = 90;
+
+struct WgmmaGemmCase {
+  Problem problem;
+  WgmmaGemmTiling tiling;
+};
+
+std::optional<Cluster> read_cluster(const CaseFields& fields) {
+  const std::string text = fields.text("cluster", "");
+  if (text.empty()) return std::nullopt;
+  refuse_if(text.size() == 3 && text[1] == 'x' ? "" : "the case's 'cluster' must be like 2x1");
+  return Cluster{text[0] - '0', text[2] - '0'};
+}
+
+WgmmaGemmCase read_case(const CaseFields& fields) {
+  const auto given = [&](const std::string& key) {
+    const int value = fields.number(key, 0);
+    return value == 0 ? std::nullopt : std::optional(value);
+  };
+  const Problem problem = read_gemm_problem(fields);
+  const Schedule pinned{.tile_m = given("tile_m"),
+                        .tile_n = given("tile_n"),
+                        .tile_k = given("tile_k"),
+                        .stages = given("stages"),
+                        .warps = given("warps"),
+                        .group_m = given("group_m"),
+                        .cluster = read_cluster(fields),
+                        .persistent = fields.flag("persistent", true),
+                        .specialize = fields.flag("specialize", true),
+                        .tma = fields.flag("tma", true)};
+  const WgmmaGemmTiling tiling = complete_wgmma_gemm_tiling(problem, pinned, hopper_shared_bytes);
+  refuse_if(wgmma_gemm_objection(problem, tiling));
+  refuse_if(fields.number("splits", 1) > 1 ? "only mma splits k" : "");
+  return {problem, tiling};
+}
+
+Program program_of(const Problem& problem, const WgmmaGemmTiling& tiling) {
+  const WgmmaGemmGeometry block = wgmma_gemm_geometry(problem, tiling);
+  return {"gemm_wgmma.cu",
+          {{"TYPE", static_cast<int>(problem.dtype)},
+           {"OUT_TYPE", static_cast<int>(gemm_output(problem))},
+           {"A_TRANSPOSED", a_transposed(problem.layout)},
+           {"B_TRANSPOSED", b_transposed(problem.layout)},
+           {"TILE_M", tiling.tile_m},
+           {"TILE_N", tiling.tile_n},
+           {"TILE_K", tiling.tile_k},
+           {"STAGES", tiling.stages},
+           {"WARPS", tiling.warps},
+           {"CLUSTER_M", tiling.cluster.m},
+           {"CLUSTER_N", tiling.cluster.n},
+           {"TMA", tiling.tma},
+           {"SPECIALIZE", tiling.specialize},
+           {"CHUNK_BYTES", block.chunk_bytes},
+           {"LATE_STORES", block.late_stores},
+           {"RUN_STEPS", wgmma_fp8_run / tiling.tile_k},
+           {"MIN_BLOCKS", blocks_by_registers(block.register_cap, block.threads)}},
+          true};
+}
+
+/// A box is one block's share of a layer of the tile, or of one of the layer's panels.
+TensorMap operand_map(const void* data, const Problem& problem, Count outer, int side, bool in_panels, int sharers) {
+  const int layer = wgmma_layer_bytes / whole_bytes(problem.dtype);
+  if (in_panels) {
+    return make_tensor_map(data, problem.dtype, {{outer, layer}, {problem.k, layer / sharers}, {problem.batch}});
+  }
+  return make_tensor_map(data, problem.dtype, {{problem.k, layer}, {outer, side / sharers}, {problem.batch}});
+}
+
+/// All the blocks that fit, or a few fewer where that adds no wave: equal waves share more in L2, and draw less power.
+Count persistent_blocks(Count tiles, Count resident, Cluster cluster) {
+  constexpr Count fewest_for_each_spared = 32;
+  if (tiles <= resident) return tiles;
+  const Count even = round_up(ceil_div(tiles, ceil_div(tiles, resident)), cluster.blocks());
+  return resident - even <= resident / fewest_for_each_spared ? even : resident;
+}
+
+std::vector<Program> programs(const CaseFields& fields) {
+  const auto [problem, tiling] = read_case(fields);
+  return {program_of(problem, tiling), gemm_reference_program()};
+}
+
+Workload make(Testbed& testbed, const CaseFields& fields) {
+  const auto [problem, tiling] = read_case(fields);
+  Gpu& gpu = testbed.gpu;
+  refuse_if(gpu.compute_capability() == hopper ? "" : "only Hopper (compute capability 9.0) has wgmma: use --impl mma");
+  const WgmmaGemmGeometry block = wgmma_gemm_geometry(problem, tiling);
+  require_shared_bytes(gpu, block.shared_bytes);
+  const DeviceKernel multiply = gpu.kernel(program_of(problem, tiling), "gemm_wgmma");
+
+  const GemmData data = make_gemm_data(testbed, problem, {.group_m = tiling.group_m});
+  const GemmArguments gemm = data.arguments;
+  const Cluster cluster = tiling.cluster;
+  const DType out = gemm_output(problem);
+  const TensorMap a = operand_map(gemm.a, problem, problem.m, tiling.tile_m, a_transposed(problem.layout), cluster.n);
+  const TensorMap b = operand_map(gemm.b, problem, problem.n, tiling.tile_n, !b_transposed(problem.layout), cluster.m);
+  const TensorMap c = make_tensor_map(
+      gemm.c, out, {{problem.n, block.chunk_bytes / whole_bytes(out)}, {problem.m, wgmma_chunk_rows}, {problem.batch}});
+
+  const Count tiles = round_up(ceil_div(problem.m, tiling.tile_m), cluster.m) *
+                      round_up(ceil_div(problem.n, tiling.tile_n), cluster.n) * problem.batch;
+  refuse_if(tiles < max_dimension ? "" : "there are too many tiles: use a larger tile");
+  LaunchShape shape{tiles, block.threads, block.shared_bytes, cluster.blocks()};
+  if (tiling.persistent) shape.blocks = persistent_blocks(tiles, multiply.resident_blocks(shape), cluster);
+  return {[=] { multiply.launch(shape, gemm, a, b, c); }, data.verify};
+}
+
+}  // namespace
+
+extern const WorkloadMaker wgmma_gemm_maker{programs, make};
+
+}  // namespace tilecast

@@ -1,0 +1,57 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "model/engine/clock.hpp"
+#include "model/own/wgmma_gemm.hpp"
+
+namespace tilecast {
+namespace {
+
+/// At the clock that the plan's power allows. These kernels run at that limit, where less traffic means more speed.
+double settled_time_us(const Plan& plan, const Hardware& hardware) {
+  const CacheRules rules(plan, hardware, Cache::cold);
+  double time_us = 0;
+  for (const Launch& launch : plan.launches) {
+    Placement placement = place(launch, hardware);
+    const L2Traffic traffic = estimate_l2_traffic(launch, placement, rules);
+    const CostedLaunch costed = cost_launch(launch, std::move(placement), traffic, hardware);
+    const auto [clock_mhz, timing] = settle_clock(costed, hardware, {});
+    time_us += costed.overhead_us + timing.cycles / clock_mhz;
+  }
+  return time_us;
+}
+
+}  // namespace
+
+std::optional<Refusal> require_wgmma(const Hardware& hardware) {
+  const bool has_instruction = std::ranges::count(hardware.tensor.instructions, TensorInstruction::wgmma) > 0;
+  if (has_instruction && hardware.shared.bulk_copy) return std::nullopt;
+  const char* lack = has_instruction             ? "lacks TMA"
+                     : hardware.shared.bulk_copy ? "lacks that instruction"
+                                                 : "has neither";
+  return unsupported(fmt::format("wgmma needs Hopper's warpgroup instruction and TMA, and the {} {}; use --impl mma",
+                                 hardware.product, lack));
+}
+
+Lowered fastest_in(ScheduleSpace space, const Request& request,
+                   Lowered (*lower_with)(const Schedule&, const Request&)) {
+  space.give({{request.pinned}});
+  std::optional<Plan> best;
+  double best_us = 0;
+  for (Count index = 0; index < static_cast<Count>(space.size()); ++index) {
+    const Schedule schedule = space.at(index);
+    if (!space.why_pointless(schedule).empty()) continue;
+    Lowered lowered = lower_with(schedule, request);
+    Plan* plan = std::get_if<Plan>(&lowered);
+    if (plan == nullptr || require_fit(*plan, request.hardware)) continue;
+    const double time_us = settled_time_us(*plan, request.hardware);
+    if (best && time_us >= best_us) continue;
+    best = std::move(*plan);
+    best_us = time_us;
+  }
+  return best ? std::move(*best) : lower_with(request.pinned, request);
+}
+
+}  // namespace tilecast
