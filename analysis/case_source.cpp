@@ -6,6 +6,7 @@
 #include "model/errors.hpp"
 #include "model/implementations.hpp"
 #include "model/input/text.hpp"
+#include "model/spec/mig.hpp"
 #include "model/suggest.hpp"
 
 namespace tilecast {
@@ -16,12 +17,12 @@ const Cell* find_cell(const std::vector<Cell>& cells, std::string_view name) {
   return found == cells.end() ? nullptr : &*found;
 }
 
-/// Removes the `hw` cell, and returns its text.
-std::optional<std::string> take_hardware(std::vector<Cell>& cells) {
-  const Cell* cell = find_cell(cells, "hw");
-  std::optional<std::string> name = cell == nullptr ? std::nullopt : std::optional(cell->text);
-  std::erase_if(cells, [](const Cell& other) { return other.name == "hw"; });
-  return name;
+/// Removes the `hw` or the `mig` cell, and returns its text.
+std::optional<std::string> take(std::vector<Cell>& cells, std::string_view name) {
+  const Cell* cell = find_cell(cells, name);
+  std::optional<std::string> text = cell == nullptr ? std::nullopt : std::optional(cell->text);
+  std::erase_if(cells, [&](const Cell& other) { return other.name == name; });
+  return text;
 }
 
 void check_implementation(const std::string& given, std::span<const Kernel> kernels) {
@@ -66,7 +67,14 @@ CaseSource::CaseSource(const CaseQuery& query)
 void CaseSource::check_values(const Axis& axis) {
   for (const std::string& value : axis.extremes()) {
     if (axis.name() == "hw") {
-      spec_named(value);
+      if (std::ranges::count(axes_, "mig", &Axis::name) == 0) spec_named(value);
+      continue;
+    }
+    if (axis.name() == "mig") {
+      const bool rows_name_gpus =
+          table_ && !ignore_table_hardware_ && std::ranges::count(table_->columns(), "hw", &Column::name) > 0;
+      for (const std::string& gpu : std::ranges::find(axes_, "hw", &Axis::name)->extremes())
+        spec_named(rows_name_gpus ? gpu : slice_name(gpu, value));
       continue;
     }
     if (axis.name() == "impl") check_implementation(value, kernels_);
@@ -99,7 +107,7 @@ bool CaseSource::next_row() {
   auto row = table_ ? table_->next() : std::nullopt;
   if (!row) return false;
   row_ = std::move(*row);
-  if (ignore_table_hardware_) take_hardware(row_.cells);
+  if (ignore_table_hardware_) take(row_.cells, "hw");
   Kernel kernel = default_kernel_;
   try {
     if (const Cell* cell = find_cell(row_.cells, "kernel")) kernel = parse_kernel(cell->text);
@@ -128,9 +136,10 @@ std::optional<SourcedCase> CaseSource::next() {
   sourced.cells.insert(sourced.cells.end(), fallbacks.begin(), fallbacks.end());
   if (!sourced.error.empty()) return sourced;
   try {
-    const std::string hardware = take_hardware(own).value_or(take_hardware(fallbacks).value_or(""));
+    const std::string hardware = take(own, "hw").value_or(take(fallbacks, "hw").value_or(""));
+    const std::string profile = take(own, "mig").value_or(take(fallbacks, "mig").value_or("none"));
     sourced.request = make_case(own, fallbacks);
-    sourced.spec = spec_named(hardware);
+    sourced.spec = spec_named(slice_name(hardware, profile));
   } catch (const InputError& error) {
     sourced.error = error.what();
   }

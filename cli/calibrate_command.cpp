@@ -99,6 +99,7 @@ Count store(Database& database, Run run, const RawMeasurements& raw, const Spec&
 
 ExitStatus run_calibrate(const Arguments& arguments) try {
   const Format format = output_format(arguments);
+  refuse_slices(arguments);
   std::optional<Spec> given;
   if (const auto hw = arguments.value("hw")) given = load_spec(*hw);
   check_output(arguments, "out");
@@ -140,6 +141,7 @@ Command calibrate_command() {
           .summary = "Run microbenchmarks on the GPU, and write a spec from them",
           .usage = "[OPTIONS]",
           .flags = {{"hw", "GPU", "the spec to start from (default: the GPU's own, or else the nearest)"},
+                    {"mig", "PROFILE", "refused: a MIG slice is derived from the spec of its whole GPU"},
                     {"out", "FILE", "write a spec that extends it"},
                     {"raw", "FILE", "save the raw measurements"},
                     {"replay", "FILE", "read measurements that --raw saved, and use no GPU"},

@@ -4,10 +4,15 @@
 
 #include <algorithm>
 
+#include "model/errors.hpp"
 #include "model/implementations.hpp"
 
 namespace tilecast {
 namespace {
+
+constexpr std::string_view no_measured_slices =
+    "a MIG slice is for prediction only: tilecast measures whole GPUs, and never changes their settings; leave out "
+    "--mig";
 
 std::string section_of(const Option& option) {
   switch (option.group) {
@@ -46,6 +51,7 @@ std::string help_of(const Option& option) {
 std::vector<Flag> case_flags() {
   std::vector<Flag> flags{
       {"hw", "GPU", fmt::format("a name from 'tilecast hw list', or a spec file (default {})", default_hardware)},
+      mig_flag(),
       set_flag(),
       {"cases", "FILE", "a CSV table with a case in each row, under the options' names; - is standard input"},
   };
@@ -61,11 +67,22 @@ CaseQuery case_query(const Arguments& arguments) {
   CaseQuery query{.settings = arguments.values("set"), .table = arguments.value("cases")};
   for (const auto& [name, text] : arguments.flags) {
     const Option* option = find_option(name);
-    if (option == nullptr && name != "hw") continue;
+    if (option == nullptr && name != "hw" && name != "mig") continue;
     const bool switch_alone = option != nullptr && option->access.type == OptionType::flag && text.empty();
     query.options.push_back({name, switch_alone ? "on" : text});
   }
   return query;
+}
+
+Flag mig_flag() { return {"mig", "PROFILE", "a MIG slice of the GPU, such as 3g.40gb; for prediction only"}; }
+
+void refuse_slice(const Hardware& hardware) {
+  if (hardware.mig.slice) throw InputError(std::string(no_measured_slices));
+}
+
+void refuse_slices(const Arguments& arguments) {
+  if (arguments.has("mig")) throw InputError(std::string(no_measured_slices));
+  if (const auto hw = arguments.value("hw"); hw && hw->find(',') == std::string::npos) refuse_slice(load_hardware(*hw));
 }
 
 Flag set_flag() {

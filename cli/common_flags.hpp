@@ -9,11 +9,17 @@
 // Flags that several commands share.
 namespace tilecast {
 
-/// `--hw`, `--set`, `--cases` and every option of the option table.
+/// `--hw`, `--mig`, `--set`, `--cases` and every option of the option table.
 std::vector<Flag> case_flags();
 
 /// What those flags ask for.
 CaseQuery case_query(const Arguments& arguments);
+
+Flag mig_flag();
+
+/// For commands that measure. These throw an InputError for a MIG slice, and for flags that name one.
+void refuse_slice(const Hardware& hardware);
+void refuse_slices(const Arguments& arguments);
 
 Flag set_flag();
 Flag format_flag();

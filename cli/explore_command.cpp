@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "cli/common_flags.hpp"
 #include "cli/console.hpp"
 #include "cli/database_flags.hpp"
 #include "cli/explore_measure.hpp"
@@ -72,7 +73,8 @@ void save_picks(Saver& saver, const Explored& explored) {
 
 void compare_variants(const Study& study, const Explored& base, const ExploreRequest& request, ExploreOutput& output,
                       Saver& saver, Pictures& pictures, Progress& progress) {
-  const std::vector<Variant> resources = request.sensitivity ? sensitivity_variants() : std::vector<Variant>();
+  const std::vector<Variant> resources =
+      request.sensitivity ? sensitivity_variants(base.source.request.problem.kernel) : std::vector<Variant>();
   const Count variants = base.found.picks.empty() ? 0 : std::max(std::ssize(resources), study.settings().variants());
   std::vector<Record> page{Study::baseline_record(base)};
   bool continued = false;
@@ -101,7 +103,8 @@ ExitStatus predict_picks(const ExploreRequest& request, const Arguments& argumen
   Study study(request.query);
   std::ranges::for_each(study.cases().take_warnings(), print_warning);
   const auto cases = study.cases().size();
-  const Count variants = request.sensitivity ? std::ssize(sensitivity_variants()) : study.settings().variants();
+  const Count variants = request.sensitivity ? std::ssize(sensitivity_variants(study.cases().kernels().front()))
+                                             : study.settings().variants();
   Search search = request.search(cases == 1 && variants == 0);
   if (variants > 0) search = {.top = 1, .threads = request.threads};
   study.check_size(1 + variants);
@@ -127,6 +130,7 @@ ExitStatus predict_picks(const ExploreRequest& request, const Arguments& argumen
 
 ExitStatus measure_and_print(ExploreRequest request, const Arguments& arguments, Pictures& pictures) {
   request.query.ignore_table_hardware = true;
+  refuse_slices(arguments);
   // Mistakes in the input show on a machine without a GPU too. A pipe can be read only once, so it has to wait.
   if (!request.query.table || std::filesystem::is_regular_file(*request.query.table)) {
     if (const Study study(request.query); study.first_case() != nullptr) check_takes_schedule(*study.first_case());
@@ -142,6 +146,7 @@ ExitStatus measure_and_print(ExploreRequest request, const Arguments& arguments,
   Count picks = 0;
   study.run(request.search(one_case), [&](Explored& explored) {
     faults.note(explored);
+    if (explored.source.spec) refuse_slice(explored.source.spec->hardware);
     picks += std::ssize(explored.records);
     if (picks > max_validated_cases) {
       throw InputError(fmt::format("--measure times at most {} schedules at once; lower --top", max_validated_cases));

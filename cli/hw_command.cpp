@@ -6,6 +6,7 @@
 #include "cli/common_flags.hpp"
 #include "cli/console.hpp"
 #include "model/errors.hpp"
+#include "model/spec/mig.hpp"
 #include "model/suggest.hpp"
 
 namespace tilecast {
@@ -15,14 +16,16 @@ std::vector<Record> list_specs(const Arguments& arguments) {
   if (arguments.words.size() > 1 || arguments.has("set"))
     throw InputError("'hw list' takes no GPU and no --set; use 'hw show'");
   std::vector<Record> rows;
-  for (const std::string_view name : shipped_spec_names()) rows.push_back(spec_summary(shipped_spec(name).hardware));
+  const std::string profile = arguments.value("mig").value_or("none");
+  for (const std::string& name : shipped_slice_names(profile)) rows.push_back(spec_summary(load_hardware(name)));
   return rows;
 }
 
 std::vector<Record> show_spec(const Arguments& arguments) {
   if (arguments.words.size() < 2)
     throw InputError("'hw show' needs a GPU's name or a spec file, as in 'tilecast hw show h100'");
-  const Spec spec = with_settings(load_spec(arguments.words[1]), arguments.values("set"));
+  const Spec spec = with_settings(load_spec(slice_name(arguments.words[1], arguments.value("mig").value_or("none"))),
+                                  arguments.values("set"));
   std::ranges::for_each(spec.warnings, print_warning);
   return spec_records(spec);
 }
@@ -42,8 +45,8 @@ Command hw_command() {
   return {.name = "hw",
           .summary = "List the shipped GPUs, or show one with its peaks and the origin of each figure",
           .usage = "list | show GPU [OPTIONS]",
-          .flags = {set_flag(), format_flag()},
-          .examples = {"tilecast hw list", "tilecast hw show h100",
+          .flags = {mig_flag(), set_flag(), format_flag()},
+          .examples = {"tilecast hw list", "tilecast hw show h100", "tilecast hw show h100 --mig 3g.40gb",
                        "tilecast hw show a100 --set sm.count=128 --format json"},
           .run = run_hw,
           .most_words = 2};

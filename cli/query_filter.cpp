@@ -12,6 +12,7 @@
 #include "model/errors.hpp"
 #include "model/input/text.hpp"
 #include "model/options/shorthands.hpp"
+#include "model/spec/mig.hpp"
 
 namespace tilecast {
 namespace {
@@ -94,6 +95,16 @@ void add_names(std::vector<std::string> Filter::* list, Filter& filter, const st
   }
 }
 
+std::vector<std::string> hardware_names(const Arguments& arguments) {
+  if (!arguments.has("mig")) return list_flag(arguments, "hw");
+  std::vector<std::string> names;
+  for (const std::string& profile : list_flag(arguments, "mig")) {
+    for (const std::string& gpu : list_flag(arguments, "hw")) names.push_back(slice_name(gpu, profile));
+    if (!arguments.has("hw")) std::ranges::move(shipped_slice_names(profile), std::back_inserter(names));
+  }
+  return names;
+}
+
 }  // namespace
 
 std::vector<std::string_view> stored_option_names() {
@@ -112,6 +123,7 @@ std::vector<Flag> filter_flags() {
       {"since", "DATE", "runs begun on or after this UTC date, as in 2026-12-01 or 2026-12-01T09:30"},
       {"until", "DATE", "runs begun on or before it"},
       {"hw", "GPU", "the name of the spec, or of the GPU as its driver gives it"},
+      {"mig", "PROFILE", "predictions for this MIG slice of those GPUs, or of any shipped one"},
       {"kernel", "NAME", "the operator"},
       {"impl", "NAME", "the implementation"},
   };
@@ -134,7 +146,7 @@ Filter query_filter(const Arguments& arguments, const Database& database) {
   for (const std::string& impl : list_flag(arguments, "impl")) filter.impls.push_back(lower_case(impl));
   add_names(&Filter::kernels, filter, list_flag(arguments, "kernel"), database,
             [](const std::string& text) { return name(parse_kernel(text)); });
-  add_names(&Filter::hardware, filter, list_flag(arguments, "hw"), database,
+  add_names(&Filter::hardware, filter, hardware_names(arguments), database,
             [](const std::string& text) { return load_hardware(text).name; });
   for (const auto& [name, text] : case_query(arguments).options) {
     const Option* option = find_option(name);

@@ -58,6 +58,8 @@ void keep_shard(std::vector<Item>& items, const Shard& shard) {
 
 /// The recordings of the GPU that `--hw` describes, or of all GPUs, with the command line's spec and engine.
 std::vector<CaseQuery> wanted_recordings(const Arguments& arguments, const CaseQuery& given) {
+  if (arguments.has("mig"))
+    throw InputError("the recordings are of whole GPUs; with --mig, name a table of your own, as in --replay FILE");
   std::vector<CaseQuery> queries = recordings_in(program_folder() / "tilecast-recorded");
   if (const auto hw = arguments.value("hw")) {
     const Hardware wanted = load_hardware(*hw);
@@ -187,7 +189,11 @@ Validated begin(const Arguments& arguments, const ValidateRequest& request, std:
 
 Validated measure(const Arguments& arguments, const ValidateRequest& request, Remarks& remarks) {
   // Read first, so that a mistake in the input shows on a machine without a GPU too.
+  refuse_slices(arguments);
   std::vector<SourcedCase> cases = read_all(request.query, remarks);
+  for (const SourcedCase& each : cases) {
+    if (each.spec) refuse_slice(each.spec->hardware);
+  }
   Rig rig(program_folder());
   Database database(database_path(arguments), Database::Access::write);
   Validated validated = begin(arguments, request, std::move(cases), database, rig, remarks);

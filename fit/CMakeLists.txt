@@ -1,6 +1,6 @@
 find_package(Boost CONFIG REQUIRED)
 
-tilecast_library(fit fitter.cpp least_errors.cpp samples.cpp)
+tilecast_library(fit collectives.cpp fitter.cpp least_errors.cpp samples.cpp)
 target_link_libraries(tilecast_fit PUBLIC tilecast_analysis PRIVATE Boost::headers fmt::fmt)
 
 add_executable(tilecast-fit main.cpp)

@@ -9,6 +9,7 @@
 #include <set>
 
 #include "cli/command.hpp"
+#include "fit/collectives.hpp"
 #include "fit/fitter.hpp"
 #include "model/errors.hpp"
 
@@ -51,17 +52,58 @@ std::vector<std::string> families_to_fit(const FittedConstants& constants, const
   return names;
 }
 
+/// The keys that a spec file states as fitted: those of its links, or the others.
+std::vector<std::string> fitted_keys(const Spec& spec, const std::string& text, bool of_links) {
+  std::vector<std::string> keys;
+  for (const SpecEntry& entry : spec.entries) {
+    if (entry.origin.kind == Origin::Kind::fit && entry.key.starts_with("links.") == of_links &&
+        std::regex_search(text, fitted_entry(entry.key)))
+      keys.push_back(entry.key);
+  }
+  return keys;
+}
+
+void print_errors(const std::vector<FamilyErrors>& rows) {
+  fmt::print("{:<32}{:>8}{:>9}{:>10}{:>9}{:>12}\n", "family", "fitted", "error %", "held out", "error %", "in range %");
+  for (const FamilyErrors& row : rows) {
+    fmt::print("{:<32}{:>8}{:>9.1f}{:>10}{:>9.1f}{:>12.0f}\n", row.family, row.fitted_rows, row.fitted_error,
+               row.held_out_rows, row.held_out_error, row.held_out_in_range);
+  }
+}
+
+ExitStatus run_for_collectives(const Arguments& arguments) {
+  std::vector<CollectiveTable> tables;
+  std::vector<fs::path> spec_paths;
+  for (const std::string& given : arguments.values("collectives")) {
+    const std::size_t equals = given.find('=');
+    if (equals == std::string::npos) throw InputError("--collectives takes GPU=TABLE, as in h100=collectives.csv");
+    const fs::path& path = spec_paths.emplace_back(source_dir / "hwspecs" / given.substr(0, equals).append(".json"));
+    const Spec spec = load_spec(path.string());
+    tables.push_back({spec.hardware, read_samples(given.substr(equals + 1)), fitted_keys(spec, text_of(path), true)});
+  }
+  const fs::path constants_path = source_dir / "model/collective/nccl.json";
+  NcclConstants constants = NcclConstants::read(text_of(constants_path));
+  print_errors(fit_collectives(tables, constants, std::stoi(arguments.value("restarts").value_or("0"))));
+  for (std::size_t index = 0; index < tables.size(); ++index) {
+    std::string text = text_of(spec_paths[index]);
+    for (const std::string& key : tables[index].keys) {
+      const double value = spec_number(tables[index].hardware, key);
+      fmt::print("{}: {} = {}\n", tables[index].hardware.name, key, value);
+      text = std::regex_replace(text, fitted_entry(key), fmt::format("$01{}", value));
+    }
+    if (arguments.has("write")) std::ofstream(spec_paths[index]) << text;
+  }
+  if (arguments.has("write")) std::ofstream(constants_path) << constants.text();
+  return ExitStatus::success;
+}
+
 ExitStatus run(const Arguments& arguments) {
+  if (arguments.has("collectives")) return run_for_collectives(arguments);
   const std::string gpu = arguments.value("hw").value_or("h100");
   const fs::path spec_path = source_dir / "hwspecs" / (gpu + ".json");
   const Spec spec = load_spec(spec_path.string());
   std::string spec_text = text_of(spec_path);
-  std::vector<std::string> keys;
-  for (const SpecEntry& entry : spec.entries) {
-    if (!arguments.has("family") && entry.origin.kind == Origin::Kind::fit &&
-        std::regex_search(spec_text, fitted_entry(entry.key)))
-      keys.push_back(entry.key);
-  }
+  const auto keys = arguments.has("family") ? std::vector<std::string>() : fitted_keys(spec, spec_text, false);
   FittedConstants constants;
   const std::set<fs::path> constant_files = files_in(source_dir / "model/fitted", ".json");
   for (const fs::path& path : constant_files) constants.read(path.filename().string(), text_of(path));
@@ -77,11 +119,7 @@ ExitStatus run(const Arguments& arguments) {
     fitter.fit(std::stoi(arguments.value("restarts").value_or("0")));
   fitter.finish();
 
-  fmt::print("{:<32}{:>8}{:>9}{:>10}{:>9}{:>12}\n", "family", "fitted", "error %", "held out", "error %", "in range %");
-  for (const FamilyErrors& row : fitter.errors()) {
-    fmt::print("{:<32}{:>8}{:>9.1f}{:>10}{:>9.1f}{:>12.0f}\n", row.family, row.fitted_rows, row.fitted_error,
-               row.held_out_rows, row.held_out_error, row.held_out_in_range);
-  }
+  print_errors(fitter.errors());
   for (const std::string& key : keys) {
     fmt::print("{} = {}\n", key, fitter.spec_value(key));
     spec_text = std::regex_replace(spec_text, fitted_entry(key), fmt::format("$01{}", fitter.spec_value(key)));
@@ -102,6 +140,7 @@ int main(int argc, char** argv) try {
   const Command command{.name = "fit",
                         .flags = {{"hw"},
                                   {.name = "family", .takes = Flag::Takes::many},
+                                  {.name = "collectives", .takes = Flag::Takes::many},
                                   {"rounds"},
                                   {"restarts"},
                                   {.name = "write", .takes = Flag::Takes::nothing}},
@@ -110,6 +149,7 @@ int main(int argc, char** argv) try {
   if (std::ranges::count(typed, "--help") > 0) {
     std::cout
         << "Usage: tilecast-fit [--hw NAME] [--family BEGINNING]... [--rounds N] [--restarts N] [--write] [TABLE]...\n"
+           "       tilecast-fit --collectives GPU=TABLE... [--restarts N] [--write]\n"
            "Refits constants to measured tables, by default the GPU's recordings. See docs/accuracy.md.\n";
     return 0;
   }

@@ -8,3 +8,4 @@ tilecast_embed(tilecast_model spec_default_files ${CMAKE_CURRENT_SOURCE_DIR}/spe
 
 file(GLOB fitted CONFIGURE_DEPENDS fitted/*.json)
 tilecast_embed(tilecast_model fitted_files ${fitted})
+tilecast_embed(tilecast_model nccl_files ${CMAKE_CURRENT_SOURCE_DIR}/collective/nccl.json)

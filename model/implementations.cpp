@@ -6,8 +6,11 @@
 #include <array>
 
 #include "model/attention/attention.hpp"
+#include "model/attention/widths.hpp"
+#include "model/collective/collective.hpp"
 #include "model/errors.hpp"
 #include "model/gemm/gemm.hpp"
+#include "model/gemm/grouped.hpp"
 #include "model/own/lowering.hpp"
 #include "model/own/wgmma_gemm.hpp"
 #include "model/space/spaces.hpp"
@@ -22,7 +25,14 @@ struct Implementation {
   Lowered (*lower)(const Request&);
   ScheduleSpace (*space)(const Request&) = nullptr;  ///< none if it has a single schedule
   Storage storage = Storage::plain;
+  bool reads_value_dim = false;  ///< any other is refused attention whose values are not plain
 };
+
+Lowered without_plan(const Request& /*request*/) {
+  return unsupported("a collective is timed in closed form from its links, and has no blocks on SMs to show");
+}
+
+ScheduleSpace collective_space(const Request& /*request*/) { return {{{collective_schedules()}}}; }
 
 /// The first of a kernel is its usual default.
 constexpr std::array implementations{
@@ -36,11 +46,17 @@ constexpr std::array implementations{
     Implementation{Kernel::gemm, "mma", lower_mma_gemm, mma_gemm_space},
     Implementation{Kernel::gemm, "wgmma", lower_wgmma_gemm, wgmma_gemm_space},
     Implementation{Kernel::flash_attn, "fa2", lower_fa2_attention, fa2_attention_space},
-    Implementation{Kernel::flash_attn, "fa3", lower_fa3_attention, fa3_attention_space},
-    Implementation{Kernel::flash_attn, "cudnn", lower_cudnn_attention, cudnn_attention_space},
-    Implementation{Kernel::flash_attn, "triton", lower_triton_attention, triton_attention_space},
+    Implementation{Kernel::flash_attn, "fa3", lower_fa3_attention, fa3_attention_space, Storage::plain, true},
+    Implementation{Kernel::flash_attn, "cudnn", lower_cudnn_attention, cudnn_attention_space, Storage::plain, true},
+    Implementation{Kernel::flash_attn, "triton", lower_triton_attention, triton_attention_space, Storage::plain, true},
     Implementation{Kernel::flash_attn, "unfused", lower_unfused_attention, unfused_attention_space},
     Implementation{Kernel::flash_attn, "mma", lower_mma_attention, mma_attention_space},
+    Implementation{Kernel::grouped_gemm, "triton", lower_triton_grouped_gemm, triton_grouped_gemm_space,
+                   Storage::narrow_weights},
+    Implementation{Kernel::all_reduce, "nccl", without_plan, collective_space},
+    Implementation{Kernel::all_gather, "nccl", without_plan, collective_space},
+    Implementation{Kernel::reduce_scatter, "nccl", without_plan, collective_space},
+    Implementation{Kernel::all_to_all, "nccl", without_plan, collective_space},
 };
 
 std::string_view default_name(const Problem& problem, const Hardware& hardware) {
@@ -49,6 +65,7 @@ std::string_view default_name(const Problem& problem, const Hardware& hardware) 
   const bool beyond_cublas =
       has_narrow_weights(problem) || problem.dtype == DType::int4 || problem.dtype == DType::mxfp4;
   if (kernel == Kernel::gemm && beyond_cublas) return "cutlass";
+  if (kernel == Kernel::flash_attn && !has_plain_values(problem)) return default_for_other_values(problem, hardware);
   if (is_attention(kernel)) return hardware.shared.bulk_copy ? "cudnn" : "fa2";
   const auto* first = std::ranges::find(implementations, kernel, &Implementation::kernel);
   return first == implementations.end() ? "" : first->name;
@@ -66,6 +83,11 @@ const Implementation& implementation_of(const Case& request, const Hardware& har
 Lowered lower_and_check(const Implementation& implementation, const Request& request) {
   if (auto refusal = require_storage(implementation.name, implementation.storage, request.problem))
     return std::move(*refusal);
+  if (is_attention(implementation.kernel) && !implementation.reads_value_dim && !has_plain_values(request.problem)) {
+    return unsupported(
+        fmt::format("{} needs values of their own that are as wide as the keys; leave out --value-dim and --latent{}",
+                    implementation.name, implementation.kernel == Kernel::flash_attn ? ", or --impl" : ""));
+  }
   Lowered lowered = implementation.lower(request);
   if (const Plan* plan = std::get_if<Plan>(&lowered)) {
     if (auto refusal = require_fit(*plan, request.hardware)) return std::move(*refusal);
@@ -123,6 +145,10 @@ Lowered lower_without_advice(const Case& request, const Hardware& hardware, cons
   const Problem& problem = request.problem;
   if (problem.heads % problem.kv_heads != 0) {
     throw InputError(fmt::format("heads ({}) must be a multiple of kv-heads ({})", problem.heads, problem.kv_heads));
+  }
+  if (is_latent(problem) && value_width(problem) > problem.head_dim) {
+    throw InputError(fmt::format("a latent value is part of its key, so value-dim ({}) must be at most head-dim ({})",
+                                 value_width(problem), problem.head_dim));
   }
   return lower_and_check(implementation_of(request, hardware),
                          {problem, request.schedule, hardware, fitted, request.conditions.fuse});

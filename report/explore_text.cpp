@@ -54,7 +54,8 @@ bool is_plain(const Option& option, const Record& record) {
 /// A row for each record that starts with its schedule, less the options that are plain in all of them.
 std::vector<Record> schedule_rows(std::span<const Record> records, std::vector<Record> rows) {
   rows.resize(records.size());
-  for (std::size_t at = 0; at < records.size(); ++at) rows[at].set("tile", tile_of(records[at]));
+  const bool tiled = std::ranges::any_of(records, [](const Record& record) { return has(record, "tile_m"); });
+  for (std::size_t at = 0; tiled && at < records.size(); ++at) rows[at].set("tile", tile_of(records[at]));
   for (const Option& option : options()) {
     if (!is_beside_tile(option)) continue;
     if (std::ranges::all_of(records, [&](const Record& record) { return is_plain(option, record); })) continue;
@@ -91,6 +92,10 @@ std::string pick_table(std::span<const Record> picks) {
     row.set("   loss", readable(pct_cell(pick["loss_pct"])) + (number_of(pick["near_tie"]) != 0 ? " ~" : ""));
     if (has(picks.front(), "measured_us") || has(pick, "measured_us")) row.set("measured_us", pick["measured_us"]);
     row.set("bound", pick["bound"]);
+    if (!has(pick, "tiles")) {
+      row.set("bus_gb_s", pick["bus_gb_s"]);
+      continue;
+    }
     row.set("per_sm", pick["blocks_per_sm"]);
     row.set("waves", pick["waves"]);
     row.set("shared_kib", tenths(number_of(pick["shared_bytes"]) / 1024));
@@ -146,7 +151,7 @@ std::string schedule_text(const Record& record) {
   std::string text = tile_of(record);
   for (const Option& option : options()) {
     if (is_beside_tile(option) && !is_plain(option, record)) {
-      text += fmt::format(" {}={}", option.name, option_text(option, record));
+      text += fmt::format("{}{}={}", text.empty() ? "" : " ", option.name, option_text(option, record));
     }
   }
   return text;
@@ -155,7 +160,7 @@ std::string schedule_text(const Record& record) {
 std::string short_list_text(const ShortListReport& report) {
   const Record& best = report.picks.front();
   std::string text = heading(best);
-  const std::string simulated = best["engine"] == Value("sim")
+  const std::string simulated = best["engine"] == Value("sim") && has(best, "tiles")
                                     ? fmt::format(", and the {} leaders again by the simulator", report.finalists)
                                     : "";
   text += paragraph("Search", fmt::format("{} legal schedules ranked by the closed form{}",
@@ -168,9 +173,11 @@ std::string short_list_text(const ShortListReport& report) {
   if (std::ranges::any_of(report.picks, [](const Record& pick) { return number_of(pick["near_tie"]) != 0; })) {
     text += fmt::format("~ within {:g}% of the first: too close to call without measuring\n", report.near_tie_pct);
   }
-  text += '\n' + paragraph("First pick", fmt::format("{} TFLOP/s in {} µs; 80% range {} to {} µs",
-                                                     readable(best["tflops"]), readable(best["time_us"]),
-                                                     readable(best["time_low_us"]), readable(best["time_high_us"])));
+  const std::string rate =
+      has(best, "bus_gb_s") ? readable(best["bus_gb_s"]) + " GB/s on the bus" : readable(best["tflops"]) + " TFLOP/s";
+  text +=
+      '\n' + paragraph("First pick", fmt::format("{} in {} µs; 80% range {} to {} µs", rate, readable(best["time_us"]),
+                                                 readable(best["time_low_us"]), readable(best["time_high_us"])));
   if (report.rival) text += paragraph("Why", rival_text(*report.rival, best, report.near_tie_pct));
   if (report.usual) {
     text +=
@@ -195,7 +202,7 @@ std::string variants_text(std::span<const Record> records) {
     row.set("untuned_us", record["untuned_time_us"]);
     const bool moves = has(record, "bound") && record["bound"] != record["base_bound"];
     row.set("bound", (moves ? readable(record["base_bound"]) + " -> " : "") + readable(record["bound"]));
-    row.set("waves", record["waves"]);
+    if (has(base, "waves")) row.set("waves", record["waves"]);
   }
   rows = schedule_rows(records, std::move(rows));
   for (std::size_t at = 0; at < rows.size(); ++at) {

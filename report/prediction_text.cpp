@@ -52,6 +52,8 @@ std::string evidence_text(const Record& result) {
   return "datasheet only: not checked against measured kernels";
 }
 
+bool is_collective(const Record& result) { return !is_blank(result["gpus"]); }
+
 std::string case_lines(const Record& result, std::span<const std::string> given) {
   std::vector<std::string> problem;
   std::vector<std::string> conditions;
@@ -128,6 +130,22 @@ std::string breakdown_lines(const Record& result, int decimals) {
   return text;
 }
 
+/// A collective has links where other kernels have blocks.
+std::string link_lines(const Record& result, const std::string& roofline, int decimals) {
+  const double algorithm_gb_s = number_of(result["bytes"]) / number_of(result["time_us"]) / 1e3;
+  return line("Rate",
+              fmt::format("{} GB/s of the buffer, {} GB/s on the bus; the links' peak would take {} µs",
+                          readable_number(algorithm_gb_s), readable_number(number_of(result["bus_gb_s"])), roofline)) +
+         line("Limit", readable(result["bound"])) +
+         line("Schedule",
+              fmt::format("algorithm={} protocol={}", readable(result["algorithm"]), readable(result["protocol"]))) +
+         breakdown_lines(result, decimals) +
+         line("Spec", number_of(result["unchecked"]) != 0 ? "unchecked: no such collective has been measured"
+                      : result["hw_evidence"] == Value("datasheet")
+                          ? "datasheet only: not checked against measured collectives"
+                          : "links are fitted to NVIDIA's measurements of one A100 and one H100 node");
+}
+
 /// Rows of a kernel that lacks the column do not count, nor do the blanks of rows with no answer.
 bool varies(std::span<const Record> results, std::string_view column) {
   const Value* first = nullptr;
@@ -154,6 +172,7 @@ std::string prediction_text(const Record& result, std::span<const std::string> g
   text +=
       line("Time", fmt::format("{} µs in {}; 80% range {} to {} µs", time("time_us"),
                                counted(result["launches"], "launch", "es"), time("time_low_us"), time("time_high_us")));
+  if (is_collective(result)) return text + link_lines(result, time("roofline_us"), decimals);
   text += line("Rate", fmt::format("{} TFLOP/s; the datasheet roofline would take {} µs", readable(result["tflops"]),
                                    time("roofline_us")));
   text += line("Limit", fmt::format("{}, at {} MHz", readable(result["bound"]), readable(result["clock_mhz"])));
@@ -180,7 +199,14 @@ std::string predictions_text(std::span<const Record> results, std::span<const st
       shared.push_back(setting(option, (*row)[option.name]));
     }
   }
-  columns.insert(columns.end(), {"time_us", "tflops", "bound", "waves", "wave_efficiency"});
+  const bool on_sms = !std::ranges::all_of(rows, [](const Record& row) { return is_collective(row); });
+  columns.emplace_back("time_us");
+  if (on_sms) columns.emplace_back("tflops");
+  if (filled("bus_gb_s") != rows.end()) columns.emplace_back("bus_gb_s");
+  columns.emplace_back("bound");
+  if (on_sms) columns.insert(columns.end(), {"waves", "wave_efficiency"});
+  if (std::ranges::any_of(rows, [](const Record& row) { return number_of(row["unchecked"]) != 0; }))
+    columns.emplace_back("unchecked");
   columns.insert(columns.end(), extras.begin(), extras.end());
   if (filled("error") != rows.end()) columns.emplace_back("error");
 

@@ -5,6 +5,7 @@
 #include <optional>
 #include <utility>
 
+#include "analysis/explain/collective.hpp"
 #include "analysis/explain/formulas.hpp"
 #include "analysis/explain/operators.hpp"
 #include "analysis/explain/words.hpp"
@@ -215,6 +216,7 @@ Cause launches_cause(const Facts& facts) {
 }  // namespace
 
 Explanation explain(const Predicted& subject, const Hardware& hardware, int threads) {
+  if (is_collective(subject.request.problem.kernel)) return explain_collective(subject, hardware);
   const Plan plan = std::get<Plan>(lower(subject.request, hardware));
   Explanation explanation{.formulas = formulas_of(subject, plan, hardware),
                           .fixes = find_fixes(subject, hardware, threads)};

@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "analysis/explain/collective.hpp"
 #include "analysis/explain/words.hpp"
 #include "model/engine/clock.hpp"
 #include "model/engine/costs.hpp"
@@ -22,7 +23,9 @@ constexpr double shortest_time_us = 1e-6;
 constexpr double longest_time_us = 1e15;
 
 /// Why the hardware cannot be that fast, or nothing. Unlike the roofline, this lets results stay in L2.
-std::string objection(double measured_us, const Case& request, const Hardware& hardware) {
+std::string objection(double measured_us, const Predicted& subject, const Hardware& hardware) {
+  const Case& request = subject.request;
+  if (is_collective(request.problem.kernel)) return collective_objection(measured_us, subject, hardware);
   const Plan plan = std::get<Plan>(lower(request, hardware));
   const Launch& launch = plan.main();
   const double clock_mhz = request.conditions.clock_mhz.value_or(highest_clock_mhz(launch, hardware));
@@ -54,7 +57,7 @@ std::string_view name(Verdict verdict) {
 }
 
 Judgement judge(double measured_us, const Predicted& subject, std::span<const Fix> fixes, const Hardware& hardware) {
-  if (std::string reason = objection(measured_us, subject.request, hardware); !reason.empty()) {
+  if (std::string reason = objection(measured_us, subject, hardware); !reason.empty()) {
     return {Verdict::impossible, std::move(reason)};
   }
   const auto fix = std::ranges::find_if(
@@ -65,10 +68,15 @@ Judgement judge(double measured_us, const Predicted& subject, std::span<const Fi
   const std::string best_text =
       fmt::format("The best prediction for this problem is {}{}", microseconds(best.time_us), how);
 
+  const bool on_links = is_collective(subject.request.problem.kernel);
+  if (on_links && measured_us > std::max(own.time_high_us, least_margin * own.time_us)) {
+    return {Verdict::headroom,
+            fmt::format("{}. Check that the GPUs start together, and which links NCCL_DEBUG=INFO reports.", best_text)};
+  }
   if (measured_us <= std::max(best.time_high_us, least_margin * best.time_us)) {
     return {
         Verdict::near_limit,
-        best_text + (measured_us < best.time_low_us
+        best_text + (measured_us < best.time_low_us && !on_links
                          ? ". This time is below its range, though the hardware allows it: check whether L2 was warm."
                          : ", so little is left to gain.")};
   }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "analysis/explain/experts.hpp"
+
 namespace tilecast {
 namespace {
 
@@ -30,6 +32,7 @@ OperatorNotes notes_on(Kernel kernel) {
        .free_sizes = {batch},
        .suggestions = smaller_kv_cache},
       {.kernel = Kernel::flash_attn_bwd, .other_work = beside_attention, .free_sizes = {batch}},
+      {.kernel = Kernel::grouped_gemm, .loop = "K", .causes = routing_causes, .suggestions = narrower_experts},
       {.kernel = Kernel::conv2d, .loop = "K", .free_sizes = {batch}},
   };
   const auto found = std::ranges::find(table, kernel, &OperatorNotes::kernel);

@@ -13,7 +13,7 @@ std::pair<int, int> order_of(const std::optional<Cluster>& cluster) {
 }
 template <typename Number>
 std::pair<int, int> order_of(const std::optional<Number>& number) {
-  return {number.has_value(), number.value_or(0)};
+  return {number.has_value(), static_cast<int>(number.value_or(Number{}))};
 }
 
 }  // namespace

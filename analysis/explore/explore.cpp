@@ -44,7 +44,8 @@ bool is_unsupported(const Lowered& lowered) {
 /// Names the constraints, with one schedule's figures for the one that rules out most.
 Refusal empty_space(const Case& request, const Hardware& hardware, const Exploration& found) {
   const std::vector<Rejection>& rejected = found.ranking.rejected;
-  const std::string example = std::get<Refusal>(lower(with_schedule(request, rejected.front().first), hardware)).reason;
+  const std::string example =
+      std::get<Refusal>(predict(with_schedule(request, rejected.front().first), hardware)).reason;
   if (found.schedules == 1) return {Refusal::Kind::does_not_fit, "the design space is empty: " + example};
   std::string text = fmt::format("the design space is empty: of {} schedules", found.schedules);
   for (const Rejection& rejection : rejected) {
@@ -141,7 +142,11 @@ ScheduleSpace space_to_search(const Case& request, const Hardware& hardware, std
 Exploration explore(const Case& request, const Hardware& hardware, const Search& search) {
   Exploration found;
   const Lowered own = lower_without_advice(request, hardware);
-  if (is_unsupported(own)) {
+  const bool on_links = is_collective(request.problem.kernel);
+  if (on_links) {
+    if (Outcome outcome = predict(request, hardware); std::holds_alternative<Refusal>(outcome))
+      return {.refusal = std::get<Refusal>(std::move(outcome))};
+  } else if (is_unsupported(own)) {
     if (Lowered unpinned = lower_without_advice(with_schedule(request, {}), hardware); is_unsupported(unpinned)) {
       return {.refusal = std::get<Refusal>(std::move(unpinned))};
     }
@@ -159,6 +164,7 @@ Exploration explore(const Case& request, const Hardware& hardware, const Search&
   if (plan != nullptr && !(space.avoids_spills && spills(*plan))) {
     finalists.push_back({{space.library ? request.schedule : overlaid(plan->schedule, request.schedule), usual_index}});
   }
+  if (on_links && search.lists.empty()) finalists.push_back({{request.schedule, usual_index}});
   if (search.contender) finalists.push_back({{*search.contender, contender_index}});
   predict_all(request, hardware, finalists, request.engine == Engine::sim ? search.threads : 1);
   if (finalists.empty()) {

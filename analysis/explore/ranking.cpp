@@ -10,6 +10,7 @@
 
 #include "analysis/evaluate.hpp"
 #include "analysis/parallel.hpp"
+#include "model/collective/collective.hpp"
 #include "model/implementations.hpp"
 
 namespace tilecast {
@@ -47,6 +48,11 @@ Verdict verdict_on(Case& request, const Hardware& hardware, const ScheduleSpace&
   request.schedule = space.at(index);
   if (const std::string_view why = space.why_pointless(request.schedule); !why.empty()) {
     return Rejection{Rejection::Kind::pointless, std::string(why), 1, request.schedule};
+  }
+  if (is_collective(request.problem.kernel)) {
+    const Outcome outcome = predict_collective(request, hardware);
+    if (const auto* refusal = std::get_if<Refusal>(&outcome)) return rejection_of(*refusal, request.schedule);
+    return Candidate::of(request.schedule, index, std::get<Prediction>(outcome));
   }
   const Lowered lowered = lower_without_advice(request, hardware);
   if (const auto* refusal = std::get_if<Refusal>(&lowered)) return rejection_of(*refusal, request.schedule);

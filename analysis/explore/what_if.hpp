@@ -40,7 +40,7 @@ class Settings {
 };
 
 /// 10% more of each resource in turn.
-std::vector<Variant> sensitivity_variants();
+std::vector<Variant> sensitivity_variants(Kernel kernel);
 
 /// The best schedule for a variant. `best` is the best for the unchanged GPU, and comes back as the `contender`.
 Exploration retune(const Case& request, const Hardware& variant, Search search, const Pick& best);

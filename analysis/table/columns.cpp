@@ -71,6 +71,7 @@ std::optional<std::string_view> known_as(std::string_view word) {
 
 std::optional<std::string_view> option_of_heading(std::string_view heading) {
   if (name_distance(trim(heading), "hw") == 0) return "hw";
+  if (name_distance(trim(heading), "mig") == 0) return "mig";
   for (const Option& option : options()) {
     if (name_distance(trim(heading), option.name) == 0) return option.name;
   }

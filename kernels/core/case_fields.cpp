@@ -116,6 +116,9 @@ Problem read_attention_problem(const CaseFields& fields) {
                         .head_dim = fields.number("head_dim"),
                         .causal = fields.flag("causal", false),
                         .window = fields.number("window", 0, 0)};
+  if (fields.number("value_dim", static_cast<int>(problem.head_dim)) != problem.head_dim)
+    refuse("value_dim", "its head_dim");
+  if (fields.flag("latent", false)) refuse("latent", "0");
   if (1.0 * problem.batch * problem.heads * problem.seq_q > CaseFields::largest) {
     refuse("batch x heads x seq_q", "at most " + std::to_string(CaseFields::largest));
   }

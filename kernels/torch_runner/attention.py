@@ -21,14 +21,15 @@ def _is_masked(case: Case) -> bool:
 
 def _inputs(case: Case) -> tuple[Tensor, Tensor, Tensor]:
     dtype = case.text("dtype")
-    case.only(kv_dtype=dtype, out_dtype=dtype)
+    case.only(kv_dtype=dtype, out_dtype=dtype, latent=0)
     if _is_masked(case) and case.number("seq_q") > case.number("seq_kv"):
         raise CaseError("a mask needs seq_q to be at most seq_kv")
 
-    def tensor(heads: str, tokens: str) -> Tensor:
-        return random_tensor(dtype, *(case.number(name) for name in ("batch", heads, tokens, "head_dim")))
+    def tensor(heads: str, tokens: str, width: str = "head_dim") -> Tensor:
+        sizes = (case.number(name) for name in ("batch", heads, tokens))
+        return random_tensor(dtype, *sizes, case.number(width, case.number("head_dim")))
 
-    return tensor("heads", "seq_q"), tensor("kv_heads", "seq_kv"), tensor("kv_heads", "seq_kv")
+    return tensor("heads", "seq_q"), tensor("kv_heads", "seq_kv"), tensor("kv_heads", "seq_kv", "value_dim")
 
 
 def _exact(case: Case, rows: Tensor, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
@@ -93,7 +94,7 @@ def forward(case: Case) -> Operation:
 def backward(case: Case) -> Operation:
     q, k, v = (tensor.requires_grad_() for tensor in _inputs(case))
     out = _library_call(case, q, k, v)()
-    out_gradient = random_tensor(case.text("dtype"), *q.shape)
+    out_gradient = random_tensor(case.text("dtype"), *out.shape)
 
     def samples(gradients: Sequence[Tensor]) -> list[tuple[Tensor, Tensor]]:
         """The last KV head of the last sequence, with every query head that shares it."""

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 import triton
 
-from . import attention, convolution, gemm, memory_bound
+from . import attention, convolution, experts, gemm, memory_bound
 from .case import Case, CaseError
 from .operation import Operation, relative_error
 from .timer import METHOD, Timer
@@ -20,6 +20,7 @@ from .triton_launch import LAUNCHES
 OPERATIONS: dict[tuple[str, str], Callable[[Case], Operation]] = {
     ("gemm", "triton"): gemm.with_triton,
     ("gemm", "cusparselt"): gemm.with_cusparselt,
+    ("grouped_gemm", "triton"): experts.grouped_gemm,
     ("flash_attn", "fa2"): attention.forward,
     ("flash_attn", "cudnn"): attention.forward,
     ("flash_attn", "triton"): attention.forward,

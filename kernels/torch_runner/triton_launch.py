@@ -10,6 +10,7 @@ from torch import Tensor
 
 from .case import Case, CaseError
 from .operation import element_type
+from .triton_experts import triton_grouped_gemm
 from .triton_kernels import triton_attention, triton_gemm
 
 
@@ -40,6 +41,13 @@ def _schedule(case: Case, *tile: str) -> dict[str, object]:
     return schedule
 
 
+def _arithmetic(dtype: str) -> dict[str, object]:
+    return {
+        "accumulator": {"fp64": tl.float64, "int8": tl.int32}.get(dtype, tl.float32),
+        "precision": "ieee" if dtype in ("fp32", "fp64") else "tf32",
+    }
+
+
 def _need_small(*elements: int) -> None:
     if max(elements) >= 2**31:
         raise CaseError("the Triton kernels use 32-bit offsets, so a tensor must have fewer than 2^31 elements")
@@ -59,14 +67,32 @@ def gemm_launch(case: Case) -> Launch:
         "b_transposed": case.text("layout")[1] == "t",
         "ragged_k": k % case.number("tile_k") != 0,
         "batched": batch > 1,
-        "accumulator": {"fp64": tl.float64, "int8": tl.int32}.get(dtype, tl.float32),
-        "precision": "ieee" if dtype in ("fp32", "fp64") else "tf32",
+        **_arithmetic(dtype),
     }
     tiles = math.ceil(m / case.number("tile_m")) * math.ceil(n / case.number("tile_n"))
     return Launch(triton_gemm, (tiles, batch), (operand.storage, operand.storage, output.storage), arguments)
 
 
+def grouped_gemm_launch(case: Case) -> Launch:
+    """For one row of tiles. The routing decides how many there are."""
+    tokens, top_k, n, k = (case.number(name) for name in ("tokens", "top_k", "n", "k"))
+    _need_small(tokens * k, n * k, tokens * top_k * n)
+    dtype = case.text("dtype")
+    operand = element_type(dtype)
+    arguments = _schedule(case, "tile_m", "tile_n", "tile_k", "group_m") | {
+        "row_tiles": 1,
+        "top_k": top_k,
+        "n": n,
+        "k": k,
+        "ragged_k": k % case.number("tile_k") != 0,
+        **_arithmetic(dtype),
+    }
+    types = (torch.int32, torch.int32, operand.storage, operand.storage, element_type(operand.product).storage)
+    return Launch(triton_grouped_gemm, (math.ceil(n / case.number("tile_n")),), types, arguments)
+
+
 def attention_launch(case: Case) -> Launch:
+    case.only(value_dim=case.number("head_dim"))
     batch, heads, seq_q, seq_kv, head_dim = (
         case.number(name) for name in ("batch", "heads", "seq_q", "seq_kv", "head_dim")
     )
@@ -89,4 +115,4 @@ def attention_launch(case: Case) -> Launch:
     return Launch(triton_attention, grid, (element_type(case.text("dtype")).storage,) * 4, arguments)
 
 
-LAUNCHES = {"gemm": gemm_launch, "flash_attn": attention_launch}
+LAUNCHES = {"gemm": gemm_launch, "grouped_gemm": grouped_gemm_launch, "flash_attn": attention_launch}

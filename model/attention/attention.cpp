@@ -13,8 +13,10 @@ enum BufferIndex { q_buffer, k_buffer, v_buffer };
 
 /// With its value, in all the KV heads of the batch.
 Bytes bytes_of_a_key(const Problem& problem) {
-  return 2 * element_bytes(kv_type(problem)) * problem.batch * problem.kv_heads * problem.head_dim;
+  return element_bytes(kv_type(problem)) * problem.batch * problem.kv_heads * cached_width(problem);
 }
+
+int compiled_value_dim(const AttentionKernel& kernel) { return kernel.value_dim.value_or(kernel.head_dim); }
 
 /// The key tiles that each tile of a kernel visits.
 struct KeyWalk {
@@ -91,6 +93,18 @@ double masked_steps(const AttentionKernel& kernel, const KeyWalk& walk, double m
   return std::min((edges * on_an_edge + (walk.mask.seq_kv % kernel.tile_n != 0 ? 1 : 0)) / kernel.splits, mean_steps);
 }
 
+/// One group's product with a step's keys or values, which are this wide.
+Work product_work(const AttentionKernel& kernel, const Problem& problem, const Tuning& tuning, int width, bool copied) {
+  const double elements = 1.0 * kernel.tile_n * width;
+  const Bytes tile = elements * element_bytes(kv_type(problem));
+  const double conversions = kv_type(problem) == problem.dtype || !copied ? 0 : elements * kernel.kv_reads;
+  const double copies = kernel.producer || !copied ? 0 : tile / widest_access_bytes;
+  return {.matrix_flops = 2 * elements * kernel.tile_m / kernel.groups,
+          .fma_ops = conversions + tuning.copy_ops * copies,
+          .shared_bytes = tile * kernel.kv_reads,
+          .filled_bytes = copied ? tile / kernel.groups : 0};
+}
+
 void add_roles(const AttentionKernel& kernel, const Request& request, const KeyWalk& walk, double mean_steps,
                Launch& launch) {
   const Problem& problem = request.problem;
@@ -98,10 +112,9 @@ void add_roles(const AttentionKernel& kernel, const Request& request, const KeyW
   const auto tiles = static_cast<double>(launch.grid.tiles());
   const double rows = 1.0 * kernel.tile_m / kernel.groups;
   const double scores = rows * kernel.tile_n;
-  const double outputs = rows * kernel.head_dim;
-  const Bytes q_tile = outputs * element_bytes(problem.dtype);
-  const double kv_elements = 1.0 * kernel.tile_n * kernel.head_dim;
-  const Bytes kv_tile = kv_elements * element_bytes(kv_type(problem));
+  const double outputs = rows * compiled_value_dim(kernel);
+  const Bytes q_tile = rows * kernel.head_dim * element_bytes(problem.dtype);
+  const bool latent = is_latent(problem);
   const int group_threads = kernel.warps * warp_threads;
 
   Action load_q{.kind = Action::Kind::load, .phase = Phase::prologue, .fills = q_buffer};
@@ -110,6 +123,7 @@ void add_roles(const AttentionKernel& kernel, const Request& request, const KeyW
   load_k.bytes[kv_operand] = keys_loaded(walk) / (1.0 * walk.query_tiles * kernel.splits * mean_steps) *
                              problem.head_dim * element_bytes(kv_type(problem));
   Action load_v = load_k;
+  load_v.bytes[kv_operand] *= 1.0 * value_width(problem) / problem.head_dim;
   load_v.fills = v_buffer;
 
   const bool ragged = walk.mask.causal && (problem.seq_q % kernel.tile_m != 0 || problem.seq_kv % kernel.tile_n != 0);
@@ -118,28 +132,29 @@ void add_roles(const AttentionKernel& kernel, const Request& request, const KeyW
   const Action begin{.phase = Phase::prologue,
                      .work = {.fma_ops = mask_ops, .shared_bytes = 2 * q_tile, .wait = tuning.tile_cycles},
                      .takes = q_buffer};
-  const double conversions = kv_type(problem) == problem.dtype ? 0 : kv_elements * kernel.kv_reads;
-  const Work product{.matrix_flops = 2 * scores * kernel.head_dim,
-                     .fma_ops = conversions + (kernel.producer ? 0 : tuning.copy_ops * kv_tile / widest_access_bytes),
-                     .shared_bytes = kv_tile * kernel.kv_reads,
-                     .filled_bytes = kv_tile / kernel.groups};
-  Action score{.work = product, .takes = k_buffer};
+  Action score{.work = product_work(kernel, problem, tuning, kernel.head_dim, true), .takes = k_buffer};
   score.work.shared_bytes += kernel.q_reads * q_tile;
   Action softmax{.work = {.fma_ops = tuning.softmax_ops * scores + tuning.rescale_ops * outputs,
                           .special_ops = scores + 4 * rows,  // four threads share a row, and each fades its sum
                           .shared_bytes = spill_bytes(kernel.registers, group_threads, tuning),
                           .wait = tuning.step_cycles}};
-  Action weigh{.work = product, .takes = v_buffer};
+  Action weigh{.work = product_work(kernel, problem, tuning, compiled_value_dim(kernel), !latent), .takes = v_buffer};
   Action store{.kind = Action::Kind::store, .phase = Phase::epilogue};
   store.bytes[out_operand] = launch.operands[out_operand].size / tiles / kernel.groups;
-  const Action normalise{
-      .phase = Phase::epilogue,
-      .work = {.fma_ops = tuning.epilogue_ops * outputs, .shared_bytes = 2 * q_tile, .wait = tuning.epilogue_cycles}};
+  const Action normalise{.phase = Phase::epilogue,
+                         .work = {.fma_ops = tuning.epilogue_ops * outputs,
+                                  .shared_bytes = 2 * outputs * element_bytes(problem.dtype),
+                                  .wait = tuning.epilogue_cycles}};
 
   launch.stages = {1, kernel.slots, kernel.slots};
   launch.roles.reserve(2);
-  if (kernel.kv_loads == KvLoads::together) {
-    load_k.bytes[kv_operand] *= 2;
+  if (latent) {  // one load, whose slot both products read
+    score.holds = true;
+    weigh.takes = no_buffer;
+    weigh.frees = k_buffer;
+    launch.roles.push_back({{load_q, load_k}});
+  } else if (kernel.kv_loads == KvLoads::together) {
+    load_k.bytes[kv_operand] += load_v.bytes[kv_operand];
     score.holds = true;
     softmax.frees = k_buffer;
     weigh.takes = no_buffer;
@@ -160,14 +175,16 @@ void add_roles(const AttentionKernel& kernel, const Request& request, const KeyW
 DType kv_type(const Problem& problem) { return problem.kv_dtype.value_or(problem.dtype); }
 
 Count attention_flops(const Problem& problem) {
-  return checked_product("operations", {4, Mask::of(problem).pairs(), problem.head_dim, problem.heads, problem.batch});
+  return checked_product("operations", {2, Mask::of(problem).pairs(), problem.head_dim + value_width(problem),
+                                        problem.heads, problem.batch});
 }
 
 void set_compulsory_bytes(const Problem& problem, Plan& plan) {
-  const double outputs = 1.0 * problem.batch * problem.heads * problem.seq_q * problem.head_dim;
+  const double queries = 1.0 * problem.batch * problem.heads * problem.seq_q;
   const Count keys = problem.seq_kv - Mask::of(problem).keys(0, 1).begin;
-  plan.compulsory_read_bytes = element_bytes(problem.dtype) * outputs + bytes_of_a_key(problem) * keys;
-  plan.compulsory_write_bytes = element_bytes(output_type(problem)) * outputs;
+  plan.compulsory_read_bytes =
+      element_bytes(problem.dtype) * queries * problem.head_dim + bytes_of_a_key(problem) * keys;
+  plan.compulsory_write_bytes = element_bytes(output_type(problem)) * queries * value_width(problem);
 }
 
 Count attention_tiles(const Problem& problem, int tile_m, bool packs_heads) {
@@ -176,6 +193,9 @@ Count attention_tiles(const Problem& problem, int tile_m, bool packs_heads) {
 }
 
 std::optional<Refusal> require_head_dim(std::string_view impl, const Problem& problem, int largest) {
+  if (problem.head_dim <= largest && value_width(problem) > largest)
+    return unsupported(
+        fmt::format("{} takes a --value-dim of at most {}, and it is {}", impl, largest, value_width(problem)));
   if (problem.head_dim <= largest) return std::nullopt;
   return unsupported(fmt::format("{} takes a --head-dim of at most {}, and it is {}", impl, largest, problem.head_dim));
 }
@@ -194,7 +214,7 @@ std::optional<Refusal> require_attention_types(std::string_view impl, const Requ
 
 Accumulators accumulators(const AttentionKernel& kernel) {
   const double rows = 1.0 * kernel.tile_m / (kernel.groups * kernel.warps * warp_threads);
-  return {rows * kernel.head_dim, rows * kernel.tile_n};
+  return {rows * compiled_value_dim(kernel), rows * kernel.tile_n};
 }
 
 int splits_to_fill(Count tiles, Count key_tiles, Count slots) {
@@ -218,7 +238,7 @@ Plan lower_attention(const AttentionKernel& kernel, const Request& request) {
   const Problem& problem = request.problem;
   const Tuning& tuning = request.fitted[kernel.family];
   const KeyWalk walk = key_walk(kernel, problem);
-  const Count outputs = checked_product("outputs", {problem.batch, problem.heads, problem.seq_q, problem.head_dim});
+  const Count outputs = checked_product("outputs", {problem.batch, problem.heads, problem.seq_q, value_width(problem)});
   const DType out = output_type(problem);
 
   Plan plan{.family = kernel.family, .flops = attention_flops(problem)};
@@ -232,7 +252,7 @@ Plan lower_attention(const AttentionKernel& kernel, const Request& request) {
                                         .code_bytes = 1024 * tuning.code_kib,
                                         .startup_us = tuning.startup_us});
   launch.grid = grid_of(kernel, problem, walk);
-  const Bytes q_size = element_bytes(problem.dtype) * outputs;
+  const Bytes q_size = element_bytes(problem.dtype) * (outputs / value_width(problem)) * problem.head_dim;
   launch.operands = {{.size = q_size, .axes = Axes(kernel.splits > 1 ? "1101" : "1111")},
                      {.size = bytes_of_a_key(problem) * (problem.seq_kv - walk.first_tile * kernel.tile_n),
                       .axes = Axes("1010"),
@@ -244,8 +264,10 @@ Plan lower_attention(const AttentionKernel& kernel, const Request& request) {
   add_roles(kernel, request, walk, mean_steps, launch);
 
   set_compulsory_bytes(problem, plan);
-  plan.tile_efficiency = std::min(
-      plan.flops / (4.0 * kernel.tile_m * kernel.tile_n * kernel.head_dim * mean_steps * launch.grid.tiles()), 1.0);
+  plan.tile_efficiency =
+      std::min(plan.flops / (2.0 * kernel.tile_m * kernel.tile_n * (kernel.head_dim + compiled_value_dim(kernel)) *
+                             mean_steps * launch.grid.tiles()),
+               1.0);
   plan.schedule = {.tile_m = kernel.tile_m,
                    .tile_n = kernel.tile_n,
                    .stages = kernel.slots,

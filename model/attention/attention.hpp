@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "model/attention/mask.hpp"
+#include "model/attention/widths.hpp"
 #include "model/lowering/parts.hpp"
 #include "model/lowering/request.hpp"
 
@@ -22,10 +23,11 @@ struct AttentionKernel {
   std::string_view family;
   int tile_m = 0;
   int tile_n = 0;
-  int head_dim = 0;  ///< as compiled, which may be more than the problem's
-  int slots = 1;     ///< for each of K and V
-  int warps = 4;     ///< in each group
-  int groups = 1;    ///< of warps that take their own rows of the tile, and run out of step
+  int head_dim = 0;              ///< as compiled, which may be more than the problem's
+  std::optional<int> value_dim;  ///< the same; `head_dim` if left out
+  int slots = 1;                 ///< for each of K and V
+  int warps = 4;                 ///< in each group
+  int groups = 1;                ///< of warps that take their own rows of the tile, and run out of step
   int splits = 1;
   MatrixPath path = MatrixPath::mma;
   bool producer = false;  ///< a warp of its own drives a copy engine
@@ -52,7 +54,7 @@ void set_compulsory_bytes(const Problem& problem, Plan& plan);
 /// The tiles of a launch that does not split the keys.
 Count attention_tiles(const Problem& problem, int tile_m, bool packs_heads);
 
-/// Refuses heads that are larger than an implementation's largest.
+/// Refuses keys or values that are larger than an implementation's largest.
 std::optional<Refusal> require_head_dim(std::string_view impl, const Problem& problem, int largest);
 
 /// Refuses a GPU or a type with which an implementation cannot run attention on tensor cores.
@@ -75,6 +77,9 @@ int splits_to_fill(Count tiles, Count key_tiles, Count slots);
 
 /// A FlashAttention-2 kernel with the pinned parts of the schedule.
 AttentionKernel fa2_kernel(const Request& request);
+
+/// The implementation that a GPU has for values that are latent, or not as wide as the keys.
+std::string_view default_for_other_values(const Problem& problem, const Hardware& hardware);
 
 Lowered lower_fa2_attention(const Request& request);
 Lowered lower_fa3_attention(const Request& request);

@@ -20,6 +20,12 @@ int compiled_head_dim(Count head_dim) {
   return static_cast<int>(std::max<Count>(std::bit_ceil(static_cast<std::uint64_t>(head_dim)), 64));
 }
 
+/// Beside narrower values, keys are padded only to the next multiple of 64.
+int compiled_key_dim(const Problem& problem) {
+  return value_width(problem) < problem.head_dim ? static_cast<int>(round_up(problem.head_dim, 64))
+                                                 : compiled_head_dim(problem.head_dim);
+}
+
 /// The largest power of two that leaves at most two blocks for each SM, and a step for each block.
 int decode_splits(const Request& request) {
   const Problem& problem = request.problem;
@@ -32,17 +38,21 @@ int decode_splits(const Request& request) {
 /// Its warps share the few rows, and each takes a quarter of a step's keys.
 AttentionKernel decode_kernel(const Request& request) {
   const Schedule& pinned = request.pinned;
-  const int head_dim = compiled_head_dim(request.problem.head_dim);
+  const int head_dim = compiled_key_dim(request.problem);
+  const int value_dim = compiled_head_dim(value_width(request.problem));
   AttentionKernel kernel{.family = "cudnn.decode",
                          .tile_m = pinned.tile_m.value_or(decode_rows),
-                         .tile_n = pinned.tile_n.value_or(head_dim < largest_head_dim ? decode_keys : decode_keys / 2),
+                         .tile_n = pinned.tile_n.value_or(
+                             std::max(head_dim, value_dim) < largest_head_dim ? decode_keys : decode_keys / 2),
                          .head_dim = head_dim,
+                         .value_dim = value_dim,
                          .slots = pinned.stages.value_or(1),
                          .splits = pinned.splits ? *pinned.splits : decode_splits(request),
                          .packs_heads = true,
                          .threads = warpgroup_warps * warp_threads};
   const auto bytes_with = [&](int tile_n) {
-    return (kernel.tile_m + Count{2} * kernel.slots * tile_n) * head_dim * 2 + decode_scratch_bytes;
+    return (Count{kernel.tile_m} * head_dim + Count{kernel.slots} * tile_n * (head_dim + value_dim)) * 2 +
+           decode_scratch_bytes;
   };
   if (!pinned.tile_n && bytes_with(kernel.tile_n) > request.hardware.shared.max_block_bytes) kernel.tile_n /= 2;
   kernel.shared_bytes = bytes_with(kernel.tile_n);
@@ -60,16 +70,21 @@ Lowered lower_cudnn_attention(const Request& request) {
   if (auto refusal = require_head_dim("cudnn", problem, largest_head_dim)) return *refusal;
   if (!request.hardware.shared.async_copy)
     return unsupported("cudnn attention needs Ampere or later; try --impl triton");
+  if (is_latent(problem))
+    return unsupported("cudnn needs values of their own; give --latent off, or try --impl fa3 or triton");
+  if (!has_plain_values(problem) && !runs_specialised_attention(request))
+    return unsupported("cudnn takes a --value-dim other than --head-dim from Hopper on; try --impl triton");
   if (problem.seq_q == 1) return lower_attention(decode_kernel(request), request);
   if (!runs_specialised_attention(request)) {
     Schedule unsplit = request.pinned;
     unsplit.splits = unsplit.splits.value_or(1);
     return lower_attention(fa2_kernel({problem, unsplit, request.hardware, request.fitted}), request);
   }
-  const int head_dim = compiled_head_dim(problem.head_dim);
-  const int tile_n = head_dim < largest_head_dim ? 128 : 64;
-  return lower_specialised_attention("cudnn", specialised_attention_kernel("cudnn", 128, tile_n, head_dim, request),
-                                     request);
+  const int head_dim = compiled_key_dim(problem);
+  const int value_dim = compiled_head_dim(value_width(problem));
+  const int tile_n = std::max(head_dim, value_dim) < largest_head_dim ? 128 : 64;
+  return lower_specialised_attention(
+      "cudnn", specialised_attention_kernel("cudnn", 128, tile_n, head_dim, value_dim, request), request);
 }
 
 }  // namespace tilecast

@@ -22,14 +22,29 @@ constexpr std::array tiles{
     Tiles{64, 192, 192, 128, 160},  Tiles{96, 192, 144, 128, 128}, Tiles{128, 128, 176, 128, 224},
     Tiles{192, 128, 112, 112, 160}, Tiles{256, 128, 80, 80, 128},
 };
+constexpr Tiles narrow_value_tiles{192, 128, 128, 128, 160};  // with values of at most 128
+constexpr Tiles latent_tiles{576, 64, 64, 64, 64};
+constexpr int widest_latent_value = 512;
+constexpr int value_unit = 64;
 constexpr int longest_unsplit_steps = 4;
+
+Tiles tiles_for(const Problem& problem) {
+  const Count widest = std::max(problem.head_dim, value_width(problem));
+  const auto* tile = std::ranges::find_if(tiles, [&](const Tiles& entry) { return entry.head_dim >= widest; });
+  if (tile == tiles.end()) {
+    Tiles latent = latent_tiles;
+    latent.head_dim = static_cast<int>(round_up(problem.head_dim, value_unit));
+    return latent;
+  }
+  return tile->head_dim == narrow_value_tiles.head_dim && value_width(problem) <= 128 ? narrow_value_tiles : *tile;
+}
 
 /// A serving engine first copies the new tokens' keys and values into its paged cache.
 void add_cache_write(const Request& request, Plan& plan) {
   const Problem& problem = request.problem;
   const Tuning& tuning = request.fitted["fa3.cache_write"];
-  const Bytes size = 2 * element_bytes(kv_type(problem)) * problem.batch * problem.kv_heads *
-                     std::min(problem.seq_q, problem.seq_kv) * problem.head_dim;
+  const Bytes size = element_bytes(kv_type(problem)) * problem.batch * problem.kv_heads *
+                     std::min(problem.seq_q, problem.seq_kv) * cached_width(problem);
   Launch write = copy_launch(size, tuning);
   write.operands.front().dram_cost = tuning.load_cost;
   plan.launches.insert(plan.launches.begin(), std::move(write));
@@ -44,21 +59,27 @@ Lowered lower_fa3_attention(const Request& request) {
   const Problem& problem = request.problem;
   const Hardware& hardware = request.hardware;
   if (auto refusal = require_attention_types("fa3", request, {DType::fp16, DType::bf16, DType::fp8})) return *refusal;
-  if (auto refusal = require_head_dim("fa3", problem, tiles.back().head_dim)) return *refusal;
+  if (auto refusal = require_head_dim("fa3", problem, (is_latent(problem) ? latent_tiles : tiles.back()).head_dim))
+    return *refusal;
+  if (value_width(problem) > widest_latent_value)
+    return unsupported(
+        fmt::format("fa3 takes a --value-dim of at most {}, and it is {}", widest_latent_value, value_width(problem)));
   if (std::ranges::count(hardware.tensor.instructions, TensorInstruction::wgmma) == 0 ||
       !runs_specialised_attention(request)) {
     return unsupported(
         fmt::format("fa3 needs Hopper's wgmma and TMA, which the {} lacks; try --impl fa2 or cudnn", hardware.product));
   }
 
-  const Tiles& tile =
-      *std::ranges::find_if(tiles, [&](const Tiles& entry) { return entry.head_dim >= problem.head_dim; });
+  const Tiles tile = tiles_for(problem);
+  const int value_dim = value_width(problem) == problem.head_dim
+                            ? tile.head_dim
+                            : std::min<Count>(round_up(value_width(problem), value_unit), tile.head_dim);
   const int keys = problem.dtype == DType::fp8 ? tile.fp8_keys
                    : Mask::of(problem).causal  ? tile.masked_keys
                                                : tile.keys;
   const bool few_rows = problem.seq_q * (problem.heads / problem.kv_heads) <= warpgroup_rows;
-  AttentionKernel kernel =
-      specialised_attention_kernel("fa3", few_rows ? warpgroup_rows : tile.rows, keys, tile.head_dim, request);
+  AttentionKernel kernel = specialised_attention_kernel("fa3", few_rows ? warpgroup_rows : tile.rows, keys,
+                                                        tile.head_dim, value_dim, request);
   kernel.packs_heads = true;
   const Count key_tiles = ceil_div(problem.seq_kv, kernel.tile_n);
   if (!request.pinned.splits && key_tiles > longest_unsplit_steps) {

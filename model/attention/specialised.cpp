@@ -11,6 +11,7 @@ namespace {
 
 constexpr int default_stages = 2;
 constexpr int key_unit = 16;
+constexpr int widest_instruction = 256;  // wider values are shared out among warpgroups
 constexpr int producer_registers = 24;
 constexpr int registers_besides_results = 32;
 
@@ -22,13 +23,14 @@ bool runs_specialised_attention(const Request& request) {
 }
 
 AttentionKernel specialised_attention_kernel(std::string_view family, int tile_m, int tile_n, int head_dim,
-                                             const Request& request) {
+                                             int value_dim, const Request& request) {
   const Schedule& pinned = request.pinned;
   AttentionKernel kernel{.family = family,
                          .tile_m = pinned.tile_m.value_or(tile_m),
                          .tile_n = pinned.tile_n.value_or(tile_n),
                          .head_dim = head_dim,
-                         .warps = warpgroup_warps,
+                         .value_dim = value_dim,
+                         .warps = warpgroup_warps * static_cast<int>(ceil_div(value_dim, widest_instruction)),
                          .splits = pinned.splits.value_or(1),
                          .path = MatrixPath::async_mma,
                          .producer = true,
@@ -37,9 +39,11 @@ AttentionKernel specialised_attention_kernel(std::string_view family, int tile_m
                          .splits_each_tile = true,
                          .q_reads = 1};
   kernel.groups = static_cast<int>(ceil_div(kernel.tile_m, warpgroup_rows));
-  kernel.threads = (kernel.groups + 1) * warpgroup_warps * warp_threads;
+  const int consumers = kernel.groups * kernel.warps / warpgroup_warps;
+  kernel.threads = (consumers + 1) * warpgroup_warps * warp_threads;
   const auto q_bytes = static_cast<Count>(element_bytes(request.problem.dtype) * kernel.tile_m * head_dim);
-  const auto stage = static_cast<Count>(2 * element_bytes(kv_type(request.problem)) * kernel.tile_n * head_dim);
+  const int key_and_value = head_dim + (is_latent(request.problem) ? 0 : value_dim);
+  const auto stage = static_cast<Count>(element_bytes(kv_type(request.problem)) * kernel.tile_n * key_and_value);
   kernel.slots = pinned.stages.value_or(
       std::clamp<Count>((request.hardware.shared.max_block_bytes - q_bytes) / stage, 1, default_stages));
   kernel.shared_bytes = q_bytes + kernel.slots * stage;
@@ -47,8 +51,7 @@ AttentionKernel specialised_attention_kernel(std::string_view family, int tile_m
   // The producer hands its registers to the consumers, so a block is launched with all that there are.
   const Accumulators held = accumulators(kernel);
   const double essential =
-      (kernel.groups * (held.output + held.scores + registers_besides_results) + producer_registers) /
-      (kernel.groups + 1);
+      (consumers * (held.output + held.scores + registers_besides_results) + producer_registers) / (consumers + 1);
   kernel.registers =
       allocate_registers(register_limit(kernel.threads, request.hardware), essential, kernel.threads, request);
   return kernel;

@@ -11,7 +11,7 @@ bool runs_specialised_attention(const Request& request);
 
 /// A persistent kernel in which a producer feeds one warpgroup for each 64 rows. Pinned options replace the arguments.
 AttentionKernel specialised_attention_kernel(std::string_view family, int tile_m, int tile_n, int head_dim,
-                                             const Request& request);
+                                             int value_dim, const Request& request);
 
 /// The plan of such a kernel, if its tile is legal.
 Lowered lower_specialised_attention(std::string_view impl, const AttentionKernel& kernel, const Request& request);

@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <limits>
 
+#include "model/attention/widths.hpp"
 #include "model/chain.hpp"
+#include "model/collective/collective.hpp"
 #include "model/errors.hpp"
 #include "model/input/number.hpp"
 #include "model/input/text.hpp"
@@ -37,6 +39,14 @@ Uses attention(std::string_view default_text = {}) {
 Uses every(std::string_view default_text = {}) {
   Uses uses;
   for (const std::string_view kernel : kernel_names()) uses.push_back({parse_kernel(kernel), default_text});
+  return uses;
+}
+Uses collective(std::string_view default_text = {}) {
+  return each_of({Kernel::all_reduce, Kernel::all_gather, Kernel::reduce_scatter, Kernel::all_to_all}, default_text);
+}
+Uses tiled() {
+  Uses uses = every();
+  std::erase_if(uses, [](const OptionUse& use) { return is_collective(use.kernel); });
   return uses;
 }
 
@@ -73,6 +83,23 @@ Access choice(std::string_view what, Member member, const std::vector<std::strin
           [=](const Case& request) { return std::string(names[static_cast<std::size_t>(member(request))]); }};
 }
 
+/// A choice that may be left to the implementation. `last` is the last value of its type.
+template <typename Enum>
+Access scheduled_choice(std::string_view what, std::optional<Enum> Schedule::* member, Enum last) {
+  std::vector<std::string_view> names;
+  for (int value = 0; value <= static_cast<int>(last); ++value) names.push_back(name(static_cast<Enum>(value)));
+  return {OptionType::word,
+          [=](Case& request, std::string_view text) {
+            const auto found = std::ranges::find_if(names, [&](auto each) { return name_distance(text, each) == 0; });
+            if (found == names.end()) throw InputError(unknown_name_message(what, text, names));
+            request.schedule.*member = static_cast<Enum>(found - names.begin());
+          },
+          [=](const Case& request) {
+            const std::optional<Enum>& value = request.schedule.*member;
+            return value ? Value(std::string(name(*value))) : Value();
+          }};
+}
+
 template <typename Member>
 Access flag(Member member) {
   return {OptionType::flag, [=](Case& request, std::string_view text) { member(request) = parse_switch(text); },
@@ -87,6 +114,12 @@ Access dimension(Count Problem::* member, Count least = 1) {
       OptionType::count,
       [=](Case& request, std::string_view text) { request.problem.*member = count_within(text, least, max_dimension); },
       [=](const Case& request) { return request.problem.*member; }};
+}
+
+Access optional_dimension(std::optional<Count> Problem::* member) {
+  return {OptionType::count,
+          [=](Case& request, std::string_view text) { request.problem.*member = count_within(text, 1, max_dimension); },
+          [=](const Case& request) { return request.problem.*member ? Value(*(request.problem.*member)) : Value(); }};
 }
 
 Access scheduled(std::optional<int> Schedule::* member, Count most) {
@@ -147,6 +180,11 @@ std::vector<Option> problem_options() {
   const Access mnk{OptionType::count, [](Case& c, std::string_view text) {
                      c.problem.m = c.problem.n = c.problem.k = count_within(text, 1, max_dimension);
                    }};
+  const Access latent{OptionType::flag, [](Case& c, std::string_view text) { c.problem.latent = parse_switch(text); },
+                      [](const Case& c) {
+                        const bool said = c.problem.latent || c.problem.value_dim;
+                        return said ? Value(Count{is_latent(c.problem) ? 1 : 0}) : Value();
+                      }};
   const Access layout = choice("layout", [](auto& c) -> auto& { return c.problem.layout; }, {"nn", "nt", "tn", "tt"});
   return {
       {"out_dtype", problem, gemm(), out_dtype, "TYPE",
@@ -171,6 +209,10 @@ std::vector<Option> problem_options() {
       {"seq_q", problem, attention("4096"), dimension(&Problem::seq_q), "N", "queries in a sequence"},
       {"seq_kv", problem, attention("4096"), dimension(&Problem::seq_kv), "N", "keys in a sequence"},
       {"head_dim", problem, attention("128"), dimension(&Problem::head_dim), "N", "size of a head"},
+      {"value_dim", problem, attention(), optional_dimension(&Problem::value_dim), "N",
+       "size of a value; by default --head-dim"},
+      {"latent", problem, attention(), latent, "on|off",
+       "a value is the first part of its key; by default on for one shared KV head with narrower values"},
       {"causal", problem, attention("off"), flag([](auto& c) -> auto& { return c.problem.causal; }), "on|off",
        "mask later keys, aligned to the last key"},
       {"window", problem, attention("0"), dimension(&Problem::window, 0), "N",
@@ -237,16 +279,20 @@ std::vector<Option> memory_bound_options() {
 
 std::vector<Option> collective_options() {
   constexpr OptionGroup problem = OptionGroup::problem;
-  const auto collective = [](std::string_view default_text) {
-    return each_of({Kernel::all_reduce, Kernel::all_gather, Kernel::reduce_scatter, Kernel::all_to_all}, default_text);
-  };
-  const Access nodes{OptionType::count,
-                     [](Case& c, std::string_view text) { c.problem.nodes = count_within(text, 1, max_dimension); },
-                     [](const Case& c) { return c.problem.nodes ? Value(*c.problem.nodes) : Value(); }};
+  const Access bytes{OptionType::count,
+                     [](Case& c, std::string_view text) { c.problem.bytes = count_within(text, 1, max_count / 2); },
+                     [](const Case& c) { return c.problem.bytes; }};
   return {
       {"gpus", problem, collective("8"), dimension(&Problem::gpus), "N", "that take part, in all"},
-      {"nodes", problem, collective(""), nodes, "N", "that they are spread over; by default the fewest"},
-      {"bytes", problem, collective("67108864"), dimension(&Problem::bytes), "N", "the whole buffer on one GPU"},
+      {"nodes", problem, collective(), optional_dimension(&Problem::nodes), "N",
+       "that they are spread over; by default the fewest"},
+      {"bytes", problem, collective("64MiB"), bytes, "N", "the whole buffer on one GPU"},
+      {"algorithm", OptionGroup::schedule, collective(),
+       scheduled_choice("algorithm", &Schedule::algorithm, Algorithm::direct), "NAME",
+       "of a collective: ring, tree, in_switch, or direct for all_to_all"},
+      {"protocol", OptionGroup::schedule, collective(),
+       scheduled_choice("protocol", &Schedule::protocol, Protocol::simple), "NAME",
+       "of a collective: ll, ll128 or simple"},
   };
 }
 
@@ -272,31 +318,31 @@ std::vector<Option> schedule_options() {
   return {
       {"tile",
        schedule,
-       every(),
+       tiled(),
        {OptionType::word, read_tile},
        "MxNxK",
        "the whole tile; MxN (queries by keys) for attention"},
-      {"tile_m", schedule, every(), scheduled(&Schedule::tile_m, max_tile), "N", "tile rows, or queries"},
-      {"tile_n", schedule, every(), scheduled(&Schedule::tile_n, max_tile), "N", "tile columns, or keys"},
-      {"tile_k", schedule, each_of({Kernel::gemm, Kernel::conv2d}), scheduled(&Schedule::tile_k, max_tile), "N",
-       "depth of one main-loop step"},
-      {"stages", schedule, every(), scheduled(&Schedule::stages, max_stages), "N", "pipeline stages"},
-      {"warps", schedule, every(), scheduled(&Schedule::warps, max_warps), "N", "warps in a block"},
-      {"group_m", schedule, each_of({Kernel::gemm, Kernel::conv2d}),
+      {"tile_m", schedule, tiled(), scheduled(&Schedule::tile_m, max_tile), "N", "tile rows, or queries"},
+      {"tile_n", schedule, tiled(), scheduled(&Schedule::tile_n, max_tile), "N", "tile columns, or keys"},
+      {"tile_k", schedule, each_of({Kernel::gemm, Kernel::conv2d, Kernel::grouped_gemm}),
+       scheduled(&Schedule::tile_k, max_tile), "N", "depth of one main-loop step"},
+      {"stages", schedule, tiled(), scheduled(&Schedule::stages, max_stages), "N", "pipeline stages"},
+      {"warps", schedule, tiled(), scheduled(&Schedule::warps, max_warps), "N", "warps in a block"},
+      {"group_m", schedule, each_of({Kernel::gemm, Kernel::conv2d, Kernel::grouped_gemm}),
        scheduled(&Schedule::group_m, std::numeric_limits<int>::max()), "N",
        "rows of tiles that the block order walks together"},
-      {"cluster", schedule, every(), cluster, "MxN", "blocks that share their loads"},
-      {"splits", schedule, every(), scheduled(&Schedule::splits, max_splits), "N",
+      {"cluster", schedule, tiled(), cluster, "MxN", "blocks that share their loads"},
+      {"splits", schedule, tiled(), scheduled(&Schedule::splits, max_splits), "N",
        "parts that k, or the keys, are split into"},
-      {"registers", schedule, every(), scheduled(&Schedule::registers, max_registers), "N",
+      {"registers", schedule, tiled(), scheduled(&Schedule::registers, max_registers), "N",
        "for each thread, if known"},
-      {"persistent", schedule, every(), flag([](auto& c) -> auto& { return c.schedule.persistent; }), "on|off",
+      {"persistent", schedule, tiled(), flag([](auto& c) -> auto& { return c.schedule.persistent; }), "on|off",
        "blocks stay and take tile after tile"},
-      {"specialize", schedule, every(), flag([](auto& c) -> auto& { return c.schedule.specialize; }), "on|off",
+      {"specialize", schedule, tiled(), flag([](auto& c) -> auto& { return c.schedule.specialize; }), "on|off",
        "separate warps load and compute"},
-      {"swizzle", schedule, every(), flag([](auto& c) -> auto& { return c.schedule.swizzle; }), "on|off",
+      {"swizzle", schedule, tiled(), flag([](auto& c) -> auto& { return c.schedule.swizzle; }), "on|off",
        "shared memory is laid out free of bank conflicts"},
-      {"tma", schedule, every(), flag([](auto& c) -> auto& { return c.schedule.tma; }), "on|off",
+      {"tma", schedule, tiled(), flag([](auto& c) -> auto& { return c.schedule.tma; }), "on|off",
        "a copy engine, not the threads, moves the tiles"},
   };
 }

@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
+#include "model/collective/route.hpp"
 #include "model/errors.hpp"
 #include "model/input/text.hpp"
 #include "model/options/options.hpp"
@@ -103,12 +105,22 @@ std::vector<Field> answer_fields(const Prediction& answer) {
       {"l2_to_sm_bytes", byte_count(answer.traffic.l2_to_sm)},
       {"shared_traffic_bytes", byte_count(answer.traffic.shared)},
       {"l2_hit_rate", answer.l2_hit_rate},
+      {"bus_gb_s", answer.traffic.bus > 0 ? Value(answer.traffic.bus / answer.time_us / 1e3) : Value()},
       {"peak_memory_bytes", byte_count(answer.peak_memory_bytes)},
       {"workspace_bytes", byte_count(answer.workspace_bytes)},
       {"recomputed_flops", answer.recomputed_flops},
       {"unchecked", Count{answer.unchecked ? 1 : 0}},
       {"breakdown", std::move(breakdown)},
   };
+}
+
+/// A collective is not modelled at the level of blocks and SMs.
+bool describes_sms(std::string_view field) {
+  constexpr std::array<std::string_view, 13> fields{
+      "tiles",      "blocks", "threads",         "shared_bytes",    "blocks_per_sm",  "occupancy_limit",
+      "usable_sms", "waves",  "wave_efficiency", "tile_efficiency", "l2_to_sm_bytes", "shared_traffic_bytes",
+      "l2_hit_rate"};
+  return std::ranges::count(fields, field) > 0;
 }
 
 }  // namespace
@@ -150,13 +162,15 @@ Record result_record(const Case& request, const Hardware& hardware, const Outcom
     used.schedule = answer->schedule;
     used.schedule.registers = answer->registers;
     used.conditions.clock_mhz = answer->clock_mhz;
+    if (is_collective(used.problem.kernel)) used.problem.nodes = nodes_of(used.problem, hardware);
   }
   Record record;
   record.set("hw", hardware.name);
   const Record asked = case_record(used);
   for (const Field& field : asked.fields()) record.set(field.name, field.value);
   for (Field& field : answer_fields(answer != nullptr ? *answer : Prediction{})) {
-    record.set(field.name, answer != nullptr ? std::move(field.value) : Value());
+    const bool known = answer != nullptr && !(is_collective(used.problem.kernel) && describes_sms(field.name));
+    record.set(field.name, known ? std::move(field.value) : Value());
   }
   record.set("hw_product", hardware.product);
   record.set("hw_evidence", std::string(name(hardware.evidence)));

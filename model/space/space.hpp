@@ -26,6 +26,8 @@ constexpr void for_each_schedule_option(const Visit& visit) {
   visit("persistent", &Schedule::persistent);
   visit("specialize", &Schedule::specialize);
   visit("swizzle", &Schedule::swizzle);
+  visit("algorithm", &Schedule::algorithm);
+  visit("protocol", &Schedule::protocol);
   visit("tma", &Schedule::tma);
 }
 

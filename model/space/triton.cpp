@@ -1,5 +1,6 @@
 #include "model/lowering/triton.hpp"
 
+#include "model/attention/widths.hpp"
 #include "model/lowering/parts.hpp"
 #include "model/space/spaces.hpp"
 
@@ -35,9 +36,13 @@ ScheduleSpace triton_gemm_space(const Request& request) {
 
 ScheduleSpace triton_attention_space(const Request& request) {
   const Problem& problem = request.problem;
-  // Warps share out the rows, because a row's softmax has to stay within one of them.
-  const auto too_small = [](const Schedule& schedule) { return *schedule.tile_m < 2 * warpgroup_rows; };
-  return {{tile_sides(&Schedule::tile_m, smallest_triton_tile, largest_side, problem.seq_q),
+  // Warps share out the rows, because a row's softmax has to stay within one of them. Latent values
+  // are wide enough to be shared out too.
+  const auto too_small = [latent = is_latent(problem)](const Schedule& schedule) {
+    return !latent && *schedule.tile_m < 2 * warpgroup_rows;
+  };
+  const Count rows = problem.seq_q * (is_latent(problem) ? problem.heads / problem.kv_heads : 1);
+  return {{tile_sides(&Schedule::tile_m, smallest_triton_tile, largest_side, rows),
            tile_sides(&Schedule::tile_n, smallest_triton_tile, largest_side, problem.seq_kv),
            pipeline_depths(1, 4, problem), warp_counts(too_small)}};
 }

@@ -122,10 +122,37 @@ std::vector<SpecKey> board_keys(Hardware& gpu) {
       {"power.droop_onset_us", &gpu.power.droop_onset_us, {0, 1e7}},
       {"launch.floor_us", &gpu.launch.floor_us, {0.001, 1000}},
       {"launch.block_ns", &gpu.launch.block_ns, {0.001, 1000}},
+  };
+}
+
+std::vector<SpecKey> link_keys(Hardware& gpu) {
+  constexpr KeyRange link_us{0.001, 1e4};
+  return {
+      {"links.node_gpus", &gpu.links.node_gpus, {1, 1 << 16}},
+      {"links.startup_us", &gpu.links.startup_us, link_us},
+      {"links.copy_achieved", &gpu.links.copy_achieved, fraction},
       {"links.nvlink_gb_s", &gpu.links.nvlink_gb_s, link_gb_s},
+      {"links.nvlink_achieved", &gpu.links.nvlink_achieved, fraction},
+      {"links.nvlink_latency_us", &gpu.links.nvlink_latency_us, link_us},
+      {"links.nvlink_peers", &gpu.links.nvlink_peers, {1, 1 << 16}},
       {"links.nvswitch", &gpu.links.nvswitch},
+      {"links.in_switch_achieved", &gpu.links.in_switch_achieved, {0.01, 1, true}},
       {"links.pcie_gb_s", &gpu.links.pcie_gb_s, {0.1, 1e6}},
+      {"links.pcie_achieved", &gpu.links.pcie_achieved, fraction},
+      {"links.pcie_latency_us", &gpu.links.pcie_latency_us, link_us},
       {"links.network_gb_s", &gpu.links.network_gb_s, link_gb_s},
+      {"links.network_achieved", &gpu.links.network_achieved, fraction},
+      {"links.network_latency_us", &gpu.links.network_latency_us, link_us},
+  };
+}
+
+std::vector<SpecKey> mig_keys(Hardware& gpu) {
+  return {
+      {"mig.profiles", &gpu.mig.profiles},
+      {"mig.sms", &gpu.mig.sms, {.least = 1, .most = 4096, .or_empty = true}},
+      {"mig.memory_eighths", &gpu.mig.memory_eighths, {.least = 1, .most = 8, .or_empty = true}},
+      {"mig.l2_eighths", &gpu.mig.l2_eighths, {.least = 1, .most = 8, .or_empty = true}},
+      {"mig.slice", &gpu.mig.slice},
   };
 }
 
@@ -133,7 +160,7 @@ std::vector<SpecKey> board_keys(Hardware& gpu) {
 
 std::vector<SpecKey> spec_keys(Hardware& hardware) {
   std::vector<SpecKey> keys;
-  for (const auto part : {identity_keys, compute_keys, memory_keys, board_keys}) {
+  for (const auto part : {identity_keys, compute_keys, memory_keys, board_keys, link_keys, mig_keys}) {
     std::ranges::move(part(hardware), std::back_inserter(keys));
   }
   return keys;

@@ -14,7 +14,8 @@ namespace tilecast {
 struct KeyRange {
   double least = 0;
   double most = 0;
-  bool or_zero = false;  ///< zero says that the GPU lacks the feature
+  bool or_zero = false;   ///< zero says that the GPU lacks the feature
+  bool or_empty = false;  ///< so does a list with no items
 };
 
 enum class KeyRole {

@@ -9,6 +9,7 @@
 #include "model/input/text.hpp"
 #include "model/input/text_file.hpp"
 #include "model/spec/layer.hpp"
+#include "model/spec/mig.hpp"
 #include "model/suggest.hpp"
 
 namespace tilecast {
@@ -122,7 +123,14 @@ std::vector<std::string_view> shipped_spec_names() {
 Spec shipped_spec(std::string_view name) { return load(shipped_text(name), {}); }
 
 Spec load_spec(std::string_view name_or_path) {
-  return is_file(name_or_path) ? load(file_text(name_or_path), {}) : shipped_spec(name_or_path);
+  if (is_file(name_or_path)) return load(file_text(name_or_path), {});
+  const std::size_t mark = name_or_path.rfind(slice_mark);
+  if (mark == std::string_view::npos || name_or_path.find('/', mark) != std::string_view::npos)
+    return shipped_spec(name_or_path);
+  const std::string_view whole = name_or_path.substr(0, mark);
+  if (!is_file(whole) && whole.find(slice_mark) != std::string_view::npos)
+    throw InputError(quote(name_or_path) + " names a slice of a slice; give one MIG profile");
+  return mig_slice(is_file(whole) ? load(file_text(whole), {}) : shipped_spec(whole), name_or_path.substr(mark + 1));
 }
 
 Hardware load_hardware(std::string_view name_or_path) { return load_spec(name_or_path).hardware; }

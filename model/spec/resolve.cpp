@@ -10,6 +10,7 @@
 #include "model/input/text.hpp"
 #include "model/spec/keys.hpp"
 #include "model/spec/layer.hpp"
+#include "model/spec/mig.hpp"
 
 namespace tilecast {
 namespace {
@@ -115,6 +116,7 @@ Spec resolve(std::span<const SpecEntry> entries) {
                     shown < missing.size() ? fmt::format(" and {} more", missing.size() - shown) : ""));
   }
   check_agreement(spec.hardware);
+  check_profiles(spec.hardware.mig);
   return spec;
 }
 

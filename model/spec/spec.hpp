@@ -50,6 +50,7 @@ std::vector<std::string_view> shipped_spec_names();
 Spec shipped_spec(std::string_view name);
 
 /// Reads the file of that path or, if there is none, the shipped spec of that name (`h100`, `H100`, `h100.json`).
+/// With a MIG profile after a colon, as in `h100:3g.40gb`, it gives that slice.
 Spec load_spec(std::string_view name_or_path);
 Hardware load_hardware(std::string_view name_or_path);
 

@@ -44,7 +44,7 @@ double checked_number(const SpecKey& key, const SpecValue& value, bool whole) {
                         : whole         ? static_cast<double>(parse_count(*text))
                                         : parse_number(*text);
   if (whole && number != std::floor(number)) throw InputError(fmt::format("{} is not a whole number", number));
-  const auto [least, most, or_zero] = key.range;
+  const auto [least, most, or_zero, or_empty] = key.range;
   if ((number >= least && number <= most) || (or_zero && number == 0)) return number;
   throw InputError(fmt::format("{} is out of range; it takes {} to {}{}, in the unit that the key names", number, least,
                                most, or_zero ? ", or 0 for none" : ""));
@@ -72,7 +72,7 @@ SpecValue typed_value(const SpecKey& key, const SpecValue& value) {
     return value;
   }
   const std::vector<SpecValue> list = items(value);
-  if (list.empty() && !holds<Words>(key)) throw InputError("the list must not be empty");
+  if (list.empty() && !holds<Words>(key) && !key.range.or_empty) throw InputError("the list must not be empty");
   if (holds<std::vector<int>>(key)) {
     Numbers numbers;
     for (const SpecValue& item : list) numbers.push_back(checked_number(key, item, true));

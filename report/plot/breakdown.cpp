@@ -27,12 +27,16 @@ std::string spoken(std::string name) {
 
 /// Work is blue, and waiting is warm.
 std::string_view colour_of(std::string_view part, std::size_t place) {
-  static constexpr std::array<std::pair<std::string_view, std::string_view>, 6> known{{{"launch", grey},
-                                                                                       {"matrix", blue},
-                                                                                       {"other_work", sky},
-                                                                                       {"memory_wait", orange},
-                                                                                       {"idle_sms", vermilion},
-                                                                                       {"other_launches", green}}};
+  static constexpr std::array<std::pair<std::string_view, std::string_view>, 10> known{{{"launch", grey},
+                                                                                        {"transfer", blue},
+                                                                                        {"local_copy", sky},
+                                                                                        {"latency", orange},
+                                                                                        {"pipeline_fill", vermilion},
+                                                                                        {"matrix", blue},
+                                                                                        {"other_work", sky},
+                                                                                        {"memory_wait", orange},
+                                                                                        {"idle_sms", vermilion},
+                                                                                        {"other_launches", green}}};
   const auto* const found = std::ranges::find_if(known, [&](const auto& entry) { return entry.first == part; });
   return found != known.end() ? found->second : place % 2 == 0 ? purple : ink;
 }
@@ -65,7 +69,8 @@ std::string draw_one(const Record& record, const Captions& captions) {
     longest = std::max(longest, time_us);
   }
   Sheet sheet("Where the " + time_text(amount(record, "time_us")) + " go", captions.common());
-  const Chart chart = bar_chart(sheet, names, "Time of the mean SM (µs)", longest);
+  const Chart chart =
+      bar_chart(sheet, names, amount(record, "tiles") > 0 ? "Time of the mean SM (µs)" : "Time (µs)", longest);
   for (std::size_t row = 0; row < parts.size(); ++row) {
     const auto& [name, time_us] = parts[row];
     const Box box = bar(chart, row, 0, time_us);

@@ -242,7 +242,7 @@ TEST_CASE("lists in --set multiply, but the commas of a key that holds a list do
 TEST_CASE("every shipped GPU can take 10% more of each resource") {
   for (const std::string_view gpu : shipped_spec_names()) {
     const Spec spec = shipped_spec(gpu);
-    for (const Variant& variant : sensitivity_variants()) {
+    for (const Variant& variant : sensitivity_variants(Kernel::gemm)) {
       CAPTURE(gpu, variant.resource);
       CHECK(with_settings(spec, variant.settings).entries != spec.entries);
     }

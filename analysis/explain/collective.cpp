@@ -1,0 +1,123 @@
+#include "analysis/explain/collective.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "analysis/explain/words.hpp"
+#include "analysis/predict.hpp"
+#include "model/collective/collective.hpp"
+
+namespace tilecast {
+namespace {
+
+constexpr double least_share_named = 0.04;
+constexpr double least_gain_pct = 2;
+
+std::string_view spoken(const Link& link) {
+  return link.name == "nvlink" ? "NVLink" : link.name == "pcie" ? "PCIe" : "The network";
+}
+
+std::string limit_sentence(const Prediction& prediction, const Transfer& transfer) {
+  const std::string whole = microseconds(prediction.time_us);
+  if (prediction.bound == "launch" || prediction.bound == "latency") {
+    return fmt::format(
+        "Latency is the limit: the launch and the hops take {} of the {}, however little is sent. Send fewer and "
+        "larger messages.",
+        microseconds(transfer.startup_us + transfer.latency_us), whole);
+  }
+  if (prediction.bound == "dram")
+    return fmt::format("The copy within each GPU is the limit: it takes {} of the {}.", microseconds(transfer.copy_us),
+                       whole);
+  const Leg& leg = transfer.route.busiest();
+  return fmt::format("{} is the limit: each GPU sends {} over it, which takes {} of the {}.", spoken(leg.link),
+                     prefixed(leg.bytes, "B"), microseconds(transfer.transfer_us), whole);
+}
+
+std::vector<Cause> causes_of(const Transfer& transfer) {
+  const Route& route = transfer.route;
+  const double flags_us = transfer.transfer_us * (1 - transfer.costs.payload);
+  std::vector<Cause> causes{
+      {"launches", fmt::format("Starting and ending the collective takes {}.", microseconds(transfer.startup_us)),
+       transfer.startup_us},
+      {"hops",
+       fmt::format("Setting up, {} within a node and {} between nodes take {}.",
+                   number_of_things(std::llround(route.local.hops), "hop"), std::llround(route.network.hops),
+                   microseconds(transfer.latency_us)),
+       transfer.latency_us},
+      {"protocol",
+       fmt::format("With the {} protocol, data gets {} of the link's rate, which costs {}.",
+                   name(*transfer.schedule.protocol), percentage(transfer.costs.payload), microseconds(flags_us)),
+       flags_us},
+      {"local_copy",
+       fmt::format("Each GPU also copies {} within its own memory, for {}.", prefixed(route.copied, "B"),
+                   microseconds(transfer.copy_us)),
+       transfer.copy_us},
+      {"pipeline_fill",
+       fmt::format("Links stand idle for {} while the pipeline fills and drains.", microseconds(transfer.fill_us)),
+       transfer.fill_us}};
+  std::erase_if(causes, [&](const Cause& cause) { return cause.cost_us < least_share_named * transfer.time_us(); });
+  std::ranges::stable_sort(causes, std::greater{}, &Cause::cost_us);
+  return causes;
+}
+
+std::vector<Formula> formulas_of(const Prediction& prediction, const Transfer& transfer) {
+  std::vector<Formula> formulas;
+  for (const Leg* leg : {&transfer.route.local, &transfer.route.network}) {
+    if (leg->bytes == 0) continue;
+    formulas.push_back({std::string(leg->link.name),
+                        fmt::format("{} / ({} GB/s × {:.3g})", prefixed(leg->bytes, "B"), figure(leg->link.peak_gb_s),
+                                    leg->link.achieved * transfer.costs.payload),
+                        leg->transfer_us() / transfer.costs.payload});
+  }
+  std::vector<std::string> terms;
+  for (const auto& [part, time_us] : prediction.breakdown) {
+    if (time_us > 0) terms.push_back(fmt::format("{} {}", figure(time_us), part));
+  }
+  formulas.push_back({"time", fmt::format("{}", fmt::join(terms, " + ")), prediction.time_us});
+  return formulas;
+}
+
+std::vector<Fix> fixes_of(const Predicted& subject, const Hardware& hardware) {
+  std::vector<Fix> fixes;
+  const auto attempt = [&](Fix::Kind kind, std::string advice, std::string options, const Case& changed) {
+    const Outcome outcome = predict(changed, hardware);
+    const auto* prediction = std::get_if<Prediction>(&outcome);
+    const double gain_pct = prediction == nullptr ? 0 : 100 * (subject.prediction.time_us / prediction->time_us - 1);
+    if (gain_pct >= least_gain_pct)
+      fixes.push_back({kind, std::move(advice), std::move(options), {changed, *prediction}, gain_pct});
+  };
+  for (const Schedule& schedule : collective_schedules()) {
+    Case changed = subject.request;
+    changed.schedule = schedule;
+    const std::string_view algorithm = name(*schedule.algorithm);
+    const std::string_view protocol = name(*schedule.protocol);
+    attempt(Fix::Kind::schedule, fmt::format("use {} with the {} protocol", algorithm, protocol),
+            fmt::format("--algorithm {} --protocol {}", algorithm, protocol), changed);
+  }
+  Case packed = subject.request;
+  packed.problem.nodes.reset();
+  const Count nodes = nodes_of(packed.problem, hardware);
+  attempt(Fix::Kind::schedule, fmt::format("put the GPUs in {}", number_of_things(nodes, "node")),
+          fmt::format("--nodes {}", nodes), packed);
+  std::ranges::stable_sort(fixes, std::greater{}, &Fix::gain_pct);
+  return fixes;
+}
+
+}  // namespace
+
+Explanation explain_collective(const Predicted& subject, const Hardware& hardware) {
+  const Transfer transfer = std::get<Transfer>(choose_transfer(subject.request, hardware));
+  return {limit_sentence(subject.prediction, transfer), causes_of(transfer), formulas_of(subject.prediction, transfer),
+          fixes_of(subject, hardware)};
+}
+
+std::string collective_objection(double measured_us, const Predicted& subject, const Hardware& hardware) {
+  const double least_us = std::max(subject.prediction.roofline_us, hardware.launch.floor_us / 2);
+  if (measured_us >= least_us) return {};
+  return fmt::format(
+      "At the peak rates of the links no algorithm takes less than {}. Check that the timer waits for the GPU, and "
+      "that --bytes is the whole buffer on one GPU.",
+      microseconds(least_us));
+}
+
+}  // namespace tilecast

@@ -1,0 +1,123 @@
+#include "fit/collectives.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "model/collective/collective.hpp"
+#include "model/errors.hpp"
+#include "model/spec/keys.hpp"
+
+namespace tilecast {
+namespace {
+
+constexpr Count large_bytes = 1'000'000;
+constexpr int most_iterations = 100;
+constexpr double pull = 0.02;  // keeps a constant that no measurement decides where it is
+
+struct Row {
+  const CollectiveTable* table = nullptr;
+  const Sample* sample = nullptr;
+
+  /// The measurement over the prediction.
+  double ratio(const NcclConstants& constants) const {
+    const Outcome outcome = predict_collective(sample->request, table->hardware, constants);
+    if (const auto* refusal = std::get_if<Refusal>(&outcome)) throw InputError(refusal->reason);
+    return *sample->time_us / std::get<Prediction>(outcome).time_us;
+  }
+};
+
+std::vector<Row> rows_of(std::span<const CollectiveTable> tables, bool held_out) {
+  std::vector<Row> rows;
+  for (const CollectiveTable& table : tables) {
+    for (const Sample& sample : table.samples) {
+      if (is_collective(sample.request.problem.kernel) && sample.time_us > 0 && sample.held_out == held_out)
+        rows.push_back({&table, &sample});
+    }
+  }
+  return rows;
+}
+
+double four_digits(double value) { return std::stod(fmt::format("{:.4g}", value)); }
+
+std::vector<Parameter> parameters_of(std::span<CollectiveTable> tables, NcclConstants& constants, std::size_t rows) {
+  std::vector<std::size_t> terms(rows);
+  std::iota(terms.begin(), terms.end(), 0);
+  std::vector<Parameter> parameters;
+  const auto add = [&](double& member, double least, double most) {
+    const double start = std::clamp(member, least, most);
+    parameters.push_back(
+        {start, least, most, start, pull, (most - least) / 200, [&member](double value) { member = value; }, terms});
+  };
+  for (CollectiveTable& table : tables) {
+    for (const std::string& key : table.keys) {
+      double& member = spec_number(table.hardware, key);
+      add(member, 0.05, key.ends_with("achieved") ? 1 : 4 * member);
+    }
+  }
+  // The spec's latency is that of the first protocol, and its rate that of the last. Flags take up half of the first's
+  // bytes and a sixteenth of the second's.
+  add(constants.ll.payload, 0.1, 0.5);
+  add(constants.ll128.payload, 0.3, 120.0 / 128);
+  add(constants.ll128.hop_cost, 1, 8);
+  add(constants.simple.hop_cost, 1, 8);
+  add(constants.direct.hop_cost, 0, 2);
+  add(constants.direct.payload, 0.3, 1);
+  add(constants.in_switch.setup_hops, 0, 200);
+  for (TransferCosts* costs : {&constants.ll128, &constants.simple, &constants.direct}) add(costs->setup_hops, 0, 40);
+  for (TransferCosts* costs :
+       {&constants.ll, &constants.ll128, &constants.simple, &constants.in_switch, &constants.direct})
+    add(costs->fill, 0, 10);
+  return parameters;
+}
+
+FamilyErrors errors_of(const CollectiveTable& table, bool large, const NcclConstants& constants) {
+  FamilyErrors errors{fmt::format("{}, {} 1 MB", table.hardware.name, large ? "over" : "up to")};
+  for (const bool held_out : {false, true}) {
+    for (const Row& row : rows_of({&table, 1}, held_out)) {
+      if ((row.sample->request.problem.bytes > large_bytes) != large) continue;
+      const double ratio = row.ratio(constants);
+      ++(held_out ? errors.held_out_rows : errors.fitted_rows);
+      (held_out ? errors.held_out_error : errors.fitted_error) += 100 * std::abs(1 / ratio - 1);
+      if (held_out && ratio >= constants.range_low && ratio <= constants.range_high) errors.held_out_in_range += 100;
+    }
+  }
+  errors.fitted_error /= std::max(errors.fitted_rows, 1);
+  errors.held_out_error /= std::max(errors.held_out_rows, 1);
+  errors.held_out_in_range /= std::max(errors.held_out_rows, 1);
+  return errors;
+}
+
+}  // namespace
+
+double& spec_number(Hardware& hardware, const std::string& key) {
+  const std::vector<SpecKey> keys = spec_keys(hardware);
+  return *std::get<double*>(std::ranges::find(keys, spec_key(key).name, &SpecKey::name)->member);
+}
+
+std::vector<FamilyErrors> fit_collectives(std::span<CollectiveTable> tables, NcclConstants& constants, int restarts) {
+  const std::vector<Row> rows = rows_of(tables, false);
+  if (rows.empty()) throw InputError("the tables have no collective with a measured_us");
+  for (const Row& row : rows) row.ratio(constants);  // a refusal is reported from here, and not from a worker
+  std::vector<Parameter> parameters = parameters_of(tables, constants, rows.size());
+  const Objective objective{std::vector<double>(rows.size(), 1),
+                            [&](std::size_t term) { return -std::log(rows[term].ratio(constants)); }};
+  minimise_with_restarts(parameters, objective, most_iterations, restarts);
+  for (const Parameter& parameter : parameters) parameter.set(four_digits(parameter.value));
+
+  std::vector<double> ratios(rows.size());
+  std::ranges::transform(rows, ratios.begin(), [&](const Row& row) { return row.ratio(constants); });
+  std::ranges::sort(ratios);
+  constants.range_low = std::min(four_digits(ratios[ratios.size() / 10]), 1.0);
+  constants.range_high = std::max(four_digits(ratios[ratios.size() * 9 / 10]), 1.0);
+
+  std::vector<FamilyErrors> errors;
+  for (const CollectiveTable& table : tables) {
+    for (const bool large : {false, true}) errors.push_back(errors_of(table, large, constants));
+  }
+  return errors;
+}
+
+}  // namespace tilecast

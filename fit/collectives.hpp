@@ -1,0 +1,28 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "fit/fitter.hpp"
+#include "fit/samples.hpp"
+#include "model/collective/constants.hpp"
+
+namespace tilecast {
+
+/// Measured collectives of one GPU, and the keys of its spec that are fitted to them.
+struct CollectiveTable {
+  Hardware hardware;
+  std::vector<Sample> samples;
+  std::vector<std::string> keys;
+};
+
+/// Fits each table's keys, in its `hardware`, and the constants that all GPUs share. Rows that are held out take no
+/// part. Returns each GPU's errors, for small messages and for large ones.
+std::vector<FamilyErrors> fit_collectives(std::span<CollectiveTable> tables, NcclConstants& constants, int restarts);
+
+/// The member of a GPU that a key with a real number names.
+double& spec_number(Hardware& hardware, const std::string& key);
+
+}  // namespace tilecast

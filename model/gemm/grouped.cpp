@@ -1,0 +1,148 @@
+#include "model/gemm/grouped.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <vector>
+
+#include "model/errors.hpp"
+#include "model/gemm/gemm.hpp"
+#include "model/gemm/routing.hpp"
+#include "model/space/spaces.hpp"
+
+// A mixture-of-experts kernel in Triton, as serving engines have it. The rows have been sorted by expert and padded to
+// whole tiles. A block looks up its expert and its rows, and is then a block of the plain Triton matmul.
+namespace tilecast {
+namespace {
+
+enum OperandIndex { rows_operand, weights_operand, results_operand };
+
+struct Config {
+  int tile_m;
+  int tile_n;
+  int tile_k_bytes;
+  int stages;
+  int warps;
+};
+
+// What a kernel's author would hand to the autotuner: short tiles for decoding, and tall ones for prefill.
+constexpr std::array menu{
+    Config{16, 64, 256, 4, 4},   Config{16, 128, 256, 4, 4},  Config{16, 32, 256, 4, 4},   Config{32, 128, 256, 3, 4},
+    Config{64, 64, 256, 4, 4},   Config{64, 128, 128, 4, 4},  Config{64, 256, 128, 4, 4},  Config{128, 128, 128, 3, 4},
+    Config{128, 256, 128, 3, 8}, Config{256, 128, 128, 4, 8}, Config{256, 128, 128, 3, 8}, Config{32, 64, 64, 2, 4},
+};
+constexpr int smallest_tile_k = 16;
+
+Count routed_rows(const Problem& problem) {
+  if (problem.top_k > problem.experts)
+    throw InputError(fmt::format("top-k ({}) must be at most experts ({})", problem.top_k, problem.experts));
+  return checked_product("rows", {problem.tokens, problem.top_k});
+}
+
+Problem product_of(Problem problem, Count matrices, Count rows) {
+  problem.kernel = Kernel::gemm;
+  problem.batch = matrices;
+  problem.m = rows;
+  return problem;
+}
+
+/// Sets an operand's size, and scales what each tile moves so that all of them move `moved`.
+void resize(Launch& launch, OperandIndex operand, Bytes size, Bytes moved) {
+  launch.operands[operand].size = size;
+  Bytes of_a_tile = 0;
+  for (const Role& role : launch.roles) {
+    for (const Action& action : role.actions)
+      of_a_tile += action.bytes[operand] * role.copies * (action.phase == Phase::loop ? launch.grid.steps : 1);
+  }
+  for (Role& role : launch.roles) {
+    for (Action& action : role.actions) action.bytes[operand] *= moved / launch.grid.tiles() / of_a_tile;
+  }
+}
+
+/// Whichever role issues the first load has to know its rows first, and that is a load of its own.
+void add_look_up(Launch& launch, const Hardware& hardware) {
+  std::vector<Action>& actions = launch.roles.front().actions;
+  if (actions.front().phase != Phase::prologue) actions.insert(actions.begin(), {.phase = Phase::prologue});
+  actions.front().work.wait += hardware.l2.latency_ns * hardware.clock.tensor_peak_mhz / 1e3;
+}
+
+/// A batch of equal products stands in for the experts. It is then stretched to the mean number of tiles, which is
+/// seldom a whole number for each expert, and to the weights of the experts that are touched.
+Lowered lower(const Request& request, const Schedule& schedule) {
+  const Problem& problem = request.problem;
+  const Count rows = routed_rows(problem);
+  const double touched = experts_touched(problem);
+  const double row_tiles = std::max(padded_row_tiles(problem, *schedule.tile_m), touched);
+  const auto tiles_of_an_expert = static_cast<Count>(row_tiles / touched + 1e-9);
+  const Count matrices = std::llround(row_tiles / tiles_of_an_expert);
+  const Count height = tiles_of_an_expert * *schedule.tile_m;
+  const Problem product =
+      product_of(problem, matrices, std::clamp<Count>(rows / matrices, height - *schedule.tile_m + 1, height));
+  Lowered lowered = lower_triton_gemm({product, schedule, request.hardware, request.fitted, request.fuse});
+  Plan* plan = std::get_if<Plan>(&lowered);
+  if (plan == nullptr) return lowered;
+
+  Launch& launch = plan->launches[plan->main_launch];
+  const double column_tiles = launch.grid.extent[1];
+  launch.grid.extent[1] = std::max<Count>(std::llround(column_tiles * row_tiles / (matrices * tiles_of_an_expert)), 1);
+  const double more_rows = 1.0 * rows / (product.m * matrices);
+  const Bytes gathered = launch.operands[rows_operand].size * more_rows;
+  const Bytes of_an_expert = launch.operands[weights_operand].size / matrices;
+  const Bytes results = launch.operands[results_operand].size * more_rows;
+  // A token's row comes from DRAM once if it stays in L2 while one expert's weights pass, and else for each expert.
+  const Bytes inputs = gathered / problem.top_k;
+  const L2Spec& l2 = request.hardware.l2;
+  const bool kept = inputs + of_an_expert * (touched - 1) < l2.effective_fraction * l2.size_bytes;
+  resize(launch, rows_operand, kept ? inputs : gathered, gathered * column_tiles);
+  resize(launch, weights_operand, of_an_expert * touched, of_an_expert * row_tiles);
+  resize(launch, results_operand, results, results);
+  add_look_up(launch, request.hardware);
+  if (plan->launches.size() > 1) {
+    plan->launches.back() = reduction_launch(checked_product("outputs", {rows, problem.n}), *plan->schedule.splits,
+                                             output_type(problem), request.fitted[plan->family]);
+  }
+
+  plan->flops = checked_product("operations", {2, rows, problem.n, problem.k});
+  plan->compulsory_read_bytes = inputs + of_an_expert * touched;
+  plan->compulsory_write_bytes *= more_rows;
+  // The experts that are not touched take up memory all the same.
+  plan->workspace_bytes = plan->workspace_bytes * more_rows + of_an_expert * (problem.experts - touched);
+  plan->tile_efficiency = rows / (row_tiles * *schedule.tile_m) * problem.n / (column_tiles * *schedule.tile_n);
+  plan->unchecked = true;
+  return lowered;
+}
+
+}  // namespace
+
+Lowered lower_triton_grouped_gemm(const Request& request) {
+  const Schedule& pinned = request.pinned;
+  const double element = element_bytes(request.problem.dtype);
+  Fastest fastest(request.hardware);
+  std::vector<Schedule> tried;
+  for (const Config& entry : menu) {
+    const Schedule schedule =
+        overlaid({.tile_m = entry.tile_m,
+                  .tile_n = entry.tile_n,
+                  .tile_k = std::max(static_cast<int>(entry.tile_k_bytes / element), smallest_tile_k),
+                  .stages = entry.stages,
+                  .warps = entry.warps},
+                 pinned);
+    if (std::ranges::find(tried, schedule) != tried.end()) continue;
+    tried.push_back(schedule);
+    fastest.offer(lower(request, schedule));
+  }
+  return fastest.take();
+}
+
+ScheduleSpace triton_grouped_gemm_space(const Request& request) {
+  const Problem& problem = request.problem;
+  // Nearly every expert has fewer rows than this.
+  const double mean = 1.0 * routed_rows(problem) / problem.experts;
+  const Count rows = std::min(static_cast<Count>(mean + 2 * std::sqrt(mean)) + 1, problem.tokens);
+  const Problem product = product_of(problem, std::llround(experts_touched(problem)), rows);
+  return triton_gemm_space({product, request.pinned, request.hardware, request.fitted, request.fuse});
+}
+
+}  // namespace tilecast
