@@ -11,6 +11,7 @@
 #include "model/errors.hpp"
 #include "model/gemm/gemm.hpp"
 #include "model/gemm/grouped.hpp"
+#include "model/memory/lowering.hpp"
 #include "model/own/lowering.hpp"
 #include "model/own/wgmma_gemm.hpp"
 #include "model/space/spaces.hpp"
@@ -57,6 +58,16 @@ constexpr std::array implementations{
     Implementation{Kernel::all_gather, "nccl", without_plan, collective_space},
     Implementation{Kernel::reduce_scatter, "nccl", without_plan, collective_space},
     Implementation{Kernel::all_to_all, "nccl", without_plan, collective_space},
+    Implementation{Kernel::elementwise, "torch", lower_torch_elementwise},
+    Implementation{Kernel::elementwise, "simt", lower_simt_elementwise, simt_elementwise_space},
+    Implementation{Kernel::softmax, "torch", lower_torch_rowwise},
+    Implementation{Kernel::softmax, "simt", lower_simt_rowwise, simt_rowwise_space},
+    Implementation{Kernel::layernorm, "torch", lower_torch_rowwise},
+    Implementation{Kernel::layernorm, "simt", lower_simt_rowwise, simt_rowwise_space},
+    Implementation{Kernel::rmsnorm, "torch", lower_torch_rowwise},
+    Implementation{Kernel::rmsnorm, "simt", lower_simt_rowwise, simt_rowwise_space},
+    Implementation{Kernel::transpose, "simt", lower_simt_transpose, transpose_space},
+    Implementation{Kernel::transpose, "naive", lower_naive_transpose, transpose_space},
 };
 
 std::string_view default_name(const Problem& problem, const Hardware& hardware) {

@@ -37,6 +37,12 @@ std::string setting(const Option& option, const Value& value) {
   return fmt::format("{}={}", option.name, !is_switch ? readable(value) : number_of(value) != 0 ? "on" : "off");
 }
 
+/// A kernel without a product is judged by the bytes that it moves.
+bool is_memory_bound(const Record& result) {
+  const std::string kernel = readable(result["kernel"]);
+  return kernel == "elementwise" || kernel == "softmax" || kernel == "transpose" || kernel.ends_with("norm");
+}
+
 std::string tile_text(const Record& result) {
   std::vector<std::string> sides;
   for (const char* side : {"tile_m", "tile_n", "tile_k"}) {
@@ -173,8 +179,9 @@ std::string prediction_text(const Record& result, std::span<const std::string> g
       line("Time", fmt::format("{} µs in {}; 80% range {} to {} µs", time("time_us"),
                                counted(result["launches"], "launch", "es"), time("time_low_us"), time("time_high_us")));
   if (is_collective(result)) return text + link_lines(result, time("roofline_us"), decimals);
-  text += line("Rate", fmt::format("{} TFLOP/s; the datasheet roofline would take {} µs", readable(result["tflops"]),
-                                   time("roofline_us")));
+  const std::string rate = is_memory_bound(result) ? whole(result["dram_gb_s"]) + " GB/s through DRAM"
+                                                   : readable(result["tflops"]) + " TFLOP/s";
+  text += line("Rate", fmt::format("{}; the datasheet roofline would take {} µs", rate, time("roofline_us")));
   text += line("Limit", fmt::format("{}, at {} MHz", readable(result["bound"]), readable(result["clock_mhz"])));
   text += schedule_lines(result) + traffic_lines(result) + breakdown_lines(result, decimals);
   return text + line("Spec", evidence_text(result));
@@ -201,7 +208,7 @@ std::string predictions_text(std::span<const Record> results, std::span<const st
   }
   const bool on_sms = !std::ranges::all_of(rows, [](const Record& row) { return is_collective(row); });
   columns.emplace_back("time_us");
-  if (on_sms) columns.emplace_back("tflops");
+  if (on_sms) columns.emplace_back(std::ranges::all_of(rows, is_memory_bound) ? "dram_gb_s" : "tflops");
   if (filled("bus_gb_s") != rows.end()) columns.emplace_back("bus_gb_s");
   columns.emplace_back("bound");
   if (on_sms) columns.insert(columns.end(), {"waves", "wave_efficiency"});

@@ -14,7 +14,7 @@ void Block::give(const Ticket& ticket) {
   for (int thread = 0; thread < std::ssize(cursors_); ++thread) {
     Cursor& cursor = cursors_[thread];
     if (cursor.instruction) continue;
-    cursor.free_at = std::max(cursor.free_at, next_time_);
+    cursor.free_at = std::max({cursor.free_at, next_time_, ticket.dispatched_at});
     cursor.start = never;
     enter_tile(thread);
   }

@@ -19,7 +19,8 @@ struct Ticket {
   Count tile = 0;
   Count steps = 0;
   Wave wave = Wave::first;
-  int sample = no_sample;  ///< which of the dispatcher's samples it belongs to
+  int sample = no_sample;    ///< which of the dispatcher's samples it belongs to
+  Cycles dispatched_at = 0;  ///< the earliest, at the pace at which the chip hands out blocks
 };
 
 /// One of an SM's places for a block: the roles of the block in it, and the buffers that join them. It knows when each

@@ -65,6 +65,7 @@ Dispatcher::Dispatcher(const CostedLaunch& costed, double clock_mhz, bool skip_a
     : launch_(costed.launch),
       placement_(costed.placement),
       fixed_steps_(fixed_steps(costed, clock_mhz)),
+      block_cycles_(costed.block_us * clock_mhz),
       played_tiles_(placement_.tiles) {
   if (skip_ahead) plan_skips();
   if (placement_.pattern.uniform()) {
@@ -165,6 +166,7 @@ Ticket Dispatcher::take(Count count) {
     ticket.tile = played(handed_out_ + scattered(handed_out_, count)).tile;
   ticket.steps = steps_of(ticket.tile);
   ticket.wave = handed_out_ < placement_.slots ? Wave::first : Wave::later;
+  ticket.dispatched_at = std::ceil(handed_out_ * block_cycles_);
   handed_out_ += count;
   if (ticket.sample != no_sample) stretches_[ticket.sample].running += count;
   return ticket;

@@ -52,6 +52,7 @@ class Dispatcher {
   const Launch& launch_;
   const Placement& placement_;
   double fixed_steps_ = 0;  ///< a tile's prologue and epilogue, in steps
+  Cycles block_cycles_ = 0;
   int group_size_ = 1;
   std::vector<Stretch> stretches_;
   Count played_tiles_ = 0;

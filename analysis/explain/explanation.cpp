@@ -71,6 +71,13 @@ std::string limit_sentence(const Facts& facts) {
         "the kernel with its neighbours, or give it more work.",
         microseconds(part_us(prediction, "launch")), whole);
   }
+  if (prediction.bound == "dispatch") {
+    return fmt::format(
+        "Handing out blocks is the limit: the chip starts one every {} ns, which takes {} of the {} for "
+        "{}. Give each block more work.",
+        figure(facts.hardware.launch.block_ns), microseconds(prediction.blocks * facts.hardware.launch.block_ns / 1e3),
+        whole, number_of_things(prediction.blocks, "block"));
+  }
   if (prediction.bound == "latency") {
     return fmt::format(
         "Latency is the limit: no unit or link is busy for half of the main launch, so most of the {} goes to waits "
@@ -152,7 +159,8 @@ Cause edges_cause(const Facts& facts) {
 Cause reuse_cause(const Facts& facts) {
   const Bytes read = facts.prediction.traffic.dram_read;
   const Bytes inputs = facts.plan.compulsory_read_bytes;
-  if (facts.prediction.bound != "dram" || read < reread_share * inputs) return {};
+  const bool reads_once = facts.request.problem.kernel == Kernel::elementwise;
+  if (facts.prediction.bound != "dram" || reads_once || read < reread_share * inputs) return {};
   const DramSpec& dram = facts.hardware.dram;
   const double extra_us = (read - inputs) / (1e3 * dram.bandwidth_gb_s * dram.read_achieved);
   return {
@@ -191,7 +199,7 @@ Cause waiting_cause(const Facts& facts) {
 }
 
 Cause other_work_cause(const Facts& facts) {
-  if (is_mostly_alignment(facts)) return {};
+  if (is_mostly_alignment(facts) || part_us(facts.prediction, "matrix") == 0) return {};
   const double other_us = part_us(facts.prediction, "other_work");
   return {"other_work",
           fmt::format("For {} the mean SM works with its matrix unit idle: on {}.", microseconds(other_us),

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/explain/experts.hpp"
+#include "analysis/explain/memory_bound.hpp"
 
 namespace tilecast {
 namespace {
@@ -34,6 +35,8 @@ OperatorNotes notes_on(Kernel kernel) {
       {.kernel = Kernel::flash_attn_bwd, .other_work = beside_attention, .free_sizes = {batch}},
       {.kernel = Kernel::grouped_gemm, .loop = "K", .causes = routing_causes, .suggestions = narrower_experts},
       {.kernel = Kernel::conv2d, .loop = "K", .free_sizes = {batch}},
+      {.kernel = Kernel::elementwise, .causes = elementwise_causes, .suggestions = elementwise_suggestions},
+      {.kernel = Kernel::transpose, .causes = transpose_causes},
   };
   const auto found = std::ranges::find(table, kernel, &OperatorNotes::kernel);
   return found == table.end() ? OperatorNotes{kernel} : *found;

@@ -64,6 +64,10 @@ Tolerance gemm_tolerance(DType type, DType out_type, Count k) {
   return {relative, std::sqrt(steps)};
 }
 
+Tolerance rounding_tolerance(DType type, Count roundings, double typical) {
+  return {rounding_allowance(type) * std::sqrt(static_cast<double>(roundings)), typical};
+}
+
 Tolerance attention_tolerance(DType type, Count keys) {
   return {rounding_allowance(type) + keys * 0x1p-25, 1 / std::sqrt(static_cast<double>(keys))};
 }

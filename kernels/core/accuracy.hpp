@@ -24,6 +24,9 @@ double judge_samples(std::span<const OutputSample> samples, const Tolerance& tol
 /// For sums of `k` products of standard-normal values.
 Tolerance gemm_tolerance(DType type, DType out_type, Count k);
 
+/// For values of a `typical` size that are rounded to the type so many times.
+Tolerance rounding_tolerance(DType type, Count roundings, double typical);
+
 /// For weighted means of `keys` standard-normal values.
 Tolerance attention_tolerance(DType type, Count keys);
 

@@ -19,13 +19,17 @@ void limit_tensor(const std::string& name, double elements) {
 }  // namespace
 
 int CaseFields::number(const std::string& key, std::optional<int> fallback, int least) const {
+  if (fallback && !values_.contains(key)) return *fallback;
+  return static_cast<int>(count(key, largest, least));
+}
+
+Count CaseFields::count(const std::string& key, Count most, Count least) const {
   const auto found = values_.find(key);
-  if (found == values_.end() && fallback) return *fallback;
   const Count* value = found == values_.end() ? nullptr : std::get_if<Count>(&found->second);
-  if (value == nullptr || *value < least || *value > largest) {
-    refuse(key, "a whole number from " + std::to_string(least) + " to " + std::to_string(largest));
+  if (value == nullptr || *value < least || *value > most) {
+    refuse(key, "a whole number from " + std::to_string(least) + " to " + std::to_string(most));
   }
-  return static_cast<int>(*value);
+  return *value;
 }
 
 bool CaseFields::flag(const std::string& key, bool fallback) const {

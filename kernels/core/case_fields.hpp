@@ -24,6 +24,8 @@ class CaseFields {
 
   /// A whole number from `least` to `largest`.
   int number(const std::string& key, std::optional<int> fallback = {}, int least = 1) const;
+  /// A whole number for a kernel that keeps it in 64 bits.
+  Count count(const std::string& key, Count most, Count least = 1) const;
   bool flag(const std::string& key, bool fallback) const;
   std::string text(const std::string& key, const std::optional<std::string>& fallback = {}) const;
 

@@ -100,6 +100,7 @@ DEVICE float apply_chain(float x, auto second) {
 }
 
 DEVICE double exact_op(Op op, double x, double second) {
+  constexpr double one_over_pi = 0.3183098861837907;
   switch (op) {
     case Op::add:
     case Op::bias:
@@ -125,9 +126,9 @@ DEVICE double exact_op(Op op, double x, double second) {
     case Op::tanh:
       return tanh(x);
     case Op::sin:
-      return sin(x);
+      return sinpi(x * one_over_pi);  // unlike `sin`, it needs no stack
     case Op::cos:
-      return cos(x);
+      return cospi(x * one_over_pi);
     default:
       return x;
   }

@@ -17,7 +17,9 @@ struct ChainCode {
 
   /// The code of the operation at a place, or -1.
   constexpr int at(int place) const {
-    return static_cast<int>(words[place / word_places] >> place % word_places * place_bits & 31) - 1;
+    long long word = 0;  // picked by comparing, since an index that is known only at run time needs a stack
+    for (int index = 0; index < word_count; ++index) word |= index == place / word_places ? words[index] : 0;
+    return static_cast<int>(word >> place % word_places * place_bits & 31) - 1;
   }
   constexpr int length() const {
     int places = 0;

@@ -8,6 +8,7 @@ namespace tilecast {
 
 extern const WorkloadMaker own_gemm_maker, cublas_gemm_maker, unfused_attention_maker, mma_attention_maker;
 extern const WorkloadMaker wgmma_gemm_maker;
+extern const WorkloadMaker elementwise_maker, rowwise_maker, transpose_maker;
 
 const WorkloadMaker& find_maker(const CaseFields& fields) {
   struct Row {
@@ -24,6 +25,12 @@ const WorkloadMaker& find_maker(const CaseFields& fields) {
       Row{"gemm", "wgmma", &wgmma_gemm_maker},
       Row{"flash_attn", "unfused", &unfused_attention_maker},
       Row{"flash_attn", "mma", &mma_attention_maker},
+      Row{"elementwise", "simt", &elementwise_maker},
+      Row{"softmax", "simt", &rowwise_maker},
+      Row{"layernorm", "simt", &rowwise_maker},
+      Row{"rmsnorm", "simt", &rowwise_maker},
+      Row{"transpose", "naive", &transpose_maker},
+      Row{"transpose", "simt", &transpose_maker},
   };
   const std::string kernel = fields.text("kernel");
   const std::string impl = fields.text("impl");

@@ -98,12 +98,23 @@ Span many_waves(const CostedLaunch& costed, const BlockBounds& first, double clo
   return {cycles, sms * full_waves + std::min<double>(tail_tiles, sms) * (cycles - full_waves)};
 }
 
+/// The SMs' last blocks cannot start before the dispatcher gets to them, and then have little company.
+Span wait_for_dispatch(Span span, const CostedLaunch& costed, double clock_mhz) {
+  const Placement& placement = costed.placement;
+  const Cycles last_start = (placement.tiles - 1) / placement.sms * placement.sms * costed.block_us * clock_mhz;
+  if (last_start == 0) return span;
+  const BlockBounds alone(costed, {clock_mhz, 1.0 * placement.sms, placement.waves() == 1 ? Wave::first : Wave::later});
+  const Cycles delay = std::max(last_start + alone.together(placement.pattern.mean_steps) - span.cycles, 0.0);
+  return {span.cycles + delay, span.occupied + delay * placement.sms};
+}
+
 }  // namespace
 
 LaunchTiming closed_form(const CostedLaunch& costed, double clock_mhz) {
   const Placement& placement = costed.placement;
   const BlockBounds first(costed, fullest_sm(placement.first_wave_tiles(), placement, Wave::first, clock_mhz));
-  const Span span = (placement.waves() == 1 ? one_wave : many_waves)(costed, first, clock_mhz);
+  Span span = (placement.waves() == 1 ? one_wave : many_waves)(costed, first, clock_mhz);
+  if (costed.block_us > 0) span = wait_for_dispatch(span, costed, clock_mhz);
   return {span.cycles, span.occupied,
           std::min(placement.tiles * first.working(placement.pattern.mean_steps), span.occupied)};
 }

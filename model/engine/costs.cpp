@@ -222,6 +222,7 @@ double matrix_flops_per_clock(const Launch& launch, const Hardware& hardware) {
 CostedLaunch cost_launch(const Launch& launch, Placement placement, const L2Traffic& traffic,
                          const Hardware& hardware) {
   CostedLaunch costed{launch, std::move(placement), traffic, {}, hardware.launch.floor_us + launch.startup_us};
+  if (launch.paced) costed.block_us = hardware.launch.block_ns / 1e3;
   const ByteCosts bytes = byte_costs(launch, traffic, hardware);
   std::size_t actions = 0;
   for (const Role& role : launch.roles) actions += role.actions.size();

@@ -70,6 +70,7 @@ struct CostedLaunch {
   L2Traffic traffic;
   std::vector<ActionCost> costs;  ///< of the actions of each role in turn
   double overhead_us = 0;         ///< before the first block starts and after the last ends
+  double block_us = 0;            ///< from the dispatch of one block to that of the next
 };
 
 CostedLaunch cost_launch(const Launch& launch, Placement placement, const L2Traffic& traffic, const Hardware& hardware);

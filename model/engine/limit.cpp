@@ -25,6 +25,9 @@ std::string_view limiting_resource(const CostedLaunch& costed, Cycles cycles, do
     }
   }
   const auto* busiest = std::ranges::max_element(busy);
+  if (const Cycles dispatch = (placement.tiles - 1) * costed.block_us * clock_mhz;
+      dispatch > std::max(*busiest, cycles / 2))
+    return "dispatch";
   if (*busiest < cycles / 2) return "latency";
   const std::array<std::string_view, resource_count> names{
       costed.launch.path == MatrixPath::fma ? "fma" : "tensor", "fma", "special", "shared", "l2", "l2", "l2", "dram"};

@@ -11,7 +11,7 @@ namespace tilecast {
 namespace {
 
 constexpr int torch_warps = 4;
-constexpr int stream_registers = 32;
+constexpr int torch_registers = 32;
 
 Bytes size_of(const StreamArray& array) { return stored_bytes(array.type) * array.elements; }
 
@@ -35,7 +35,7 @@ Operand input_operand(const StreamArray& array, const Hardware& hardware, const 
   const StridedRead read = strided_read(stored_bytes(array.type), array.stride, hardware.dram.burst_bytes);
   return {.size = read.sector_bytes * array.elements,
           .from_last_launch = array.from_last_launch,
-          .dram_cost = tuning.stream_cost * (1 + tuning.strided_row_cost * std::log2(read.bursts_apart)),
+          .dram_cost = stream_cost(hardware, tuning) * (1 + tuning.strided_row_cost * std::log2(read.bursts_apart)),
           .request_cost = 1 + tuning.split_line_cost * (read.line_bytes / read.sector_bytes - 1),
           .overfetch = read.burst_bytes / read.sector_bytes};
 }
@@ -59,21 +59,23 @@ double access_ops(const Stream& stream, const Tuning& tuning) {
   for (const auto* arrays : {&stream.inputs, &stream.outputs}) {
     for (const StreamArray& array : *arrays) {
       const double accesses = std::max(1.0 * array.elements / stream.elements, arrays == &stream.inputs ? 1.0 : 0.0);
-      ops += accesses * (tuning.element_ops + (facts(array.type).bits < 32 ? tuning.convert_ops : 0) +
+      ops += accesses * (tuning.element_ops + (facts(array.type).bits < 32 ? stream.paths * tuning.convert_ops : 0) +
                          (array.stride > 1 ? tuning.copy_ops : 0));
     }
   }
   return ops;
 }
 
-Work block_work(const Stream& stream, double elements, int threads, const Tuning& tuning) {
+Work block_work(const Stream& stream, double elements, int threads, const Request& request) {
+  const Tuning& tuning = request.fitted[stream_family(stream.code)];
+  const Tuning& branch = request.fitted[stream_family(StreamCode::own)];  // the only code with measured branches
   const double branches = stream.paths > 1 ? stream.paths * threads : 0;
   const double function_ops = stream.paths * stream.each.fma_ops;
   return {.fma_ops = elements * (tuning.function_cost * function_ops + access_ops(stream, tuning)) +
-                     tuning.thread_ops * threads + tuning.branch_ops * branches,
+                     tuning.thread_ops * threads + branch.branch_ops * branches,
           .special_ops = elements * stream.paths * stream.each.special_ops,
           .wait = tuning.tile_cycles + tuning.instruction_cycles * function_ops +
-                  tuning.branch_cycles * (stream.paths - 1)};
+                  branch.branch_cycles * (stream.paths - 1)};
 }
 
 }  // namespace
@@ -81,6 +83,10 @@ Work block_work(const Stream& stream, double elements, int threads, const Tuning
 std::string_view stream_family(StreamCode code) {
   if (code == StreamCode::own) return "own.elementwise";
   return code == StreamCode::torch ? "torch.elementwise" : "torch.elementwise.scalar";
+}
+
+double stream_cost(const Hardware& hardware, const Tuning& tuning) {
+  return std::max({tuning.stream_cost, hardware.dram.read_achieved, hardware.dram.write_achieved});
 }
 
 Launch memory_bound_launch(const BlockResources& block, Count blocks, const Tuning& tuning) {
@@ -100,7 +106,7 @@ void keep_results_in_l2(Launch& launch, bool follows_writes, const Hardware& har
     inherited += operand.from_last_launch ? operand.size : 0;
     all += operand.reuse_distance && !operand.from_last_launch ? 0 : operand.size * operand.overfetch;
   }
-  const Bytes room = tuning.kept_room * hardware.l2.dirty_fraction * hardware.l2.size_bytes;
+  const Bytes room = std::min(tuning.kept_room * hardware.l2.dirty_fraction, 1.0) * hardware.l2.size_bytes;
   launch.kept_bytes = std::min(written * std::max(1 - tuning.early_write_back * written / all, 0.0),
                                follows_writes ? 0 : std::max(room - inherited, 0.0));
 }
@@ -112,7 +118,11 @@ Launch stream_launch(const Stream& stream, const Request& request) {
   const int warps = stream.warps > 0 ? stream.warps : usual_warps;
   const int threads = warps * warp_threads;
   const Count blocks = ceil_div(stream.elements, Count{threads} * thread_elements(stream));
-  Launch launch = memory_bound_launch({threads, stream_registers, 0}, blocks, tuning);
+  Launch launch = memory_bound_launch(
+      {threads,
+       stream.code == StreamCode::own ? elementwise_registers(static_cast<int>(stream.inputs.size())) : torch_registers,
+       0},
+      blocks, tuning);
 
   for (const StreamArray& array : stream.inputs)
     add_input(input_operand(array, request.hardware, tuning), launch.operands);
@@ -122,7 +132,7 @@ Launch stream_launch(const Stream& stream, const Request& request) {
     load.bytes.at(index) = input.size / blocks;
     if (input.from_last_launch) input.reuse_distance = tuning.reread_distance * input.size;
   }
-  Role role{.actions = {load, {.work = block_work(stream, 1.0 * stream.elements / blocks, threads, tuning)}},
+  Role role{.actions = {load, {.work = block_work(stream, 1.0 * stream.elements / blocks, threads, request)}},
             .warps = warps};
   if (const Bytes written = total_size(stream.outputs); written > 0) {
     role.actions.push_back({.kind = Action::Kind::store});

@@ -47,6 +47,9 @@ Plan stream_plan(const Stream& stream, const Request& request);
 /// `maxpool` writes a quarter of them. A bias has `row` elements.
 Stream single_operation(Op op, DType type, Count elements, Count row, StreamCode code);
 
+/// An operand's `dram_cost` in such a kernel, which never takes DRAM beyond its peak.
+double stream_cost(const Hardware& hardware, const Tuning& tuning);
+
 /// A launch with the constants that all memory-bound kernels share, whose blocks are handed out at the chip's pace.
 Launch memory_bound_launch(const BlockResources& block, Count blocks, const Tuning& tuning);
 

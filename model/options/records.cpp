@@ -88,6 +88,8 @@ std::vector<Field> answer_fields(const Prediction& answer) {
       {"roofline_us", answer.roofline_us},
       {"flops", answer.flops},
       {"tflops", answer.time_us > 0 ? answer.flops / answer.time_us / 1e6 : 0.0},
+      {"dram_gb_s",
+       answer.time_us > 0 ? (answer.traffic.dram_read + answer.traffic.dram_write) / answer.time_us / 1e3 : 0.0},
       {"bound", std::string(answer.bound)},
       {"launches", Count{answer.launches}},
       {"tiles", answer.tiles},

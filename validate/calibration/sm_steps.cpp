@@ -167,8 +167,9 @@ void find_launch_floor(Worksheet& sheet) {
   const PointSet points = sheet.points("launch");
   sheet.store("launch.floor_us",
               {"launch floor", "us", points.where("blocks", sheet.number("sm.count")).median("time_us")});
-  sheet.show("empty block, chip-wide", "ns",
-             1e3 * points.where("shared_bytes", 0).where("threads", 128).line("blocks", "time_us").slope);
+  sheet.store("launch.block_ns",
+              {"empty block, chip-wide", "ns",
+               1e3 * points.where("shared_bytes", 0).where("threads", 128).line("blocks", "time_us").slope});
 }
 
 void find_rates(Worksheet& sheet) {

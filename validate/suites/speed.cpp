@@ -4,6 +4,9 @@
 
 #include <array>
 
+#include "model/chain.hpp"
+#include "model/options/options.hpp"
+
 namespace tilecast {
 namespace {
 
@@ -45,12 +48,29 @@ void add_attention_races(std::vector<Race>& all) {
   }
 }
 
+/// Each reads 1 GiB and writes as much, as the device's own copy does.
+void add_memory_races(std::vector<Race>& all) {
+  constexpr Count elements = Count{1} << 29;
+  const Case copy{{.kernel = Kernel::elementwise, .chain = {Op::copy}, .elements = elements}, "torch"};
+  for (const Op op : {Op::relu, Op::gelu}) {
+    const Problem problem{.kernel = Kernel::elementwise, .chain = {op}, .elements = elements};
+    all.push_back({"elementwise bf16", std::string(facts(op).name), {problem, "simt"}, {copy}});
+  }
+  for (const Kernel kernel : {Kernel::softmax, Kernel::layernorm, Kernel::rmsnorm}) {
+    for (const Count cols : {1024, 4096, 16384}) {
+      const Problem problem{.kernel = kernel, .rows = elements / cols, .cols = cols};
+      all.push_back({fmt::format("{} bf16", name(kernel)), fmt::format("rows of {}", cols), {problem, "simt"}, {copy}});
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<Race> races() {
   std::vector<Race> all;
   add_gemm_races(all);
   add_attention_races(all);
+  add_memory_races(all);
   return all;
 }
 

@@ -26,6 +26,7 @@ constexpr int problems_for_each_case = 10'000;
 constexpr std::array family_lists{
     gemm_families,
     attention_families,
+    memory_families,
 };
 
 std::vector<SuiteFamily> families() {

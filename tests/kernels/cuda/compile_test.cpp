@@ -21,6 +21,12 @@ CaseFields attention(const std::string& impl, const std::string& dtype, int head
   return CaseFields(keys);
 }
 
+CaseFields memory_bound(const std::string& kernel, const std::string& dtype, Keys keys = {}) {
+  keys.insert({{"kernel", kernel}, {"impl", "simt"}, {"dtype", dtype}});
+  keys.insert({{"rows", 8192}, {"cols", 4096}, {"elements", 1 << 26}, {"op", "add"}});
+  return CaseFields(keys);
+}
+
 /// The default schedule of every kernel and type, and each further path through the device code.
 std::vector<CaseFields> sample_cases() {
   return {gemm("naive", "fp32"),
@@ -45,6 +51,13 @@ std::vector<CaseFields> sample_cases() {
           gemm("wgmma", "fp16", {{"layout", "tn"}, {"tile_m", 256}, {"tile_n", 192}, {"cluster", "2x2"}}),
           gemm("wgmma", "bf16", {{"out_dtype", "fp32"}, {"specialize", 0}, {"tile_m", 64}, {"tile_n", 96}}),
           gemm("wgmma", "bf16", {{"tma", 0}}),
+          memory_bound("elementwise", "bf16", {{"op", "bias+gelu+mul"}, {"divergence", 4}}),
+          memory_bound("elementwise", "fp32", {{"op", "sin+add"}, {"stride", 2}, {"fuse", 0}}),
+          memory_bound("softmax", "bf16", {{"cols", 128256}}),
+          memory_bound("layernorm", "fp16", {{"cols", 4095}}),
+          memory_bound("rmsnorm", "fp32"),
+          memory_bound("transpose", "bf16"),
+          memory_bound("transpose", "fp64", {{"impl", "naive"}}),
           attention("unfused", "bf16", 64),
           attention("mma", "bf16", 128),
           attention("mma", "fp16", 64),

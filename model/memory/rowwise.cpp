@@ -1,0 +1,137 @@
+#include "model/memory/rowwise.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "model/lowering/parts.hpp"
+#include "model/memory/geometry.hpp"
+#include "model/memory/lowering.hpp"
+#include "model/memory/stream.hpp"
+#include "model/plan/occupancy.hpp"
+
+namespace tilecast {
+namespace {
+
+// A step of the plan stands for a share of every pass. A few steps are enough for the blocks of an SM to overlap.
+constexpr double most_steps = 4;
+
+enum OperandIndex { input, output, reread, weights };
+
+int weight_rows(Kernel kernel) { return kernel == Kernel::layernorm ? 2 : kernel == Kernel::rmsnorm ? 1 : 0; }
+
+/// The usual count for each element: the reductions' and the output's operations.
+int flops_per_element(Kernel kernel) { return kernel == Kernel::layernorm ? 7 : kernel == Kernel::softmax ? 5 : 4; }
+
+/// The share of a second pass that L1 no longer holds.
+double l1_miss_share(Bytes resident, Count shared_bytes, const Hardware& hardware, const Tuning& tuning) {
+  const Bytes room = tuning.reread_l1_share * std::max<Count>(hardware.l1.size_bytes - shared_bytes, 0);
+  return std::clamp(resident / std::max(room, 1.0) - 0.5, 0.0, 1.0);
+}
+
+/// Of a block's passes over its rows.
+Work pass_work(const RowKernel& kernel, const Problem& problem, double rows, const Tuning& tuning) {
+  const bool converts = facts(problem.dtype).bits < 32;
+  const double element_ops =
+      tuning.element_ops + (converts ? tuning.convert_ops : 0) + (kernel.narrow ? tuning.copy_ops : 0);
+  const double element_cycles = (tuning.instruction_cycles + (converts ? tuning.copy_round_cycles : 0)) *
+                                (kernel.narrow ? 1 + tuning.narrow_load_cost : 1);
+  const double thread_elements = 1.0 * problem.cols * kernel.rows / kernel.block.threads;
+  return {.fma_ops = rows * (problem.cols * element_ops + (kernel.padded_cols - problem.cols) * tuning.ragged_ops),
+          .special_ops = rows * problem.cols * kernel.special_ops,
+          .shared_bytes = rows * problem.cols * element_bytes(problem.dtype) * kernel.shared_passes,
+          .wait = thread_elements * element_cycles + tuning.reread_cycles * kernel.reread_rounds};
+}
+
+}  // namespace
+
+Plan lower_rows(const RowKernel& kernel, const Request& request) {
+  const Problem& problem = request.problem;
+  const Hardware& hardware = request.hardware;
+  const Tuning& tuning = request.fitted[kernel.family];
+  const Count flops = checked_product("operations", {problem.rows, problem.cols, flops_per_element(problem.kernel)});
+  const Count blocks = ceil_div(problem.rows, kernel.rows);
+  const double rows = 1.0 * problem.rows / blocks;
+  const Bytes row_size = element_bytes(problem.dtype) * problem.cols;
+  const Bytes weights_size = kernel.writes ? row_size * weight_rows(problem.kernel) : 0;
+
+  Launch launch = memory_bound_launch(kernel.block, blocks, tuning);
+  launch.block.registers = request.pinned.registers.value_or(kernel.block.registers);
+  const double steps = std::min(std::ceil(kernel.rounds), most_steps);
+  launch.grid.steps = static_cast<Count>(steps);
+  launch.efficiency.round_trips = 1 + (kernel.rounds / steps - 1) * tuning.round_trips;
+
+  // Between two passes over a row lie the rows of all the other resident blocks.
+  const int blocks_per_sm = std::max(occupancy(launch.block, hardware).blocks_per_sm, 1);
+  const double resident = std::min<double>(blocks, 1.0 * blocks_per_sm * hardware.sm.count);
+  const double on_sm = std::max(resident / hardware.sm.count, 1.0);
+  const Bytes again = rows * element_bytes(problem.dtype) * kernel.reread_cols;
+  const double l1_misses = l1_miss_share(on_sm * std::min(again, rows * row_size) + weights_size,
+                                         blocks_per_sm * kernel.block.shared_bytes, hardware, tuning);
+  const Bytes written = kernel.writes ? rows * row_size : 0;
+  const double narrow_stores = kernel.narrow ? 1 + tuning.narrow_store_cost : 1;
+  launch.operands = {{.size = problem.rows * row_size, .dram_cost = stream_cost(hardware, tuning)},
+                     {.size = written * blocks, .written = true, .request_cost = tuning.store_cost * narrow_stores},
+                     {.size = again * l1_misses * blocks,
+                      .dram_cost = stream_cost(hardware, tuning),
+                      .reuse_distance = tuning.reread_distance * resident * rows * row_size},
+                     {.size = weights_size, .axes = {}}};
+
+  Role role{.warps = kernel.block.threads / warp_threads};
+  role.actions.push_back({.kind = Action::Kind::load, .bytes = {rows * row_size / steps}});
+  role.actions.push_back(
+      {.work = {.fma_ops = tuning.thread_ops * kernel.block.threads / steps +
+                           tuning.rescale_ops * kernel.reduction_steps * kernel.block.threads / steps,
+                .wait = (tuning.tile_cycles + tuning.reduce_step_cycles * kernel.reduction_steps) / steps}});
+  Action second{.kind = Action::Kind::load};
+  second.bytes[reread] = again * l1_misses / steps;
+  second.bytes[weights] = weights_size * std::max(l1_misses * rows, 1 / on_sm) / steps;
+  if (second.bytes[reread] + second.bytes[weights] > 0) role.actions.push_back(second);
+  role.actions.push_back({.work = pass_work(kernel, problem, rows, tuning).times(1 / steps)});
+  if (kernel.writes) role.actions.push_back({.kind = Action::Kind::store, .bytes = {0, written / steps}});
+  launch.roles = {std::move(role)};
+  keep_results_in_l2(launch, false, hardware, tuning);
+
+  Plan plan{.launches = {std::move(launch)},
+            .family = kernel.family,
+            .flops = flops,
+            .compulsory_read_bytes = problem.rows * row_size + weights_size,
+            .compulsory_write_bytes = problem.rows * row_size,
+            .tile_efficiency = rows * problem.cols / kernel.rows / kernel.padded_cols};
+  plan.schedule.tile_m = kernel.rows;
+  plan.schedule.warps = kernel.block.threads / warp_threads;
+  return plan;
+}
+
+Lowered lower_simt_rowwise(const Request& request) {
+  const Problem& problem = request.problem;
+  if (auto refusal = require_dtype("simt", problem.dtype, {DType::fp32, DType::fp16, DType::bf16})) return *refusal;
+  const RowTiling tiling = row_tiling(problem, request.pinned);
+  if (auto refusal = refusal_for("simt", rowwise_objection(problem, tiling))) return *refusal;
+  const bool softmax = problem.kernel == Kernel::softmax;
+  const bool aligned = rows_are_aligned(problem);
+  const int width = packet_elements(problem.dtype);
+  const Count rest = std::max<Count>(problem.cols - tiling.tile_n, 0);
+  const Count round_cols = Count{tiling.lanes()} * width * 4;
+  const Count rest_rounds = ceil_div(rest, round_cols);
+  const int warps_in_row = tiling.lanes() / warp_threads;
+  const double packets = 1.0 * problem.cols / (tiling.lanes() * width);
+  Plan plan =
+      lower_rows({.family = softmax                               ? "own.softmax"
+                            : problem.kernel == Kernel::layernorm ? "own.layernorm"
+                                                                  : "own.rmsnorm",
+                  .block = {tiling.warps * warp_threads, rowwise_registers(problem, tiling), rowwise_shared_bytes},
+                  .rows = tiling.tile_m,
+                  .padded_cols = tiling.tile_n + rest_rounds * round_cols,
+                  .rounds = 1.0 + rest_rounds,
+                  .reread_cols = 1.0 * rest,
+                  .reread_rounds = softmax ? 0 : std::ceil(packets),
+                  .special_ops = softmax ? 2 + 1.0 / width : 0,
+                  .reduction_steps = std::log2(tiling.lanes()) + (warps_in_row > 1 ? 2 : 0),
+                  .narrow = !aligned},
+                 request);
+  plan.schedule.tile_n = tiling.tile_n;
+  return plan;
+}
+
+}  // namespace tilecast

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string_view>
+
+#include "model/lowering/request.hpp"
+
+// Kernels that reduce each row of a matrix, and then write it out again.
+namespace tilecast {
+
+struct RowKernel {
+  std::string_view family;
+  BlockResources block;
+  int rows = 1;                ///< in a block
+  Count padded_cols = 0;       ///< that the threads work on
+  double rounds = 1;           ///< trips to memory, one after another, in the first pass over a row
+  double reread_cols = 0;      ///< read from global memory again, summed over the later passes
+  double reread_rounds = 0;    ///< of the later passes; in each, the threads wait for the row or for its weights
+  double special_ops = 0;      ///< for each element
+  double shared_passes = 0;    ///< of the row, to or from shared memory
+  double reduction_steps = 0;  ///< shuffles and barriers, one after another
+  bool narrow = false;         ///< it moves elements one by one, where its family would move several
+  bool writes = true;
+};
+
+Plan lower_rows(const RowKernel& kernel, const Request& request);
+
+}  // namespace tilecast
