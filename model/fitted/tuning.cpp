@@ -54,7 +54,7 @@ constexpr std::array keys{
     TuningKey{"multicast_link_share", &Tuning::multicast_link_share, 0, 0.5, 1},
     TuningKey{"store_cost", &Tuning::store_cost, 0.5, 1, 4},
     TuningKey{"split_line_cost", &Tuning::split_line_cost, 0, 0.4, 3},
-    TuningKey{"masked_row_cost", &Tuning::masked_row_cost, 0, 0.1, 1},
+    TuningKey{"masked_row_cost", &Tuning::masked_row_cost, 0, 0.1, 8},
     TuningKey{"split_sector_cost", &Tuning::split_sector_cost, 0, 1, 10},
     TuningKey{"split_store_cost", &Tuning::split_store_cost, 0, 5, 40},
     TuningKey{"narrow_load_cost", &Tuning::narrow_load_cost, 0, 0.2, 2},

@@ -19,7 +19,9 @@ constexpr int consumer_groups = 2;
 constexpr int threads = (consumer_groups + 1) * warpgroup_warps * warp_threads;
 constexpr int most_results = 128 * 320;
 constexpr int staging_bytes = 16 * 1024;
-constexpr int fewest_steps_to_split = 80;  // the profiler shows its split kernel from k = 5,500 on, in bf16
+// The profiler shows the kernel that splits k only for long loops, and longer ones still in a grid of one wave.
+constexpr int fewest_steps_to_split = 80;
+constexpr int fewest_steps_to_split_a_wave = 170;
 constexpr int most_splits = 10;
 
 std::optional<Refusal> require_shape(const Problem& problem) {
@@ -62,7 +64,10 @@ std::vector<GemmKernel> specialised_kernels(const Request& request) {
   GemmKernel kernel = specialised_kernel(request);
   kernel.splits = request.pinned.splits.value_or(1);
   std::vector<GemmKernel> kernels{kernel};
-  if (request.pinned.splits || ceil_div(request.problem.k, kernel.tile_k) < fewest_steps_to_split) return kernels;
+  const Problem& problem = request.problem;
+  const double tiles = 1.0 * ceil_div(problem.m, kernel.tile_m) * ceil_div(problem.n, kernel.tile_n) * problem.batch;
+  const int fewest_steps = tiles > request.hardware.sm.count ? fewest_steps_to_split : fewest_steps_to_split_a_wave;
+  if (request.pinned.splits || ceil_div(problem.k, kernel.tile_k) < fewest_steps) return kernels;
   while (++kernel.splits <= most_splits) kernels.push_back(kernel);
   return kernels;
 }

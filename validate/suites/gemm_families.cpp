@@ -9,6 +9,15 @@ Problem gemm_of(Random& random) {
   return typed_gemm(random, Type);
 }
 
+Problem sparse_gemm(Random& random) {
+  const Count unit = random.pick({16, 128, 128});
+  return {.dtype = random.pick({DType::bf16, DType::bf16, DType::fp16}),
+          .m = random.scale_free(512, 12288, unit),
+          .n = random.scale_free(128, 12288, unit),
+          .k = random.scale_free(512, 16384, unit),
+          .sparse = true};
+}
+
 std::vector<ShapeDraw> simple_gemm_draws(int sustained_cases) {
   return {{"random", 4, 70, aligned_gemm},          {"unaligned", 1, 15, unaligned_gemm},
           {"batched", 1, 8, batched_gemm},          {"tiny", 1, 6, tiny_gemm},
@@ -57,6 +66,7 @@ std::vector<SuiteFamily> gemm_families() {
        gemm_extent,
        3e11,
        {{"tiles", 3, 36, tiled_gemm}, {"warm", 0, 4, tiled_gemm, warm_cache}}},
+      {gemm, "cusparselt", no_schedule, gemm_extent, 1e12, {{"random", 2, 30, sparse_gemm}}},
       {gemm, "naive", naive_schedule, plain_extent, 4e9, simple_gemm_draws(0), DType::fp32},
       {gemm, "simt", simt_schedule, plain_extent, 8e10, simple_gemm_draws(1), DType::fp32},
       {gemm, "wmma", wmma_schedule, gemm_extent, 5e11, simple_gemm_draws(1)},
