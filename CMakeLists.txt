@@ -4,6 +4,7 @@ project(tilecast VERSION 0.1.0 DESCRIPTION "A tile-level GPU simulator and perfo
 option(TILECAST_TESTS "Build the tests" ON)
 option(TILECAST_WARNINGS_AS_ERRORS "Stop at a compiler warning" OFF)
 option(TILECAST_PORTABLE "Link statically, so that the program needs only libc and libm" OFF)
+option(TILECAST_FUZZ "Build the fuzzers and nothing else" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -24,6 +25,11 @@ endif()
 
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
+
+if(TILECAST_FUZZ)
+  add_subdirectory(tests/fuzz/libfuzzer)
+  return()
+endif()
 
 add_subdirectory(model)
 add_subdirectory(sim)

@@ -5,7 +5,7 @@ root=$(cd "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")/.." && pwd)
 jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 
 # Each need is "PACKAGE PROOF". PACKAGE is the name on Debian and Ubuntu; of "new|old", the first that exists is taken.
-# PROOF shows that the need is met, however it was installed: a program, a <header>, or a Python module after "import:".
+# PROOF shows that the need is met, however it was installed: a program, a <header>, a /path, or a module after "import:".
 build_needs=(
   "g++ ${CXX:-c++}"
   "cmake cmake"
@@ -20,6 +20,10 @@ test_needs=(
   "libcatch2-dev|catch2 <catch2/catch.hpp> <catch2/catch_all.hpp>"
   "librapidcheck-dev <rapidcheck.h>"
   "python3 python3"
+)
+fuzz_needs=(
+  "clang-19 clang++-19"
+  "libclang-rt-19-dev /usr/lib/llvm-19/lib/clang/19/include/fuzzer/FuzzedDataProvider.h"
 )
 lint_needs=(
   "git git"
@@ -42,6 +46,7 @@ is_met() {
   for proof in $proofs; do
     case $proof in
       '<'*) printf '#if !__has_include(%s)\n#error\n#endif\n' "$proof" | ${CXX:-c++} -x c++ -E - &>/dev/null && return ;;
+      /*) [[ -e $proof ]] && return ;;
       import:*) python3 -c "import ${proof#import:}" &>/dev/null && return ;;
       *) command -v "$proof" >/dev/null && return ;;
     esac

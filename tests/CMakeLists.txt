@@ -16,7 +16,7 @@ function(tilecast_test folder)
   add_test(NAME ${folder} COMMAND test_${folder})
 endfunction()
 
-tilecast_test(model tilecast_model)
+tilecast_test(model tilecast_model nlohmann_json::nlohmann_json)
 find_package(CUDAToolkit QUIET)
 if(CUDAToolkit_FOUND)  # its occupancy calculator is a header that needs no GPU
   target_include_directories(test_model SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
@@ -41,6 +41,7 @@ endif()
 tilecast_test(report tilecast_report)
 find_package(rapidcheck REQUIRED)
 tilecast_test(analysis tilecast_analysis rapidcheck)
+tilecast_test(fuzz tilecast_analysis)
 tilecast_test(cli tilecast_analysis nlohmann_json::nlohmann_json)
 add_dependencies(test_cli tilecast)
 
