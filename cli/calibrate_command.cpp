@@ -1,8 +1,6 @@
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <fstream>
 #include <iostream>
 
 #include "cli/common_flags.hpp"
@@ -11,6 +9,7 @@
 #include "model/errors.hpp"
 #include "model/input/text_file.hpp"
 #include "report/readable.hpp"
+#include "report/whole_file.hpp"
 #include "store/write.hpp"
 #include "validate/calibration/calibration.hpp"
 #include "validate/calibration/points.hpp"
@@ -29,11 +28,7 @@ void check_output(const Arguments& arguments, const std::string& flag) {
   if (!path) return;
   if (path->empty()) throw InputError(fmt::format("--{} needs a file name", flag));
   const fs::path target = fs::weakly_canonical(fs::absolute(*path));
-  const bool is_new = !fs::exists(target);
-  const fs::path checked = is_new ? target.parent_path() : target;
-  if (fs::is_directory(checked) != is_new || access(checked.c_str(), W_OK) != 0) {
-    throw InputError(fmt::format("--{}: cannot write {}; name a file in a folder that exists", flag, *path));
-  }
+  check_writable(*path);
   for (const std::string other : {"hw", "replay", "raw", "db"}) {
     const std::string used = other == "db" ? database_path(arguments).string() : arguments.value(other).value_or("");
     const bool is_file = !used.empty() && (other != "hw" || fs::exists(used));  // --hw may name a shipped spec
@@ -41,13 +36,6 @@ void check_output(const Arguments& arguments, const std::string& flag) {
       throw InputError(fmt::format("--{} would overwrite the file of --{}; choose another name", flag, other));
     }
   }
-}
-
-void write_file(const std::string& path, const std::string& text) {
-  std::ofstream file(path);
-  file << text;
-  file.close();
-  if (!file) throw std::runtime_error("could not write " + path);
 }
 
 RawMeasurements measure() {
@@ -108,12 +96,12 @@ ExitStatus run_calibrate(const Arguments& arguments) try {
 
   const auto replay = arguments.value("replay");
   const RawMeasurements raw = replay ? parse_raw(read_text_file(*replay, max_raw_bytes), *replay) : measure();
-  if (const auto path = arguments.value("raw")) write_file(*path, raw_json(raw));
+  if (const auto path = arguments.value("raw")) write_whole_file(*path, raw_json(raw));
 
   const Spec start = choose_start(given, raw);
   const Calibration calibration = calibrate(raw, start);
   const auto out = arguments.value("out");
-  if (out) write_file(*out, spec_json(calibration.entries, extends_name(arguments, start, *out)));
+  if (out) write_whole_file(*out, spec_json(calibration.entries, extends_name(arguments, start, *out)));
   const Count run_id = store(database, run_of("calibrate", arguments), raw, start, calibration);
 
   std::vector<Record> records;

@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <csignal>
 #include <cstdio>
+#include <cstring>
 #include <iostream>
 #include <string>
 
@@ -27,35 +28,44 @@ void print_warning(std::string_view message) { print_error("warning: " + std::st
 
 CheckedOutput::CheckedOutput() : original_(std::cout.rdbuf(this)) {
   std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);  // so that a limit on file sizes is reported as a full disk is
   setp(buffer_.begin(), buffer_.end());
   std::cout.exceptions(std::ios::badbit);
 }
 
 CheckedOutput::~CheckedOutput() {
-  drain();
+  drain(pptr());
   std::cout.exceptions(std::ios::goodbit);
   std::cout.rdbuf(original_);
 }
 
-/// Empties the buffer, and returns the error number if that failed.
-int CheckedOutput::drain() {
+/// Writes the buffer as far as `end`, and returns the error number if that failed.
+int CheckedOutput::drain(char* end) {
   int error = 0;
-  for (const char* next = pbase(); next < pptr() && error == 0;) {
-    const ssize_t written = ::write(STDOUT_FILENO, next, pptr() - next);
+  for (const char* next = pbase(); next < end && error == 0;) {
+    const ssize_t written = ::write(STDOUT_FILENO, next, end - next);
     if (written >= 0) next += written;
     if (written < 0 && errno != EINTR) error = errno;
   }
+  const std::ptrdiff_t kept = error == 0 ? pptr() - end : 0;
+  std::memmove(buffer_.data(), end, kept);
   setp(buffer_.begin(), buffer_.end());
+  pbump(static_cast<int>(kept));
   return error;
 }
 
+void CheckedOutput::write_to(char* end) {
+  if (const int error = drain(end)) throw OutputError(error, std::generic_category(), "cannot write the output");
+}
+
 int CheckedOutput::sync() {
-  if (const int error = drain()) throw OutputError(error, std::generic_category(), "cannot write the output");
+  write_to(pptr());
   return 0;
 }
 
 CheckedOutput::int_type CheckedOutput::overflow(int_type letter) {
-  sync();
+  const std::size_t line_end = std::string_view(pbase(), pptr()).rfind('\n');
+  write_to(line_end == std::string_view::npos ? pptr() : pbase() + line_end + 1);
   return letter == traits_type::eof() ? 0 : sputc(traits_type::to_char_type(letter));
 }
 

@@ -22,7 +22,7 @@ class OutputError : public std::system_error {
 };
 
 /// While it lives, a failed write to std::cout throws an OutputError, so that no result is lost unnoticed and no work
-/// goes on for a reader that has left.
+/// goes on for a reader that has left. A full buffer is written in whole lines, so that a kill leaves no half row.
 class CheckedOutput final : private std::streambuf {
  public:
   CheckedOutput();
@@ -33,7 +33,8 @@ class CheckedOutput final : private std::streambuf {
  private:
   int_type overflow(int_type letter) override;
   int sync() override;
-  int drain();
+  int drain(char* end);
+  void write_to(char* end);
 
   std::array<char, 8192> buffer_{};
   std::streambuf* original_;

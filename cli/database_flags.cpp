@@ -56,17 +56,25 @@ std::vector<Flag> save_flags() {
 Saver::Saver(std::string_view command, const Arguments& arguments) {
   if (arguments.has("save")) {
     writer_.emplace(database_path(arguments), run_of(command, arguments));
+    interrupt_.emplace("the output is incomplete, and the database keeps what was stored as an unfinished run");
   } else if (arguments.has("db") || arguments.has("tag")) {
     print_warning("nothing is stored without --save");
   }
 }
 
+Saver::~Saver() {
+  if (pending_) print_warning("the command stopped early, so not all of its cases were stored");
+}
+
 void Saver::add(const Answer& answer) {
+  pending_ = writer_.has_value();
   if (writer_) writer_->add(answer);
 }
 
 void Saver::finish() {
   if (writer_) print_error(fmt::format("stored as run {} in {}", writer_->finish(), writer_->path().string()));
+  pending_ = false;
+  interrupt_.reset();
 }
 
 }  // namespace tilecast

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "cli/command.hpp"
+#include "cli/interrupt.hpp"
 #include "store/rows.hpp"
 #include "validate/run_writer.hpp"
 
@@ -30,6 +31,11 @@ std::vector<Flag> save_flags();
 class Saver {
  public:
   Saver(std::string_view command, const Arguments& arguments);
+  Saver(const Saver&) = delete;
+  Saver& operator=(const Saver&) = delete;
+
+  /// Warns if it was not finished, since a closed pipe ends the command without a word.
+  ~Saver();
 
   void add(const Answer& answer);
 
@@ -38,6 +44,8 @@ class Saver {
 
  private:
   std::optional<PredictionWriter> writer_;
+  std::optional<InterruptMessage> interrupt_;
+  bool pending_ = false;
 };
 
 }  // namespace tilecast

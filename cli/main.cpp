@@ -3,6 +3,7 @@
 
 #include "cli/command.hpp"
 #include "cli/console.hpp"
+#include "cli/interrupt.hpp"
 #include "model/errors.hpp"
 #include "model/suggest.hpp"
 
@@ -41,6 +42,7 @@ ExitStatus run(std::span<const std::string> words) {
 
 ExitStatus run_and_report(int count, char** words) {
   try {
+    const InterruptMessage interrupt("the output is incomplete");
     const CheckedOutput output;
     const ExitStatus status = run(std::vector<std::string>(words, words + count));
     std::cout.flush();

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include <csignal>
 #include <cstdio>
 
 #include "report/readable.hpp"
@@ -14,28 +13,11 @@ namespace {
 constexpr std::chrono::seconds log_interval{10};
 constexpr const char* erase_line = "\r\x1b[K";
 
-/// There is nothing to save: each finished case is committed, and SQLite undoes a commit that was cut short.
-void on_interrupt(int signal) {
-  constexpr std::string_view message =
-      "\ntilecast: interrupted; what was measured is stored, and --resume does the rest\n";
-  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, message.data(), message.size());
-  std::signal(signal, SIG_DFL);
-  std::raise(signal);
-}
-
-/// A signal that the shell has set to be ignored stays so.
-void handle_interrupts(void (*handler)(int)) {
-  for (const int signal : {SIGINT, SIGTERM}) {
-    if (std::signal(signal, handler) == SIG_IGN) std::signal(signal, SIG_IGN);
-  }
-}
-
 }  // namespace
 
-RunProgress::RunProgress() : on_terminal_(isatty(STDERR_FILENO) != 0) { handle_interrupts(on_interrupt); }
+RunProgress::RunProgress() : on_terminal_(isatty(STDERR_FILENO) != 0) {}
 
 RunProgress::~RunProgress() {
-  handle_interrupts(SIG_DFL);
   if (on_terminal_) std::fputs(erase_line, stderr);
 }
 

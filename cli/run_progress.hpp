@@ -3,6 +3,7 @@
 #include <chrono>
 #include <string_view>
 
+#include "cli/interrupt.hpp"
 #include "model/units.hpp"
 
 namespace tilecast {
@@ -21,6 +22,7 @@ class RunProgress {
  private:
   using Clock = std::chrono::steady_clock;
 
+  InterruptMessage interrupt_{"what was measured is stored, and --resume does the rest"};
   bool on_terminal_;
   Clock::time_point start_ = Clock::now();
   Clock::time_point next_line_ = start_;

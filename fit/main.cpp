@@ -12,6 +12,7 @@
 #include "fit/collectives.hpp"
 #include "fit/fitter.hpp"
 #include "model/errors.hpp"
+#include "report/whole_file.hpp"
 
 // tilecast-fit works on a checkout: it starts from the constants in the source files, and writes them back there.
 namespace tilecast {
@@ -125,9 +126,9 @@ ExitStatus run(const Arguments& arguments) {
     spec_text = std::regex_replace(spec_text, fitted_entry(key), fmt::format("$01{}", fitter.spec_value(key)));
   }
   if (arguments.has("write")) {
-    std::ofstream(spec_path) << spec_text;
+    write_whole_file(spec_path, spec_text);
     for (const fs::path& path : constant_files)
-      std::ofstream(path) << fitter.constants().text_of(path.filename().string());
+      write_whole_file(path, fitter.constants().text_of(path.filename().string()));
   }
   return ExitStatus::success;
 }

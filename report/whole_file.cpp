@@ -1,6 +1,7 @@
 #include "report/whole_file.hpp"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -33,26 +34,47 @@ struct Target {
   bool is_stream() const { return fs::is_other(status); }
 };
 
-/// Closes the descriptor. Returns 0, or the number of the error.
-int write_and_close(int descriptor, std::string_view text) {
-  int error = 0;
-  while (error == 0 && !text.empty()) {
+// These return 0, or the number of the error.
+
+int write_all(int descriptor, std::string_view text) {
+  while (!text.empty()) {
     const ssize_t written = write(descriptor, text.data(), text.size());
     if (written >= 0) text.remove_prefix(written);
-    if (written < 0 && errno != EINTR) error = errno;
+    if (written < 0 && errno != EINTR) return errno;
   }
-  return close(descriptor) != 0 && error == 0 ? errno : error;
+  return 0;
+}
+
+int close_after(int error, int descriptor) { return close(descriptor) != 0 && error == 0 ? errno : error; }
+
+/// The bytes reach the disk before the draft takes the old file's place, or a power cut could leave neither.
+int fill_draft(int descriptor, const Target& target, std::string_view text) {
+  if (fs::exists(target.status)) fchmod(descriptor, static_cast<mode_t>(target.status.permissions()));
+  const int error = write_all(descriptor, text);
+  return error == 0 && fsync(descriptor) != 0 && errno != EINVAL ? errno : error;
+}
+
+/// The draft gets its name only when it is whole, so a kill leaves nothing behind. Not every file system can do that.
+bool wrote_unnamed_draft(const fs::path& draft, const Target& target, std::string_view text) {
+  const int descriptor = open(draft.parent_path().c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
+  if (descriptor < 0) return false;
+  const std::string unnamed = "/proc/self/fd/" + std::to_string(descriptor);
+  const bool named = fill_draft(descriptor, target, text) == 0 &&
+                     linkat(AT_FDCWD, unnamed.c_str(), AT_FDCWD, draft.c_str(), AT_SYMLINK_FOLLOW) == 0;
+  close(descriptor);
+  return named;
 }
 
 int replace_file(const Target& target, std::string_view text) {
   const fs::path draft = target.path.parent_path() / (".tilecast-" + std::to_string(std::random_device()()));
-  const int descriptor = open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-  if (descriptor < 0) return errno;
-  std::error_code ignored;
-  if (fs::exists(target.status)) fs::permissions(draft, target.status.permissions(), ignored);
-  int error = write_and_close(descriptor, text);
+  int error = 0;
+  if (!wrote_unnamed_draft(draft, target, text)) {
+    const int descriptor = open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (descriptor < 0) return errno;
+    error = close_after(fill_draft(descriptor, target, text), descriptor);
+  }
   if (error == 0 && std::rename(draft.c_str(), target.path.c_str()) != 0) error = errno;
-  if (error != 0) fs::remove(draft, ignored);
+  if (std::error_code ignored; error != 0) fs::remove(draft, ignored);
   return error;
 }
 
@@ -77,7 +99,7 @@ void write_whole_file(const fs::path& path, std::string_view text) {
   int error = 0;
   if (target.is_stream()) {
     const int descriptor = open(target.path.c_str(), O_WRONLY | O_CLOEXEC);
-    error = descriptor < 0 ? errno : write_and_close(descriptor, text);
+    error = descriptor < 0 ? errno : close_after(write_all(descriptor, text), descriptor);
   } else {
     error = replace_file(target, text);
   }

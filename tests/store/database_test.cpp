@@ -148,6 +148,24 @@ TEST_CASE("a writer killed in mid-commit loses only that commit") {
   CHECK(find_cases(Database(path, read), {}).size() == 3000);
 }
 
+TEST_CASE("a writer waits for a lock, and names one that is never released") {
+  const Scratch scratch;
+  const auto path = filled_database(scratch, 5);
+  const Database holder(path, write);
+  Database patient(path, write);
+  Database hasty(path, write);
+  hasty.connection().setBusyTimeout(1);
+  holder.connection().exec("BEGIN EXCLUSIVE");
+  CHECK_THROWS_WITH(add_run(hasty, {gemm_case(512, 64, 1)}), mentions(path.string() + ": another program keeps"));
+  CHECK_THROWS_WITH(find_cases(hasty, {}), mentions("keeps the database locked"));
+  const std::jthread releaser([&] {
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    holder.connection().exec("COMMIT");
+  });
+  add_run(patient, {gemm_case(512, 64, 1)});
+  CHECK(find_cases(hasty, {}).size() == 6);
+}
+
 TEST_CASE("a full disk is named, and keeps what was committed") {
   const Scratch scratch;
   Database database(filled_database(scratch, 5), write);
