@@ -1,5 +1,6 @@
 #include "analysis/answers.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "analysis/predict.hpp"
@@ -45,7 +46,9 @@ void answer_all(CaseSource& cases, const std::function<void(const Answer&)>& del
 
 std::vector<std::string> answer_columns(const CaseSource& cases) {
   std::vector<std::string> columns = result_columns(cases.kernels());
-  for (std::string& extra : cases.extra_columns()) columns.push_back(std::move(extra));
+  for (std::string& extra : cases.extra_columns()) {
+    if (std::ranges::count(columns, extra) == 0) columns.push_back(std::move(extra));
+  }
   return columns;
 }
 

@@ -53,9 +53,9 @@ CaseSource::CaseSource(const CaseQuery& query)
 
   kernels_ = {default_kernel_};
   if (query.table) {
-    table_.emplace(*query.table);
+    table_.emplace(*query.table, default_kernel_);
     row_points_ = 0;
-    if (std::ranges::count(table_->columns(), "kernel", &Column::name) > 0) {
+    if (table_->has_kernels()) {
       kernels_.clear();
       for (const std::string_view kernel : kernel_names()) kernels_.push_back(parse_kernel(kernel));
     }
@@ -149,13 +149,7 @@ std::optional<SourcedCase> CaseSource::next() {
 std::optional<Count> CaseSource::size() const { return table_ ? std::nullopt : std::optional(row_points_); }
 
 std::vector<std::string> CaseSource::extra_columns() const {
-  std::vector<std::string> names;
-  if (!table_) return names;
-  for (const Column& column : table_->columns()) {
-    using enum Column::Kind;
-    if (column.kind == label || column.kind == observed || column.kind == other) names.push_back(column.name);
-  }
-  return names;
+  return table_ ? table_->extra_columns() : std::vector<std::string>();
 }
 
 std::vector<std::string> CaseSource::take_warnings() {

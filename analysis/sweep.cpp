@@ -22,11 +22,6 @@ constexpr double end_tolerance = 1e-12;
                   max_sweep_points));
 }
 
-/// As in the `096` of `4,096`.
-bool is_digit_group(std::string_view piece) {
-  return piece.size() == 3 && piece.front() == '0' && piece.find_first_not_of("0123456789") == std::string_view::npos;
-}
-
 }  // namespace
 
 Axis::Axis(std::string name, std::string_view text, OptionType type) : name_(std::move(name)), type_(type) {

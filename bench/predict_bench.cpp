@@ -1,5 +1,5 @@
-// Times predictions on one core, in CPU time: both engines on everyday cases, the hardest shapes known, and a whole
-// `tilecast predict` process. Usage: predict_bench [TEXT], for the rows whose options contain TEXT.
+// Times predictions on one core, in CPU time: both engines on everyday cases, the hardest shapes known, a whole
+// `tilecast predict` process, and long tables. Usage: predict_bench [TEXT], for the rows whose options contain TEXT.
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -11,6 +11,8 @@
 #include <algorithm>
 #include <array>
 #include <ctime>
+#include <filesystem>
+#include <fstream>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -19,6 +21,7 @@
 #include "model/input/text.hpp"
 #include "model/options/records.hpp"
 #include "model/spec/spec.hpp"
+#include "tests/support/scratch.hpp"
 
 namespace tilecast {
 namespace {
@@ -64,6 +67,16 @@ constexpr std::array processes{
     Row{2e6, "--kernel flash_attn --causal --seq 1048576 --head-dim 16 --impl triton --tile 64x16 --stages 200"},
     Row{2e6, "--kernel flash_attn --causal --seq 65536 --set sm.count=4096"},
 };
+
+constexpr std::array<std::string_view, 4> table_runs{
+    "--cases table.csv --format csv",
+    "--cases table.csv --engine model --format json",
+    "--cases table.csv --engine model --format text",
+    "--cases table.csv --engine model --format csv --save --db table.db --report table.html",
+};
+constexpr int short_table_rows = 10'000;
+constexpr int long_table_rows = 100'000;
+constexpr double table_time_ratio = 12;
 
 constexpr double memory_budget_mb = 200;
 constexpr int batches = 11;
@@ -130,16 +143,49 @@ bool report(const Row& row, double time_us, double memory_mb = 0) {
   return holds;
 }
 
-bool report_process(const Row& row) {
+double cpu_us(const rusage& used) {
   const auto us = [](const timeval& time) { return 1e6 * time.tv_sec + time.tv_usec; };
+  return us(used.ru_utime) + us(used.ru_stime);
+}
+
+double memory_mb(const rusage& used) { return used.ru_maxrss * 1024 / 1e6; }
+
+bool report_process(const Row& row) {
   std::vector<double> times;
-  double memory_mb = 0;
+  double most_mb = 0;
   for (int run = 0; run < 5; ++run) {
     const rusage used = run_process(row.options);
-    times.push_back(us(used.ru_utime) + us(used.ru_stime));
-    memory_mb = std::max(memory_mb, used.ru_maxrss * 1024 / 1e6);
+    times.push_back(cpu_us(used));
+    most_mb = std::max(most_mb, memory_mb(used));
   }
-  return report(row, std::ranges::min(times), memory_mb);
+  return report(row, std::ranges::min(times), most_mb);
+}
+
+/// No two rows are the same GEMM, and every stretch of them has the same spread of sizes.
+void write_table(int rows) {
+  std::ofstream file("table.csv");
+  file << "label,m,n,k,dtype,hw\n";
+  for (int row = 0; row < rows; ++row) {
+    file << fmt::format("layer {},{},{},{},{},{}\n", row, 1 + row * 37 % 4099, 64 * (1 + row % 127),
+                        64 * (1 + row % 61), row % 2 == 0 ? "bf16" : "fp16", row % 3 == 0 ? "a100" : "h100");
+  }
+}
+
+/// Ten times the rows may cost about ten times the time, and no more memory than the text of the rows.
+bool report_table(std::string_view options) {
+  const auto cost = [&](int rows) {
+    const Scratch folder;
+    std::filesystem::current_path(folder.folder());
+    write_table(rows);
+    return std::pair(run_process(options), std::filesystem::file_size("table.csv") / 1e6);
+  };
+  const rusage few = cost(short_table_rows).first;
+  const auto [many, text_mb] = cost(long_table_rows);
+  const double ratio = cpu_us(many) / cpu_us(few);
+  const bool holds = ratio <= table_time_ratio && memory_mb(many) <= memory_mb(few) + text_mb;
+  fmt::print("{:11.0f} {:9.1f} {:6.1f} to {:.1f} {:4} {}\n", cpu_us(many), ratio, memory_mb(few), memory_mb(many),
+             holds ? "" : "OVER", options);
+  return holds;
 }
 
 bool run(std::string_view wanted) {
@@ -152,6 +198,11 @@ bool run(std::string_view wanted) {
   fmt::print("{:>11} {:>9} {:>6}      one process\n", "cpu_us", "budget_us", "rss_mb");
   for (const Row& row : processes) {
     if (is_wanted(row)) all_hold &= report_process(row);
+  }
+  fmt::print("{:>11} {:>9} {:>6}      {} rows against {}\n", "cpu_us", "times", "rss_mb", long_table_rows,
+             short_table_rows);
+  for (const std::string_view options : table_runs) {
+    if (is_wanted({.options = options})) all_hold &= report_table(options);
   }
   return all_hold;
 }

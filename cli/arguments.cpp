@@ -26,9 +26,9 @@ std::string normalised(const std::string& word) {
   std::vector<std::string> flags{"--help"};
   for (const Flag& flag : command.flags) flags.push_back(flag_name(flag.name));
   std::vector<std::string_view> names(flags.begin(), flags.end());
-  const auto meant = mistaken_option(typed);
-  if (meant && std::ranges::count(flags, flag_name(*meant)) > 0) {
-    throw InputError("unknown option " + quote(typed) + "; did you mean " + quote(flag_name(*meant)) + "?");
+  for (const std::string_view meant : resembled_options(typed)) {
+    if (std::ranges::count(flags, flag_name(meant)) == 0) continue;
+    throw InputError("unknown option " + quote(typed) + "; did you mean " + quote(flag_name(meant)) + "?");
   }
   throw InputError(unknown_name_message("option", typed, names));
 }

@@ -14,16 +14,10 @@ namespace {
 constexpr std::size_t longest_compared = 64;
 constexpr std::size_t most_listed = 16;
 
-std::string bare(std::string_view name) {
-  std::string letters = lower_case(name.substr(0, longest_compared));
-  std::erase_if(letters, [](char letter) { return letter == '-' || letter == '_' || letter == '.' || letter == ' '; });
-  return letters;
-}
-
 /// The distance as a share of the longer name. A name that contains the other, as `flash_attn` does `flash`, is close.
 double remoteness(std::string_view given, std::string_view name) {
-  const std::string first = bare(given);
-  const std::string second = bare(name);
+  const std::string first = bare_name(given);
+  const std::string second = bare_name(name);
   const double share = name_distance(first, second) / static_cast<double>(std::max({first.size(), second.size(), 1UL}));
   const bool nested = std::min(first.size(), second.size()) >= 3 &&
                       (first.find(second) != std::string::npos || second.find(first) != std::string::npos);
@@ -36,9 +30,15 @@ std::string_view closest(std::string_view given, std::span<const std::string_vie
 
 }  // namespace
 
+std::string bare_name(std::string_view name) {
+  std::string letters = lower_case(name.substr(0, longest_compared));
+  std::erase_if(letters, [](char letter) { return letter == '-' || letter == '_' || letter == '.' || letter == ' '; });
+  return letters;
+}
+
 int name_distance(std::string_view first, std::string_view second) {
-  const std::string from = bare(first);
-  const std::string to = bare(second);
+  const std::string from = bare_name(first);
+  const std::string to = bare_name(second);
   std::vector cost(from.size() + 1, std::vector<int>(to.size() + 1));
   for (std::size_t i = 0; i <= from.size(); ++i) {
     for (std::size_t j = 0; j <= to.size(); ++j) {

@@ -200,6 +200,7 @@ std::string predictions_text(std::span<const Record> results, std::span<const st
   for (const Option& option : options()) {
     const auto row = filled(option.name);
     if (row == rows.end() || option.name.starts_with("tile_") || option.name == "registers") continue;
+    if (std::ranges::count(extras, option.name) > 0) continue;
     if (option.name == "tile" || varies(rows, option.name)) {
       columns.emplace_back(option.name);
     } else {

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <deque>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -22,12 +23,18 @@ struct TableRow {
 /// A CSV table of cases (docs/cli.md), read a row at a time.
 class CaseTable {
  public:
-  /// Reads as far as the header. Throws an InputError if the file or its header is unusable.
-  explicit CaseTable(const std::string& path);
+  /// Reads as far as the header. Throws an InputError if the file or its header is unusable. `kernel` is that of a row
+  /// which names none.
+  explicit CaseTable(const std::string& path, Kernel kernel = Kernel::gemm);
 
   std::optional<TableRow> next();
 
   const std::vector<Column>& columns() const { return columns_; }
+  bool has_kernels() const { return kernel_column_.has_value(); }
+
+  /// The names in the rows' `extras`. Only the first rows show whether a column of another kernel's option is among
+  /// them; in later ones it has the option's name.
+  const std::vector<std::string>& extra_columns() const { return extra_columns_; }
   const std::string& name() const { return file_.name(); }
 
   /// The warnings since the last call.
@@ -39,21 +46,33 @@ class CaseTable {
     std::string text;
   };
 
-  void find_header();
+  void skip_title();
   void read_header();
-  void find_decimal_mark();
+  void add_column(const std::string& heading);
+  void look_ahead();
   std::optional<Line> next_line();
   std::vector<std::string> cells_from(Line line);
+  bool is_passed_over(const std::vector<std::string>& cells) const;
+  Kernel kernel_of(const std::vector<std::string>& cells) const;
+  std::string fault_of_shape(const std::vector<std::string>& cells) const;
   void fill(TableRow& row, const std::vector<std::string>& cells);
+  void read_cell(TableRow& row, Kernel kernel, const Column& column, const std::string& cell);
+  void check_copied(const Column& column, std::optional<Kernel> kernel);
   std::string number_in(const Column& column, const std::string& cell, const std::string& where);
+  void warn_once(const std::string& warning);
 
   TextFile file_;
+  Kernel kernel_;
   std::deque<Line> ahead_;  ///< read early, to find the header and the decimal mark
   char separator_ = ',';
   std::optional<char> decimal_mark_;
   std::vector<std::string> headings_;
   std::vector<Column> columns_;
+  std::size_t typed_cells_ = 0;  ///< of the header, with empty ones at its end
+  std::optional<std::size_t> kernel_column_;
+  std::vector<std::string> extra_columns_;
   std::vector<std::string> warnings_;
+  std::set<std::string> warned_;
   bool warned_of_groups_ = false;
   bool broken_ = false;  ///< a fault left no way to tell where the next row starts
 };

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
+#include <map>
 
 #include "model/errors.hpp"
 #include "model/input/text.hpp"
@@ -13,8 +15,10 @@
 namespace tilecast {
 namespace {
 
-/// What other tools call our options, without separators and without the filler below.
-constexpr std::array<std::pair<std::string_view, std::string_view>, 19> other_names{{
+using Names = std::vector<std::string_view>;
+
+/// What other tools call our options, without separators. The filler below may be added to any.
+constexpr auto other_names = std::to_array<std::pair<std::string_view, std::string_view>>({
     {"hw", "gpu hardware device"},
     {"kernel", "operator"},
     {"impl", "implementation backend library"},
@@ -34,14 +38,54 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 19> other_na
     {"tile_k", "blockk bk"},
     {"splits", "splitk splitkv"},
     {"clock_mhz", "clock mhz"},
-}};
+    {"value_dim", "dv vdim vheaddim headdimv"},
+    {"weight_dtype", "wdtype bdtype weighttype weightprecision"},
+    {"sparsity", "sparse"},
+    {"epilogue", "epilog activation act"},
+    {"experts", "e localexperts routedexperts"},
+    {"top_k", "expertspertok expertspertoken activeexperts"},
+    {"tokens", "t bs"},
+    {"in_channels", "c ci cin ic inc inch channels inputchannels"},
+    {"out_channels", "co cout oc outc outch filters outputchannels"},
+    {"height", "h ih hin inh inputheight imagesize"},
+    {"width", "w iw win inw inputwidth imagesize"},
+    {"filter", "r s kh kw ks ksize kernelsize filterh filterw"},
+    {"stride", "strideh stridew"},
+    {"pad", "padding padh padw"},
+    {"rows", "r"},
+    {"cols", "c columns hidden hiddendim dim features"},
+    {"op", "ops operation function"},
+    {"elements", "numel elems size"},
+    {"gpus", "world ranks devices procs"},
+    {"nodes", "hosts machines"},
+    {"bytes", "size message msg messagebytes buffer sizebytes"},
+    {"algorithm", "algo"},
+});
 constexpr std::array<std::string_view, 6> filler{"number", "num", "length", "len", "size", "count"};
 
 /// Ordinary headings that happen to be one letter from an option.
-constexpr std::array<std::string_view, 4> ordinary{"time", "title", "file", "patch"};
+constexpr std::array<std::string_view, 9> ordinary{"time",   "title", "file", "patch", "notes",
+                                                   "weight", "pid",   "min",  "mib"};
 
-/// These change the problem, but are not modelled.
-constexpr std::array<std::string_view, 3> not_modelled{"sparsity", "epilogue", "weight_dtype"};
+/// A table of GEMMs or attention is refused for a heading that resembles one of these. The list must not grow: a table
+/// with a column of the user's own has to stay good when an option of that name, or one like it, is added.
+constexpr auto reserved = std::to_array<std::string_view>(
+    {"hw",         "kernel",     "impl",   "dtype",   "out_dtype", "kv_dtype", "batch",     "mnk",
+     "m",          "n",          "k",      "layout",  "heads",     "kv_heads", "seq",       "seq_q",
+     "seq_kv",     "causal",     "window", "tile",    "head_dim",  "tile_m",   "tile_n",    "tile_k",
+     "stages",     "warps",      "splits", "group_m", "cluster",   "cache",    "registers", "swizzle",
+     "persistent", "specialize", "load",   "fuse",    "engine",    "clock_mhz"});
+
+/// These are reserved only as they are spelled.
+constexpr std::array<std::string_view, 3> reserved_exactly{"sparsity", "epilogue", "weight_dtype"};
+
+bool has(const auto& names, std::string_view name) { return std::ranges::find(names, name) != names.end(); }
+bool frees_unreserved_names(Kernel kernel) { return kernel == Kernel::gemm || kernel == Kernel::flash_attn; }
+
+bool applies(std::string_view name, Kernel kernel) {
+  const Option* option = find_option(name);
+  return option == nullptr || option->applies_to(kernel);
+}
 
 std::string as_column_name(std::string_view heading) {
   std::string name = lower_case(trim(heading));
@@ -49,70 +93,104 @@ std::string as_column_name(std::string_view heading) {
   return name;
 }
 
-/// `heads` of `Num Heads (query)`.
-std::string stem(std::string_view heading) {
-  std::string word = as_column_name(heading.substr(0, heading.find_first_of("([")));
-  std::erase_if(word, [](char letter) { return letter == '_' || letter == '.' || letter == '#'; });
-  for (const std::string_view extra : filler) {
-    if (const std::size_t at = word.find(extra); at != std::string::npos) word.erase(at, extra.size());
-  }
-  return word;
+/// Every option, with `hw` and `mig`, under its bare name.
+const std::map<std::string, std::string_view, std::less<>>& bare_options() {
+  static const auto table = [] {
+    std::map<std::string, std::string_view, std::less<>> names{{"hw", "hw"}, {"mig", "mig"}};
+    for (const Option& option : options()) names.emplace(bare_name(option.name), option.name);
+    return names;
+  }();
+  return table;
 }
 
-std::optional<std::string_view> known_as(std::string_view word) {
-  if (const auto option = option_of_heading(word)) return option;
-  for (const auto& [option, names] : other_names) {
-    if (std::ranges::count(split(names, ' '), word) > 0) return option;
+void add_called(Names& found, std::string_view word) {
+  static const auto table = [] {
+    std::multimap<std::string_view, std::string_view> names(bare_options().begin(), bare_options().end());
+    for (const auto& [option, others] : other_names) {
+      if (!option_of_heading(option)) continue;
+      for (const std::string_view other : split(others, ' ')) names.emplace(other, option);
+    }
+    return names;
+  }();
+  for (auto [each, end] = table.equal_range(word); each != end; ++each) {
+    if (!has(found, each->second)) found.push_back(each->second);
   }
-  return std::nullopt;
 }
 
 }  // namespace
 
+bool Column::is_foreign_to(Kernel kernel) const {
+  return kind == Kind::option && frees_unreserved_names(kernel) && !has(reserved, name) &&
+         !has(reserved_exactly, name) && !applies(name, kernel);
+}
+
 std::optional<std::string_view> option_of_heading(std::string_view heading) {
-  if (name_distance(trim(heading), "hw") == 0) return "hw";
-  if (name_distance(trim(heading), "mig") == 0) return "mig";
-  for (const Option& option : options()) {
-    if (name_distance(trim(heading), option.name) == 0) return option.name;
-  }
-  return std::nullopt;
+  const auto found = bare_options().find(bare_name(trim(heading)));
+  return found == bare_options().end() ? std::nullopt : std::optional(found->second);
 }
 
-std::optional<std::string_view> mistaken_option(std::string_view heading) {
-  const std::string word = stem(heading);
-  if (std::ranges::count(ordinary, word) > 0) return std::nullopt;
-  if (const auto option = known_as(word)) return option;
+Names resembled_options(std::string_view heading) {
+  std::string word = bare_name(trim(heading.substr(0, heading.find_first_of("(["))));  // as in `Num Heads (query)`
+  std::erase(word, '#');
+  Names found;
+  add_called(found, word);
+  for (const std::string_view extra : filler) {
+    if (const std::size_t at = word.find(extra); at != std::string::npos) word.erase(at, extra.size());
+  }
+  if (has(ordinary, word)) return found;
+  add_called(found, word);
   for (const std::string_view prefix : {"n", "is", "use"}) {
-    if (!word.starts_with(prefix) || word.size() < prefix.size() + 3) continue;
-    if (const auto option = known_as(word.substr(prefix.size()))) return option;
+    if (word.starts_with(prefix) && word.size() >= prefix.size() + 3) add_called(found, word.substr(prefix.size()));
   }
-  for (const Option& option : options()) {
-    const int slips = option.name.size() >= 8 ? 2 : option.name.size() >= 3 ? 1 : 0;
-    if (name_distance(word, option.name) <= slips) return option.name;
+  const bool has_usual_name = std::ranges::any_of(found, [](std::string_view name) { return has(reserved, name); });
+  for (const auto& [bare, name] : bare_options()) {
+    const int slips = name.size() >= 8 ? 2 : name.size() >= 3 ? 1 : 0;
+    if (has_usual_name || std::abs(std::ssize(word) - std::ssize(bare)) > slips || has(found, name)) continue;
+    if (name_distance(word, bare) <= slips) found.push_back(name);
   }
-  return std::nullopt;
+  return found;
 }
 
-Column read_heading(std::string_view heading) {
-  const std::string name = as_column_name(heading);
-  if (name.empty()) return {};
+Column read_heading(std::string_view typed) {
+  std::string heading(typed);
+  std::ranges::replace(heading, '\n', ' ');
+  for (std::size_t at = 0; (at = heading.find("\u00a0", at)) != std::string::npos;) heading.replace(at, 2, " ");
+  Column column{.name = as_column_name(heading), .heading = std::string(trim(typed))};
+  if (column.name.empty()) return column;
+  static const std::vector<std::string> results = result_columns({});
   if (const auto known = option_of_heading(heading)) {
     const Option* option = find_option(*known);
-    return {Column::Kind::option, std::string(*known), option == nullptr ? OptionType::word : option->access.type};
+    column.kind = Column::Kind::option;
+    column.name = *known;
+    column.type = option == nullptr ? OptionType::word : option->access.type;
+    if (!has(reserved, *known)) column.resembles = resembled_options(heading);
+  } else if (column.name == "label") {
+    column.kind = Column::Kind::label;
+  } else if (column.name.starts_with("measured_") || column.name.starts_with("seen_")) {
+    column.kind = Column::Kind::observed;
+    column.type = OptionType::number;
+  } else if (has(results, column.name)) {
+    column.kind = Column::Kind::result;
+  } else {
+    column.kind = Column::Kind::other;
+    column.name = column.heading;
+    column.resembles = resembled_options(heading);
   }
-  if (name == "label") return {Column::Kind::label, name};
-  if (name.starts_with("measured_") || name.starts_with("seen_"))
-    return {Column::Kind::observed, name, OptionType::number};
-  if (std::ranges::count(result_columns({}), name) > 0) return {Column::Kind::result, name};
-  if (std::ranges::count(not_modelled, name) > 0) {
-    throw InputError(fmt::format("column {} asks for something that is not modelled; remove it", quote(heading)));
+  return column;
+}
+
+std::optional<std::string_view> check_not_mistyped(const Column& column, std::optional<Kernel> kernel) {
+  const auto is_reserved = [](std::string_view name) { return has(reserved, name); };
+  Names meant = column.resembles;
+  if (kernel) std::erase_if(meant, [&](std::string_view name) { return !applies(name, *kernel); });
+  const bool always_refused = column.kind == Column::Kind::other && std::ranges::any_of(column.resembles, is_reserved);
+  if (!always_refused) {
+    if (!kernel || meant.empty()) return std::nullopt;
+    if (frees_unreserved_names(*kernel) && std::ranges::none_of(meant, is_reserved)) return meant.front();
   }
-  if (const auto meant = mistaken_option(heading)) {
-    throw InputError(
-        fmt::format("column {} looks like the option '{}'; rename it to that, or to 'seen_{}' to pass it through",
-                    quote(heading), *meant, name));
-  }
-  return {Column::Kind::other, std::string(trim(heading))};
+  throw InputError(fmt::format("column {} looks like the option '{}'; rename it to that, or to {} to pass it through",
+                               quote(column.heading), fmt::join(meant.empty() ? column.resembles : meant, "' or '"),
+                               quote("seen_" + as_column_name(column.heading))));
 }
 
 }  // namespace tilecast

@@ -57,6 +57,10 @@ Count parse_count(std::string_view text) {
   return static_cast<Count>(value);
 }
 
+bool is_digit_group(std::string_view text) {
+  return text.size() == 3 && text.front() == '0' && text.find_first_not_of("0123456789") == std::string_view::npos;
+}
+
 bool parse_switch(std::string_view text) {
   const std::string word = lower_case(trim(text));
   const auto number = as_number(word);

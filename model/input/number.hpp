@@ -17,6 +17,9 @@ double parse_number(std::string_view text);
 /// A whole number up to 2^62: `4096`, `4096.0`, `4_096`, `4e3`, or with a binary suffix, as in `8k` and `64MiB`.
 Count parse_count(std::string_view text);
 
+/// Whether a text can only be a group of thousands, as the `096` of `4,096` is.
+bool is_digit_group(std::string_view text);
+
 /// `on`, `true`, `yes` or `1`, and their opposites, in any letter case.
 bool parse_switch(std::string_view text);
 

@@ -13,6 +13,8 @@
 namespace tilecast {
 namespace {
 
+constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+
 void append_utf8(std::string& text, char32_t point) {
   const int followers = point < 0x80 ? 0 : point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
   const unsigned lead_mark = followers == 0 ? 0 : (0xFF80U >> followers) & 0xFFU;
@@ -31,9 +33,12 @@ bool is_utf8(std::string_view text) {
   return followers == 0;
 }
 
-std::string from_latin1(std::string_view text) {
+/// What Excel saves on a Western Windows. It is Latin-1 but for the first 32 codes past ASCII.
+std::string from_windows_1252(std::string_view text) {
+  constexpr std::u32string_view first_codes = U"€\uFFFD‚ƒ„…†‡ˆ‰Š‹Œ\uFFFDŽ\uFFFD\uFFFD‘’“”•–—˜™š›œ\uFFFDžŸ";
+  static_assert(first_codes.size() == 32);
   std::string converted;
-  for (const unsigned char byte : text) append_utf8(converted, byte);
+  for (const unsigned char byte : text) append_utf8(converted, byte / 32 == 4 ? first_codes[byte % 32] : byte);
   return converted;
 }
 
@@ -48,14 +53,15 @@ TextFile::TextFile(const std::string& path)
   if (!file_) fail("cannot be opened: " + std::generic_category().message(errno));
   std::string start;
   for (int byte = 0; start.size() < 3 && (byte = next_byte()) != EOF;) start += static_cast<char>(byte);
-  if (start == "PK\x03") fail("is a workbook or an archive; save it as CSV text");
+  if (start == "PK\x03" || start == "\xD0\xCF\x11" || start.starts_with("\x1F\x8B"))
+    fail("is a workbook or an archive; save it as CSV text");
 
   // Without a mark, UTF-16 shows by the zero byte of its first character.
   const bool marked = start.starts_with("\xFF\xFE") || start.starts_with("\xFE\xFF");
   if (start.size() >= 2 && (marked || (start[0] == 0) != (start[1] == 0))) {
     encoding_ = start[0] == '\xFE' || start[0] == 0 ? Encoding::utf16_big : Encoding::utf16_little;
   }
-  unread_ = start == "\xEF\xBB\xBF" ? "" : start.substr(marked ? 2 : 0);
+  unread_ = start == byte_order_mark ? "" : start.substr(marked ? 2 : 0);
 }
 
 void TextFile::fail(const std::string& cause) const { throw InputError(name_ + " " + cause); }
@@ -101,7 +107,8 @@ std::optional<std::string> TextFile::next_line() {
     }
   }
   after_return_ = unit == '\r';
-  return is_utf8(line) ? std::move(line) : from_latin1(line);
+  if (line.starts_with(byte_order_mark)) line.erase(0, byte_order_mark.size());  // of files joined end to end
+  return is_utf8(line) ? std::move(line) : from_windows_1252(line);
 }
 
 std::string read_text_file(const std::string& path, std::size_t max_bytes) {

@@ -8,7 +8,7 @@
 
 namespace tilecast {
 
-/// A text file read line by line, as UTF-8 whichever way it was saved: with a byte-order mark, as UTF-16 or Latin-1,
+/// A text file read line by line, as UTF-8 whichever way it was saved: with a byte-order mark, as UTF-16 or CP1252,
 /// and with the line ends of any system. Faults are InputErrors that name the file.
 class TextFile {
  public:

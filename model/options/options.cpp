@@ -11,6 +11,7 @@
 #include "model/errors.hpp"
 #include "model/input/number.hpp"
 #include "model/input/text.hpp"
+#include "model/options/spellings.hpp"
 #include "model/suggest.hpp"
 
 namespace tilecast {
@@ -122,6 +123,12 @@ Access optional_dimension(std::optional<Count> Problem::* member) {
           [=](const Case& request) { return request.problem.*member ? Value(*(request.problem.*member)) : Value(); }};
 }
 
+Access square(Count Problem::* member) {
+  Access access = dimension(member);
+  access.read = [read = access.read](Case& request, std::string_view text) { read(request, square_side(text)); };
+  return access;
+}
+
 Access scheduled(std::optional<int> Schedule::* member, Count most) {
   return {OptionType::count,
           [=](Case& request, std::string_view text) {
@@ -230,7 +237,9 @@ std::vector<Option> product_options() {
   const Access weight_dtype{
       OptionType::word, [](Case& c, std::string_view text) { c.problem.weight_dtype = operand_type(text); },
       [](const Case& c) { return std::string(name(c.problem.weight_dtype.value_or(c.problem.dtype))); }};
-  const Access sparsity = choice("sparsity", [](auto& c) -> auto& { return c.problem.sparse; }, {"none", "2:4"});
+  const Access sparsity{OptionType::word,
+                        [](Case& c, std::string_view text) { c.problem.sparse = parse_sparsity(text); },
+                        [](const Case& c) { return std::string(c.problem.sparse ? "2:4" : "none"); }};
   const auto experts = [](std::string_view default_text) { return each_of({Kernel::grouped_gemm}, default_text); };
   return {
       {"weight_dtype", problem, each_of({Kernel::gemm, Kernel::grouped_gemm}), weight_dtype, "TYPE",
@@ -247,16 +256,17 @@ std::vector<Option> product_options() {
 std::vector<Option> convolution_options() {
   constexpr OptionGroup problem = OptionGroup::problem;
   const auto conv = [](std::string_view default_text) { return each_of({Kernel::conv2d}, default_text); };
-  const Access pad{OptionType::count,
-                   [](Case& c, std::string_view text) { c.problem.pad = count_within(text, 0, max_dimension); },
-                   [](const Case& c) { return c.problem.pad.value_or(c.problem.filter / 2); }};
+  const Access pad{
+      OptionType::count,
+      [](Case& c, std::string_view text) { c.problem.pad = count_within(square_side(text), 0, max_dimension); },
+      [](const Case& c) { return c.problem.pad.value_or(c.problem.filter / 2); }};
   return {
       {"in_channels", problem, conv("64"), dimension(&Problem::in_channels), "N", "of the image, which is NHWC"},
       {"height", problem, conv("56"), dimension(&Problem::height), "N", "of the image"},
       {"width", problem, conv("56"), dimension(&Problem::width), "N", "of the image"},
       {"out_channels", problem, conv("64"), dimension(&Problem::out_channels), "N", "filters"},
-      {"filter", problem, conv("3"), dimension(&Problem::filter), "N", "side of a square filter"},
-      {"stride", problem, each_of({Kernel::conv2d, Kernel::elementwise}, "1"), dimension(&Problem::stride), "N",
+      {"filter", problem, conv("3"), square(&Problem::filter), "N", "side of a square filter"},
+      {"stride", problem, each_of({Kernel::conv2d, Kernel::elementwise}, "1"), square(&Problem::stride), "N",
        "between the filter's places, or between the elements read"},
       {"pad", problem, conv(""), pad, "N", "zeros on each side; by default half the filter"},
   };

@@ -1,4 +1,6 @@
-// The names of kernels and element types.
+// The names of kernels and element types, and other values as people write them.
+#include "model/options/spellings.hpp"
+
 #include <algorithm>
 #include <array>
 
@@ -14,6 +16,17 @@ namespace {
 constexpr std::array<std::string_view, 14> kernels{
     "gemm",    "flash_attn",  "flash_attn_bwd", "conv2d",     "grouped_gemm", "softmax",        "layernorm",
     "rmsnorm", "elementwise", "transpose",      "all_reduce", "all_gather",   "reduce_scatter", "all_to_all"};
+
+/// Without separators.
+constexpr std::array<std::pair<Kernel, std::string_view>, 7> kernel_spellings{{
+    {Kernel::gemm, "matmul bmm"},
+    {Kernel::flash_attn, "attention attn flashattention flashattnfwd sdpa"},
+    {Kernel::flash_attn_bwd, "attentionbwd attnbwd flashattentionbwd attentionbackward flashattnbackward"},
+    {Kernel::conv2d, "conv convolution"},
+    {Kernel::grouped_gemm, "groupgemm groupedmatmul"},
+    {Kernel::elementwise, "pointwise eltwise"},
+    {Kernel::all_to_all, "all2all a2a"},
+}};
 
 constexpr std::array<std::pair<DType, std::string_view>, 9> dtype_spellings{{
     {DType::fp64, "float64 f64 double"},
@@ -39,9 +52,13 @@ std::span<const std::string_view> kernel_names() { return kernels; }
 std::string_view name(Kernel kernel) { return kernels.at(static_cast<std::size_t>(kernel)); }
 
 Kernel parse_kernel(std::string_view text) {
-  const auto* found = std::ranges::find(kernels, as_identifier(text));
-  if (found == kernels.end()) throw InputError(unknown_name_message("kernel", text, kernels));
-  return static_cast<Kernel>(found - kernels.begin());
+  const std::string word = bare_name(trim(text));
+  const auto* found = std::ranges::find(kernels, word, bare_name);
+  if (found != kernels.end()) return static_cast<Kernel>(found - kernels.begin());
+  for (const auto& [kernel, spellings] : kernel_spellings) {
+    if (std::ranges::count(split(spellings, ' '), word) > 0) return kernel;
+  }
+  throw InputError(unknown_name_message("kernel", text, kernels));
 }
 
 DType parse_dtype(std::string_view text) {
@@ -56,6 +73,25 @@ DType parse_dtype(std::string_view text) {
   std::array<std::string_view, dtypes.size()> names;
   std::ranges::transform(dtypes, names.begin(), &DTypeFacts::name);
   throw InputError(unknown_name_message("type", text, names));
+}
+
+bool parse_sparsity(std::string_view text) {
+  constexpr std::array<std::string_view, 2> names{"none", "2:4"};
+  std::string word = bare_name(trim(text));
+  if (word == "none" || word == "dense") return false;
+  // A spreadsheet takes 2:4 for a time of day, and saves it as one.
+  if (word.starts_with('0')) word.erase(0, 1);
+  if (std::ranges::count(split("2:4 2/4 2of4 2:04 2:04:00 2:04am 2:04:00am", ' '), word) > 0) return true;
+  throw InputError(unknown_name_message("sparsity", text, names));
+}
+
+std::string square_side(std::string_view text) {
+  const bool is_pair = (text.starts_with('(') && text.ends_with(')')) || (text.starts_with('[') && text.ends_with(']'));
+  const std::string typed = lower_case(is_pair ? text.substr(1, text.size() - 2) : text);
+  const auto sides = split(typed, is_pair ? ',' : 'x');
+  if (sides.size() != 2) return std::string(text);
+  if (sides[0] != sides[1]) throw InputError(quote(text) + " differs between height and width, which is not modelled");
+  return std::string(sides[0]);
 }
 
 std::string flag_name(std::string_view column) {

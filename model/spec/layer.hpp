@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -26,6 +27,12 @@ const SpecEntry* find_entry(std::span<const SpecEntry> entries, std::string_view
 
 /// `count` SMs spread evenly, in pairs, over the fewest GPCs that hold at most `largest` each.
 std::vector<double> spread_over_gpcs(int count, int largest);
+
+/// In the order of their names.
+const std::vector<Spec>& shipped_specs();
+
+/// The shipped spec of a product such as `A100 PCIe` or `NVIDIA H100 80GB HBM3`, if every word agrees with one.
+std::optional<std::string_view> shipped_name_of(std::string_view product);
 
 /// Warnings for the `stated` values of a spec that are far from those of every shipped spec of its compute capability.
 std::vector<std::string> architecture_warnings(const Spec& spec, std::span<const SpecEntry> stated);

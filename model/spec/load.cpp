@@ -41,6 +41,7 @@ SpecText shipped_text(std::string_view given) {
   for (const EmbeddedFile& file : shipped_spec_files()) {
     if (without_extension(file.name) == name) return {std::string(file.name), std::string(file.text), true};
   }
+  if (const auto known = given.ends_with(".json") ? std::nullopt : shipped_name_of(given)) return shipped_text(*known);
   if (given.find('/') != std::string_view::npos) throw InputError("there is no spec file " + quote(given));
   const std::string unknown = unknown_name_message("GPU", without_extension(given), shipped_spec_names());
   throw InputError(given.ends_with(".json") ? fmt::format("there is no spec file {}, and {}", quote(given), unknown)

@@ -13,15 +13,6 @@ namespace {
 /// Rates within an architecture are equal or a power of two apart, so this is well clear of both.
 constexpr double far_off_ratio = 1.5;
 
-const std::vector<Spec>& shipped_specs() {
-  static const std::vector<Spec> specs = [] {
-    std::vector<Spec> loaded;
-    for (const std::string_view name : shipped_spec_names()) loaded.push_back(shipped_spec(name));
-    return loaded;
-  }();
-  return specs;
-}
-
 std::string far_off_warning(const Spec& spec, const std::string& key, double usual) {
   const Hardware& gpu = spec.hardware;
   const double value = std::get<double>(spec[key].value);
@@ -35,6 +26,15 @@ std::string far_off_warning(const Spec& spec, const std::string& key, double usu
 }
 
 }  // namespace
+
+const std::vector<Spec>& shipped_specs() {
+  static const std::vector<Spec> specs = [] {
+    std::vector<Spec> loaded;
+    for (const std::string_view name : shipped_spec_names()) loaded.push_back(shipped_spec(name));
+    return loaded;
+  }();
+  return specs;
+}
 
 std::vector<std::string> architecture_warnings(const Spec& spec, std::span<const SpecEntry> stated) {
   std::vector<std::string> warnings;

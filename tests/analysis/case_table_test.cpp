@@ -1,20 +1,13 @@
 #include "analysis/table/case_table.hpp"
 
 #include "analysis/answers.hpp"
+#include "tests/analysis/table_cases.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/scratch.hpp"
 
 using namespace tilecast;
 
 namespace {
-
-std::vector<SourcedCase> read_cases(const std::string& text, const std::vector<Cell>& options = {}) {
-  const Scratch scratch;
-  CaseSource source({.options = options, .table = scratch.write("cases.csv", text)});
-  std::vector<SourcedCase> cases;
-  while (auto next = source.next()) cases.push_back(std::move(*next));
-  return cases;
-}
 
 /// The cases with their extras, or their errors.
 std::vector<Record> read_records(const std::string& text) {
@@ -55,6 +48,12 @@ TEST_CASE("a table gives the same cases however it was saved or typed") {
       "kernel,SeqKv,causal,label,measured_us,,\nflash_attn,\"4,096\",1,a "
       "b,\"1,234.5\",,\nflash_attn,\"8,000\",0,c,7.25,,\n",
       ",kernel,seq_kv,causal,label,measured_us\n0,flash_attn,4096,1,a b,1234.5\n1,flash_attn,8e3,0,c,7.25\n",
+      "kernel,\"Seq\nKV\",causal,label,measured\u00a0us" + clean.substr(clean.find('\n')),
+      "seq_kv, causal, and so on\n;;\n" + clean,
+      "|kernel|seq_kv|causal|label|measured_us|\n|---|--:|---|---|---|\n|attention|4096|1|a "
+      "b|1234.5|\n|sdpa|8000|0|c|7.25|\n",
+      "kernel,seq_kv,causal,label,measured_us\nflash_attn,4096,1,a "
+      "b,1234.5\n\xEF\xBB\xBFKernel,seq_kv,causal,label,measured_us\nflash_attn,8000,0,c,7.25\n",
   };
   for (const std::string& variant : variants) {
     CAPTURE(variant);
@@ -92,6 +91,41 @@ TEST_CASE("a malformed or ambiguous row gets its line and cause, and later rows 
   }
   CHECK_THAT(read_cases("m,n\n1,\"2\n3,4\n").back().error, mentions("never closed"));
   CHECK_THAT(read_cases("m,n\n4.096,1\n").back().error, mentions("not a whole number"));
+}
+
+TEST_CASE("what could be misread without a word gets one") {
+  CHECK_THAT(read_cases("m,n\n#N/A,2\n").at(0).error, mentions("m: '#N/A' is not a whole number"));
+  CHECK_THAT(read_cases("m,n,k\n4,096,512,\n").at(0).error, mentions("put quotes round"));
+  CHECK(read_cases("m,n,k\n4,96,512,\n").at(0).error.empty());
+  CHECK_THAT(read_table("dtype,fp16\n\nm,n\n1,2\n").warnings.at(0),
+             mentions(":1: 'dtype,fp16' stands above the header"));
+  CHECK(read_table("Batch,\n# gpu: ours\nm,n\n1,2\n").warnings.empty());
+
+  const auto joined = read_cases("m,n\n1,2\nn,m\n3,4\n");
+  REQUIRE(joined.size() == 2);
+  CHECK_THAT(joined[1].where + joined[1].error, mentions(":3this is another header"));
+}
+
+TEST_CASE("a table is read up to each of its limits, and refused past it") {
+  const auto with_columns = [](int count) {
+    std::string header = "m";
+    for (int column = 1; column < count; ++column) header.append(",seen_").append(std::to_string(column));
+    return header + "\n7" + std::string(count - 1, ',') + '\n';
+  };
+  CHECK(read_cases(with_columns(1024)).at(0).request.problem.m == 7);
+  CHECK_THROWS_WITH(read_cases(with_columns(1025)), mentions("more than 1024 columns"));
+
+  const std::string label((1 << 20) - 2, 'x');
+  CHECK(read_cases("m,label\n7," + label).at(0).extras["label"] == Value(label));
+  CHECK_THROWS_WITH(read_cases("m,label\n77," + label), mentions("more than 1 MiB in line 2"));
+
+  const auto with_breaks = [](int count) { return "m,label\n7,\"a" + std::string(count, '\n') + "b\"\n"; };
+  CHECK(read_cases(with_breaks(99)).at(0).error.empty());
+  CHECK_THAT(read_cases(with_breaks(100)).at(0).error, mentions("never closed"));
+
+  const auto with_title = [](int lines) { return "Shapes" + std::string(lines, '\n') + "m\n7\n"; };
+  CHECK(read_cases(with_title(19)).size() == 1);
+  CHECK_THROWS_WITH(read_cases(with_title(20)), mentions("names no option"));
 }
 
 TEST_CASE("a table without a usable header is refused") {

@@ -56,6 +56,8 @@ TEST_CASE("a text file reads the same in every encoding and with every line end"
     CHECK(read(bytes) == "aµ\nb\n");
   }
   CHECK(read("\xFF\xFE\x3D\xD8\x00\xDE"s) == "\U0001F600\n");
+  CHECK(read("\x80 \x96 \x9F\xE9") == "€ – Ÿé\n");
+  CHECK_THROWS_WITH(read("\x1F\x8B\x08"), mentions("archive"));
   CHECK_THROWS_WITH(read("ab\0c"s), mentions("not a text file"));
   CHECK_THROWS_WITH(read("PK\x03\x04"), mentions("workbook"));
   CHECK_THROWS_WITH(read(std::string(200, 'x')), mentions("longer than 100"));

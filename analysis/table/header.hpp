@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// Cells and the header, in the lines of a case table.
+namespace tilecast {
+
+inline constexpr std::size_t max_table_columns = 1024;
+inline constexpr std::size_t max_title_lines = 20;
+
+/// The trimmed cells of a row, or nothing if the text ends inside quotes.
+std::optional<std::vector<std::string>> split_row(std::string_view text, char separator);
+
+struct HeaderPlace {
+  std::size_t index = 0;
+  char separator = ',';
+};
+
+/// The first line to name two columns or, failing that, one; unless the next names more, which makes it a title.
+std::optional<HeaderPlace> find_header(std::span<const std::string_view> lines);
+
+/// Whether a line above the header gives an option, as `dtype,fp16` and `GPU: H100` do.
+bool looks_like_setting(std::string_view line, char separator);
+
+/// Whether a row's first cell opens a comment. A spreadsheet's `#N/A` does not.
+bool opens_comment(std::string_view cell);
+
+}  // namespace tilecast
