@@ -26,8 +26,9 @@ void warn_if_out_of_memory(const Hardware& hardware, Prediction& prediction) {
   const double needed_gib = prediction.peak_memory_bytes / 0x1p30;
   if (needed_gib <= hardware.dram.size_gib) return;
   prediction.warnings.push_back(
-      fmt::format("the inputs and outputs need more than the {} GiB of the {}; the time assumes that they fit",
-                  hardware.dram.size_gib, hardware.product));
+      fmt::format("the inputs{} need more than the {} GiB of the {}; the time assumes that they fit",
+                  prediction.workspace_bytes > 0 ? ", outputs and workspace" : " and outputs", hardware.dram.size_gib,
+                  hardware.product));
 }
 
 void describe_main_launch(const CostedLaunch& costed, Prediction& prediction) {

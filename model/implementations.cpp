@@ -6,6 +6,7 @@
 #include <array>
 
 #include "model/attention/attention.hpp"
+#include "model/attention/backward.hpp"
 #include "model/attention/widths.hpp"
 #include "model/collective/collective.hpp"
 #include "model/errors.hpp"
@@ -68,6 +69,10 @@ constexpr std::array implementations{
     Implementation{Kernel::rmsnorm, "simt", lower_simt_rowwise, simt_rowwise_space},
     Implementation{Kernel::transpose, "simt", lower_simt_transpose, transpose_space},
     Implementation{Kernel::transpose, "naive", lower_naive_transpose, transpose_space},
+    Implementation{Kernel::flash_attn_bwd, "fa2", lower_fa2_backward, library_backward_space},
+    Implementation{Kernel::flash_attn_bwd, "cudnn", lower_cudnn_backward, library_backward_space, Storage::plain, true},
+    Implementation{Kernel::flash_attn_bwd, "unfused", lower_unfused_backward, unfused_attention_space},
+    Implementation{Kernel::flash_attn_bwd, "mma", lower_mma_backward, mma_backward_space},
 };
 
 std::string_view default_name(const Problem& problem, const Hardware& hardware) {

@@ -102,6 +102,17 @@ std::string traffic_lines(const Record& result) {
          line("", fmt::format("shared    {}", bytes("shared_traffic_bytes")));
 }
 
+std::string memory_lines(const Record& result) {
+  const auto bytes = [&](std::string_view field) { return readable_bytes(number_of(result[field])); };
+  std::string text = bytes("peak_memory_bytes") + " at its peak";
+  if (number_of(result["workspace_bytes"]) > 0)
+    text += fmt::format(", of which {} is workspace", bytes("workspace_bytes"));
+  const double recomputed = number_of(result["recomputed_flops"]);
+  if (recomputed == 0) return line("Memory", text);
+  return line("Memory", text) + line("", fmt::format("recomputing in place of storing takes {} more operations",
+                                                     percent(recomputed / number_of(result["flops"]))));
+}
+
 /// Each part in whole `unit`s, rounded so that the parts add up to the rounded total.
 std::vector<double> rounded_parts(const Parts& parts, double total, double unit) {
   std::vector<double> units;
@@ -163,6 +174,11 @@ bool varies(std::span<const Record> results, std::string_view column) {
   });
 }
 
+/// As with stored scores or an expanded image. Other implementations are then worth comparing by memory too.
+bool is_mostly_workspace(const Record& result) {
+  return number_of(result["workspace_bytes"]) > number_of(result["peak_memory_bytes"]) / 2;
+}
+
 }  // namespace
 
 std::string prediction_text(const Record& result, std::span<const std::string> given) {
@@ -183,7 +199,7 @@ std::string prediction_text(const Record& result, std::span<const std::string> g
                                                    : readable(result["tflops"]) + " TFLOP/s";
   text += line("Rate", fmt::format("{}; the datasheet roofline would take {} µs", rate, time("roofline_us")));
   text += line("Limit", fmt::format("{}, at {} MHz", readable(result["bound"]), readable(result["clock_mhz"])));
-  text += schedule_lines(result) + traffic_lines(result) + breakdown_lines(result, decimals);
+  text += schedule_lines(result) + traffic_lines(result) + memory_lines(result) + breakdown_lines(result, decimals);
   return text + line("Spec", evidence_text(result));
 }
 
@@ -213,6 +229,10 @@ std::string predictions_text(std::span<const Record> results, std::span<const st
   if (filled("bus_gb_s") != rows.end()) columns.emplace_back("bus_gb_s");
   columns.emplace_back("bound");
   if (on_sms) columns.insert(columns.end(), {"waves", "wave_efficiency"});
+  if (varies(rows, "impl") && std::ranges::any_of(rows, is_mostly_workspace)) {
+    columns.insert(columns.end(), {"dram_read_bytes", "dram_write_bytes", "peak_memory_bytes"});
+    if (varies(rows, "recomputed_flops")) columns.emplace_back("recomputed_flops");
+  }
   if (std::ranges::any_of(rows, [](const Record& row) { return number_of(row["unchecked"]) != 0; }))
     columns.emplace_back("unchecked");
   columns.insert(columns.end(), extras.begin(), extras.end());

@@ -20,8 +20,7 @@ namespace {
 constexpr std::array<std::string_view, 4> own_columns{"family", "error_pct", "peer", "share_of_peer"};
 
 /// What the PyTorch runner can measure whether or not there is a model for it, with each kernel's usual implementation.
-constexpr std::array<std::pair<std::string_view, std::string_view>, 7> measurable{{
-    {"flash_attn_bwd", "fa2"},
+const std::vector<std::pair<std::string_view, std::string_view>> measurable{{
     {"conv2d", "cudnn"},
     {"elementwise", "torch"},
     {"softmax", "torch"},

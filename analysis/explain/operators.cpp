@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "analysis/explain/attention.hpp"
+
 #include "analysis/explain/experts.hpp"
 #include "analysis/explain/memory_bound.hpp"
 
@@ -31,8 +33,13 @@ OperatorNotes notes_on(Kernel kernel) {
        .loop = "the keys",
        .splits_anywhere = true,
        .free_sizes = {batch},
+       .causes = score_causes,
        .suggestions = smaller_kv_cache},
-      {.kernel = Kernel::flash_attn_bwd, .other_work = beside_attention, .free_sizes = {batch}},
+      {.kernel = Kernel::flash_attn_bwd,
+       .other_work = beside_attention,
+       .loop = "the queries",
+       .free_sizes = {batch},
+       .causes = score_causes},
       {.kernel = Kernel::grouped_gemm, .loop = "K", .causes = routing_causes, .suggestions = narrower_experts},
       {.kernel = Kernel::conv2d, .loop = "K", .free_sizes = {batch}},
       {.kernel = Kernel::elementwise, .causes = elementwise_causes, .suggestions = elementwise_suggestions},

@@ -7,22 +7,29 @@ namespace tilecast {
 
 Program attention_reference_program() { return {"attention_reference.cu"}; }
 
+AttentionMask attention_mask(const Problem& problem) {
+  const auto unlimited = static_cast<int>(problem.seq_q + problem.seq_kv);
+  return {.seq_q = static_cast<int>(problem.seq_q),
+          .seq_kv = static_cast<int>(problem.seq_kv),
+          .behind = problem.window > 0 ? static_cast<int>(problem.window) - 1 : unlimited,
+          .ahead = problem.causal || problem.window > 0 ? 0 : unlimited};
+}
+
+float attention_scale_log2(const Problem& problem) {
+  return static_cast<float>(std::numbers::log2e / std::sqrt(problem.head_dim));
+}
+
 AttentionData make_attention_data(Testbed& testbed, const Problem& problem) {
   const Count rows = problem.batch * problem.heads * problem.seq_q;
   const Count outputs = rows * problem.head_dim;
   const Count cached = problem.batch * problem.kv_heads * problem.seq_kv * problem.head_dim;
   const auto operands = testbed.memory.operands(problem.dtype, {outputs, cached, cached});
-  const auto unlimited = static_cast<int>(problem.seq_q + problem.seq_kv);
-  const AttentionArguments arguments{
-      .q = operands[0],
-      .k = operands[1],
-      .v = operands[2],
-      .out = testbed.memory.poisoned(problem.dtype, outputs),
-      .mask = {.seq_q = static_cast<int>(problem.seq_q),
-               .seq_kv = static_cast<int>(problem.seq_kv),
-               .behind = problem.window > 0 ? static_cast<int>(problem.window) - 1 : unlimited,
-               .ahead = problem.causal || problem.window > 0 ? 0 : unlimited},
-      .scale_log2 = static_cast<float>(std::numbers::log2e / std::sqrt(problem.head_dim))};
+  const AttentionArguments arguments{.q = operands[0],
+                                     .k = operands[1],
+                                     .v = operands[2],
+                                     .out = testbed.memory.poisoned(problem.dtype, outputs),
+                                     .mask = attention_mask(problem),
+                                     .scale_log2 = attention_scale_log2(problem)};
 
   const auto verify = [=, &testbed] {
     constexpr int reference_threads = 1024;

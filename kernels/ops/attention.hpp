@@ -6,6 +6,9 @@
 
 namespace tilecast {
 
+AttentionMask attention_mask(const Problem& problem);
+float attention_scale_log2(const Problem& problem);
+
 /// Random Q, K and V and a poisoned output, with the check that belongs to them.
 struct AttentionData {
   AttentionArguments arguments;  ///< with the pointers, the mask and the scale filled in
@@ -13,5 +16,11 @@ struct AttentionData {
 };
 AttentionData make_attention_data(Testbed& testbed, const Problem& problem);
 Program attention_reference_program();
+
+/// The launches of unfused attention, which its backward pass also uses.
+Program attention_softmax_program(DType type);
+Call scores_call(Gpu& gpu, const UnfusedAttention& parts, const void* queries, const void* keys, void* scores);
+Call softmax_call(Gpu& gpu, const UnfusedAttention& parts, const Problem& problem, void* scores);
+Call gather_call(Gpu& gpu, const UnfusedAttention& parts, const void* weights, const void* values, void* out);
 
 }  // namespace tilecast

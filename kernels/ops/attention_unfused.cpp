@@ -10,14 +10,13 @@ UnfusedAttention read_parts(const Problem& problem, const CaseFields& fields) {
   return unfused_attention(problem, tiling);
 }
 
-Program softmax_program(DType type) { return {"attention_softmax.cu", {{"TYPE", static_cast<int>(type)}}}; }
-
 std::vector<Program> programs(const CaseFields& fields) {
   const Problem problem = read_attention_problem(fields);
   const UnfusedAttention parts = read_parts(problem, fields);
-  return {
-      gemm_program(OwnGemm::mma, parts.scores, parts.scores_tiling, parts.score_pitch), softmax_program(problem.dtype),
-      gemm_program(OwnGemm::mma, parts.output, parts.output_tiling, problem.head_dim), attention_reference_program()};
+  return {gemm_program(OwnGemm::mma, parts.scores, parts.scores_tiling, parts.score_pitch),
+          attention_softmax_program(problem.dtype),
+          gemm_program(OwnGemm::mma, parts.output, parts.output_tiling, problem.head_dim),
+          attention_reference_program()};
 }
 
 Workload make(Testbed& testbed, const CaseFields& fields) {
@@ -26,25 +25,12 @@ Workload make(Testbed& testbed, const CaseFields& fields) {
   const AttentionData data = make_attention_data(testbed, problem);
   const AttentionArguments& attention = data.arguments;
   void* scores = testbed.memory.poisoned(problem.dtype, parts.rows * parts.score_pitch);
-  const auto pitch = static_cast<int>(parts.score_pitch);
-
-  GemmArguments first = gemm_arguments(parts.scores, parts.scores_tiling);
-  first.a = attention.q;
-  first.b = attention.k;
-  first.c = scores;
-  first.c_pitch = pitch;
-  GemmArguments second = gemm_arguments(parts.output, parts.output_tiling);
-  second.a = scores;
-  second.b = attention.v;
-  second.c = attention.out;
-  second.k = attention.mask.seq_kv;  // V has no padding; the weights that face none of it are zero
-
-  const Call score = gemm_call(testbed.gpu, OwnGemm::mma, parts.scores, parts.scores_tiling, first);
-  const DeviceKernel softmax = testbed.gpu.kernel(softmax_program(problem.dtype), "attention_softmax");
-  const Call gather = gemm_call(testbed.gpu, OwnGemm::mma, parts.output, parts.output_tiling, second);
+  const Call score = scores_call(testbed.gpu, parts, attention.q, attention.k, scores);
+  const Call softmax = softmax_call(testbed.gpu, parts, problem, scores);
+  const Call gather = gather_call(testbed.gpu, parts, scores, attention.v, attention.out);
   const auto call = [=] {
     score();
-    softmax.launch({parts.rows, parts.softmax_threads}, scores, pitch, attention.mask, attention.scale_log2);
+    softmax();
     gather();
   };
   return {call, data.verify};
@@ -53,5 +39,33 @@ Workload make(Testbed& testbed, const CaseFields& fields) {
 }  // namespace
 
 extern const WorkloadMaker unfused_attention_maker{programs, make};
+
+Program attention_softmax_program(DType type) { return {"attention_softmax.cu", {{"TYPE", static_cast<int>(type)}}}; }
+
+Call scores_call(Gpu& gpu, const UnfusedAttention& parts, const void* queries, const void* keys, void* scores) {
+  GemmArguments arguments = gemm_arguments(parts.scores, parts.scores_tiling);
+  arguments.a = queries;
+  arguments.b = keys;
+  arguments.c = scores;
+  arguments.c_pitch = static_cast<int>(parts.score_pitch);
+  return gemm_call(gpu, OwnGemm::mma, parts.scores, parts.scores_tiling, arguments);
+}
+
+Call softmax_call(Gpu& gpu, const UnfusedAttention& parts, const Problem& problem, void* scores) {
+  const DeviceKernel softmax = gpu.kernel(attention_softmax_program(problem.dtype), "attention_softmax");
+  return [=] {
+    softmax.launch({parts.rows, parts.softmax_threads}, scores, static_cast<int>(parts.score_pitch),
+                   attention_mask(problem), attention_scale_log2(problem));
+  };
+}
+
+Call gather_call(Gpu& gpu, const UnfusedAttention& parts, const void* weights, const void* values, void* out) {
+  GemmArguments arguments = gemm_arguments(parts.output, parts.output_tiling);
+  arguments.a = weights;
+  arguments.b = values;
+  arguments.c = out;
+  arguments.k = static_cast<int>(parts.scores.n);  // V has no padding; the weights that face none of it are zero
+  return gemm_call(gpu, OwnGemm::mma, parts.output, parts.output_tiling, arguments);
+}
 
 }  // namespace tilecast

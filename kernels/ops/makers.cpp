@@ -9,6 +9,7 @@ namespace tilecast {
 extern const WorkloadMaker own_gemm_maker, cublas_gemm_maker, unfused_attention_maker, mma_attention_maker;
 extern const WorkloadMaker wgmma_gemm_maker;
 extern const WorkloadMaker elementwise_maker, rowwise_maker, transpose_maker;
+extern const WorkloadMaker unfused_backward_maker, mma_backward_maker;
 
 const WorkloadMaker& find_maker(const CaseFields& fields) {
   struct Row {
@@ -31,6 +32,8 @@ const WorkloadMaker& find_maker(const CaseFields& fields) {
       Row{"rmsnorm", "simt", &rowwise_maker},
       Row{"transpose", "naive", &transpose_maker},
       Row{"transpose", "simt", &transpose_maker},
+      Row{"flash_attn_bwd", "unfused", &unfused_backward_maker},
+      Row{"flash_attn_bwd", "mma", &mma_backward_maker},
   };
   const std::string kernel = fields.text("kernel");
   const std::string impl = fields.text("impl");

@@ -276,7 +276,11 @@ Plan lower_attention(const AttentionKernel& kernel, const Request& request) {
                    .persistent = kernel.persistent,
                    .specialize = kernel.producer,
                    .swizzle = true};
-  if (kernel.splits > 1) plan.launches.push_back(reduction_launch(outputs, kernel.splits, out, tuning));
+  if (kernel.splits > 1) {
+    plan.launches.push_back(reduction_launch(outputs, kernel.splits, out, tuning));
+    // Each split has an fp32 output, with a log-sum for each row.
+    plan.workspace_bytes = plan.main().operands[out_operand].size * (problem.head_dim + 1) / problem.head_dim;
+  }
   warn_of_spills(kernel.registers, plan);
   return plan;
 }

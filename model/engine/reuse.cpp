@@ -82,24 +82,27 @@ double CacheRules::first_touch_miss_share(const Operand& operand) const {
 }
 
 void CacheRules::add_writes(const Launch& launch, const Placement& placement, L2Traffic& traffic) const {
+  Bytes dirty = 0;  // tiles that add to the same place meet in L2
   for (std::size_t index = 0; index < launch.operands.size(); ++index) {
-    if (launch.operands[index].written) traffic.written += placement.bytes_per_tile[index] * placement.tiles;
+    const Bytes written = launch.operands[index].written ? placement.bytes_per_tile[index] * placement.tiles : 0;
+    traffic.written += written;
+    dirty += std::min(written, launch.operands[index].size);
     for (auto& wave : traffic.reads) wave[index].missed *= launch.operands[index].overfetch;
   }
-  if (traffic.written == 0) return;
+  if (dirty == 0) return;
   if (cache_ == Cache::warm) {  // what this call leaves in L2, the call before left for this one to push out
-    traffic.written_back = traffic.written * miss_share(between_calls_);
+    traffic.written_back = dirty * miss_share(between_calls_);
     return;
   }
   if (launch.kept_bytes) {
-    traffic.written_back = std::max(traffic.written - *launch.kept_bytes, 0.0);
+    traffic.written_back = std::max(dirty - *launch.kept_bytes, 0.0);
     return;
   }
   // L2 ends up holding the last wave's results, and reads and writes in the proportion in which they came.
   const Bytes room = l2_.dirty_fraction * l2_.size_bytes;
-  const Bytes last_wave = traffic.written * placement.first_wave_tiles() / placement.tiles;
-  const Bytes mixed = room * traffic.written / (traffic.written + traffic.dram_read());
-  traffic.written_back = traffic.written - std::min({traffic.written, room, std::max(last_wave, mixed)});
+  const Bytes last_wave = dirty * placement.first_wave_tiles() / placement.tiles;
+  const Bytes mixed = room * dirty / (dirty + traffic.dram_read());
+  traffic.written_back = dirty - std::min({dirty, room, std::max(last_wave, mixed)});
 }
 
 L2Traffic estimate_l2_traffic(const Launch& launch, const Placement& placement, const CacheRules& rules) {

@@ -56,6 +56,7 @@ Lowered lower_repacked(const Request& request) {
     plan->launches.insert(plan->launches.begin(),
                           copy_launch(1.0 * problem.batch * rows * problem.k, request.fitted[plan->family]));
     plan->main_launch = 1;
+    plan->workspace_bytes += 1.0 * problem.batch * rows * packed.k;
     plan->flops = plan->flops / packed.k * problem.k;
     plan->compulsory_read_bytes *= 1.0 * problem.k / packed.k;
     plan->warnings.emplace_back(

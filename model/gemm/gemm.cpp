@@ -197,8 +197,10 @@ Plan lower_gemm(const GemmKernel& kernel, const Request& request) {
                    .persistent = kernel.persistent,
                    .specialize = kernel.copy == CopyPath::bulk,
                    .swizzle = true};
-  if (kernel.splits > 1)
+  if (kernel.splits > 1) {
     plan.launches.push_back(reduction_launch(outputs, kernel.splits, output_type(problem), tuning));
+    plan.workspace_bytes = plan.main().operands[c_operand].size;
+  }
   warn_of_spills(kernel.registers, plan);
   return plan;
 }

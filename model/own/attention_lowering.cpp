@@ -4,14 +4,16 @@
 #include "model/attention/attention.hpp"
 #include "model/own/attention_geometry.hpp"
 #include "model/own/lowering.hpp"
+#include "model/own/unfused.hpp"
 
 namespace tilecast {
 namespace {
 
 constexpr int softmax_registers = 32;
 
-/// A block for each row reads its visible scores, reads them again from cache, and writes the whole row.
-Launch softmax_launch(const UnfusedAttention& parts, const Problem& problem, const Tuning& tuning) {
+}  // namespace
+
+Launch unfused_softmax_launch(const UnfusedAttention& parts, const Problem& problem, int inputs, const Tuning& tuning) {
   const double visible = 1.0 * Mask::of(problem).pairs() / problem.seq_q;
   const double bytes = element_bytes(problem.dtype);
   Launch launch{.block = {parts.softmax_threads, softmax_registers, 0},
@@ -19,21 +21,30 @@ Launch softmax_launch(const UnfusedAttention& parts, const Problem& problem, con
                 .startup_us = tuning.startup_us};
   launch.grid.extent[0] = parts.rows;
   launch.operands = {
-      {.size = bytes * visible * parts.rows, .from_last_launch = true},
+      {.size = inputs * bytes * visible * parts.rows, .from_last_launch = true},
       {.size = bytes * parts.score_pitch * parts.rows, .written = true, .request_cost = tuning.store_cost}};
   const double rounds = std::ceil(bytes * parts.score_pitch / widest_access_bytes / parts.softmax_threads);
   const Work passes{.fma_ops = tuning.softmax_ops * visible + tuning.rescale_ops * parts.score_pitch +
                                tuning.epilogue_ops * parts.softmax_threads,
-                    .special_ops = 2 * visible,
+                    .special_ops = inputs == 1 ? 2 * visible : 0,
                     .wait = tuning.tile_cycles + tuning.step_cycles * rounds};
-  launch.roles = {{.actions = {{.kind = Action::Kind::load, .bytes = {bytes * visible}},
+  launch.roles = {{.actions = {{.kind = Action::Kind::load, .bytes = {inputs * bytes * visible}},
                                {.work = passes},
                                {.kind = Action::Kind::store, .bytes = {0, bytes * parts.score_pitch}}},
                    .warps = parts.softmax_threads / warp_threads}};
   return launch;
 }
 
-}  // namespace
+Plan unfused_product(std::string_view family, const Problem& part, const GemmTiling& tiling, const Request& request) {
+  const Request asked{part, request.pinned, request.hardware, request.fitted};
+  GemmKernel kernel = own_gemm_kernel(OwnGemm::mma, tiling, asked);
+  kernel.family = family;
+  Plan plan = lower_gemm(kernel, asked);
+  plan.schedule.stages = tiling.stages;
+  plan.schedule.swizzle = tiling.swizzle;
+  plan.schedule.tile_k = plan.schedule.group_m = std::nullopt;  // attention has no such options
+  return plan;
+}
 
 Lowered lower_unfused_attention(const Request& request) {
   const Problem& problem = request.problem;
@@ -45,21 +56,13 @@ Lowered lower_unfused_attention(const Request& request) {
   UnfusedAttention parts = unfused_attention(problem, tiling);
   parts.scores.n = parts.score_pitch;
 
-  const auto product = [&](const Problem& part, const GemmTiling& part_tiling) {
-    const Request asked{part, request.pinned, request.hardware, request.fitted};
-    GemmKernel kernel = own_gemm_kernel(OwnGemm::mma, part_tiling, asked);
-    kernel.family = "own.unfused";
-    return lower_gemm(kernel, asked);
-  };
-  Plan plan = product(parts.scores, parts.scores_tiling);
-  plan.launches.push_back(softmax_launch(parts, problem, request.fitted["own.unfused.softmax"]));
-  plan.launches.push_back(std::move(product(parts.output, parts.output_tiling).launches.front()));
+  Plan plan = unfused_product("own.unfused", parts.scores, parts.scores_tiling, request);
+  plan.launches.push_back(unfused_softmax_launch(parts, problem, 1, request.fitted["own.unfused.softmax"]));
+  plan.launches.push_back(unfused_product(plan.family, parts.output, parts.output_tiling, request).main());
   plan.launches.back().operands.front().from_last_launch = true;
   plan.flops = flops;
-  plan.schedule.stages = tiling.stages;
+  plan.workspace_bytes = plan.compulsory_write_bytes;  // the scores
   set_compulsory_bytes(problem, plan);
-  plan.schedule.swizzle = tiling.swizzle;
-  plan.schedule.tile_k = plan.schedule.group_m = std::nullopt;  // attention has no such options
   return plan;
 }
 

@@ -6,6 +6,7 @@
 #include "fit/fitter.hpp"
 #include "model/implementations.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/scratch.hpp"
 
 using namespace tilecast;
 
@@ -94,6 +95,18 @@ TEST_CASE("a fit follows the fitted rows and never the held-out ones") {
   const auto [spoiled_errors, spoiled_constants] = fitted(2);
   CHECK(spoiled_errors.held_out_error == Approx(50).margin(2));
   CHECK(spoiled_constants == constants);
+}
+
+TEST_CASE("a row is held out by the CRC-32 of its cells joined with spaces, empty ones included") {
+  std::string text = "kernel,batch,m,n,k,measured_us\n";
+  for (int m = 1; m <= 12; ++m) text.append("gemm,,").append(std::to_string(m)).append(",64,64,3\n");
+  const Scratch scratch;
+  scratch.write("rows.csv", text);
+  std::vector<Count> held_out;
+  for (const Sample& sample : read_samples((scratch.folder() / "rows.csv").string())) {
+    if (sample.held_out) held_out.push_back(sample.request.problem.m);
+  }
+  CHECK(held_out == std::vector<Count>{6, 7});  // from Python's zlib.crc32
 }
 
 TEST_CASE("about a quarter of a table is held out, with all the schedules of a problem together") {

@@ -33,6 +33,7 @@ Prediction fixed_prediction() {
           .registers = 168,
           .traffic = {.dram_read = 67'108'864, .dram_write = 2e7, .l2_to_sm = 1.2e9, .shared = 5e9},
           .l2_hit_rate = 0.944,
+          .peak_memory_bytes = 100'663'296,
           // Rounded one by one, these would add up to 199.9.
           .breakdown = {{"launch", 2.54}, {"tensor", 180.03}, {"dram", 0}, {"epilogue", 17.43}}};
 }
@@ -59,6 +60,7 @@ Waves       512 tiles in 4 waves on 132 SMs; waves 97% full, tiles 100% useful
 Traffic     DRAM      67.11 MB read, 20 MB written
             L2 to SM  1.2 GB, 94.4% hits
             shared    5 GB
+Memory      100.7 MB at its peak
 Breakdown   launch      2.6 µs    1%
             tensor    180.0 µs   90%  ###########################
             epilogue   17.4 µs    9%  ###

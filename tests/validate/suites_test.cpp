@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "analysis/table/case_table.hpp"
 #include "store/record_json.hpp"
 #include "tests/support/catch.hpp"
 #include "validate/stored_case.hpp"
@@ -71,14 +72,28 @@ TEST_CASE("the full suite has a hundred cases and many schedules for each kernel
     const bool counts = (row.kernel == "gemm" || row.kernel == "flash_attn") && row.impl != "wgmma";
     sustained += counts && each.request.conditions.load == Load::sustained ? 1 : 0;
   }
-  for (const char* family :
-       {"gemm.naive", "gemm.simt", "gemm.wmma", "gemm.mma", "flash_attn.unfused", "flash_attn.mma"}) {
+  for (const char* family : {"gemm.naive", "gemm.simt", "gemm.wmma", "gemm.mma", "flash_attn.unfused", "flash_attn.mma",
+                             "flash_attn_bwd.unfused", "flash_attn_bwd.mma"}) {
     CAPTURE(family);
     CHECK(cases[family] >= 100);
     CHECK(schedules[family].size() >= 20);
   }
   CHECK(schedules["gemm.cublas"] == std::set<std::string>{"{}"});
   CHECK(sustained == Approx(20).margin(3));
+}
+
+TEST_CASE("new families leave the cases of a recorded seed as they were") {
+  std::set<std::string> problems;
+  const auto problem_of = [](Case request) {
+    request.schedule = {};
+    request.problem.out_dtype.reset();
+    return to_json_object(case_record(request));
+  };
+  for (const SourcedCase& each : drawn(Suite::full, 9)) problems.insert(problem_of(each.request));
+  int rows = 0;
+  CaseTable table(TILECAST_SOURCE_DIR "/validate/recorded/h100/held_out_suite_9.csv");
+  while (const auto row = table.next()) rows += problems.contains(problem_of(make_case(row->cells))) ? 1 : 0;
+  CHECK(rows == 1068);
 }
 
 TEST_CASE("a suite leaves out what a GPU cannot run") {

@@ -54,5 +54,6 @@ Extent attention_extent(const Problem& problem);
 std::vector<SuiteFamily> gemm_families();
 std::vector<SuiteFamily> attention_families();
 std::vector<SuiteFamily> memory_families();
+std::vector<SuiteFamily> backward_families();
 
 }  // namespace tilecast

@@ -113,16 +113,25 @@ std::optional<DrawnSchedule> wgmma_gemm_schedule(Random& random, const Problem& 
   return DrawnSchedule{schedule, wgmma_gemm_geometry(problem, tiling).shared_bytes};
 }
 
-std::optional<DrawnSchedule> unfused_schedule(Random& random, const Problem& problem) {
+GemmTiling unfused_tiling(Random& random) {
   GemmTiling tiling = default_unfused_tiling;
   tiling.tile_m = random.pick({64, 128, 128, 256});
   tiling.tile_n = random.pick({64, 128, 128});
   tiling.stages = random.pick({2, 3, 4});
   tiling.warps = random.pick({4, 4, 8});
-  if (!unfused_objection(problem, tiling).empty()) return std::nullopt;
+  return tiling;
+}
+
+DrawnSchedule drawn_unfused(const Problem& problem, const GemmTiling& tiling) {
   return DrawnSchedule{
       {.tile_m = tiling.tile_m, .tile_n = tiling.tile_n, .stages = tiling.stages, .warps = tiling.warps},
       gemm_geometry(OwnGemm::mma, unfused_attention(problem, tiling).scores, tiling).shared_bytes};
+}
+
+std::optional<DrawnSchedule> unfused_schedule(Random& random, const Problem& problem) {
+  const GemmTiling tiling = unfused_tiling(random);
+  if (!unfused_objection(problem, tiling).empty()) return std::nullopt;
+  return drawn_unfused(problem, tiling);
 }
 
 std::optional<DrawnSchedule> mma_attention_schedule(Random& random, const Problem& problem) {

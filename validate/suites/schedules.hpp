@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "model/case.hpp"
+#include "model/own/gemm_geometry.hpp"
 #include "validate/suites/random.hpp"
 
 namespace tilecast {
@@ -28,5 +29,9 @@ std::optional<DrawnSchedule> mma_gemm_schedule(Random& random, const Problem& pr
 std::optional<DrawnSchedule> wgmma_gemm_schedule(Random& random, const Problem& problem);
 std::optional<DrawnSchedule> unfused_schedule(Random& random, const Problem& problem);
 std::optional<DrawnSchedule> mma_attention_schedule(Random& random, const Problem& problem);
+
+/// The halves of `unfused_schedule`, for the backward pass to put its own rules between.
+GemmTiling unfused_tiling(Random& random);
+DrawnSchedule drawn_unfused(const Problem& problem, const GemmTiling& tiling);
 
 }  // namespace tilecast

@@ -27,6 +27,7 @@ constexpr std::array family_lists{
     gemm_families,
     attention_families,
     memory_families,
+    backward_families,
 };
 
 std::vector<SuiteFamily> families() {

@@ -27,6 +27,11 @@ CaseFields memory_bound(const std::string& kernel, const std::string& dtype, Key
   return CaseFields(keys);
 }
 
+CaseFields backward(const std::string& impl, const std::string& dtype, int head_dim, Keys keys = {}) {
+  keys["kernel"] = "flash_attn_bwd";
+  return attention(impl, dtype, head_dim, keys);
+}
+
 /// The default schedule of every kernel and type, and each further path through the device code.
 std::vector<CaseFields> sample_cases() {
   return {gemm("naive", "fp32"),
@@ -58,6 +63,10 @@ std::vector<CaseFields> sample_cases() {
           memory_bound("rmsnorm", "fp32"),
           memory_bound("transpose", "bf16"),
           memory_bound("transpose", "fp64", {{"impl", "naive"}}),
+          backward("unfused", "bf16", 80),
+          backward("mma", "bf16", 128),
+          backward("mma", "fp16", 64, {{"splits", 2}}),
+          backward("mma", "bf16", 256),
           attention("unfused", "bf16", 64),
           attention("mma", "bf16", 128),
           attention("mma", "fp16", 64),

@@ -1,0 +1,120 @@
+#include <algorithm>
+#include <string>
+
+#include "analysis/explain/explanation.hpp"
+#include "analysis/explore/explore.hpp"
+#include "tests/support/answers.hpp"
+#include "tests/support/catch.hpp"
+
+namespace tilecast {
+namespace {
+
+const std::string backward = "--kernel flash_attn_bwd ";
+
+// Q has 2 x 8 x 2048 x 128 elements of 2 bytes, K a quarter of that, and the scores 2 x 8 x 2048 x 2048.
+const std::string shape = "--batch 2 --heads 8 --kv-heads 2 --seq 2048 --head-dim 128";
+constexpr Bytes q_size = 8 << 20;
+constexpr Bytes k_size = 2 << 20;
+constexpr Bytes scores_size = 128 << 20;
+constexpr Bytes row_term_size = 128 << 10;
+
+Prediction answer(const std::string& options) { return std::get<Prediction>(outcome_of(options)); }
+Refusal refusal(const std::string& options) { return std::get<Refusal>(outcome_of(options)); }
+Bytes dram_bytes(const Prediction& of) { return of.traffic.dram_read + of.traffic.dram_write; }
+
+std::string cause(const std::string& options, std::string_view name) {
+  const Question question = Question::of(options);
+  const std::vector<Cause> causes = explain({question.request(), answer(options)}, question.hardware()).causes;
+  const auto found = std::ranges::find(causes, name, &Cause::name);
+  return found == causes.end() ? "" : found->sentence;
+}
+
+TEST_CASE("the backward pass has twice the forward's operations, and a fused kernel recomputes a quarter more") {
+  const std::string mask = GENERATE("", " --causal on", " --window 512");
+  const Count forward = answer("--kernel flash_attn " + shape + mask).flops;
+  for (const std::string impl : {"fa2", "cudnn", "mma", "unfused"}) {
+    const Prediction pass = answer(std::string(backward).append(shape).append(mask).append(" --impl ").append(impl));
+    CHECK(pass.flops == 2 * forward);
+    CHECK(pass.recomputed_flops == (impl == "unfused" ? 0 : forward / 2));
+  }
+}
+
+TEST_CASE("recomputing holds an fp32 gradient of Q where storing holds the weights and their gradients") {
+  const Prediction fused = answer(backward + shape + " --impl mma --splits 1");
+  CHECK(fused.workspace_bytes == 2 * q_size + row_term_size);
+  CHECK(fused.peak_memory_bytes == 4 * q_size + 4 * k_size + row_term_size + fused.workspace_bytes);
+  const Prediction stored = answer(backward + shape + " --impl unfused");
+  CHECK(stored.workspace_bytes == 2 * scores_size);
+  CHECK(stored.peak_memory_bytes == 3 * q_size + 4 * k_size + stored.workspace_bytes);
+  CHECK(dram_bytes(stored) > 5 * dram_bytes(fused));
+  CHECK(answer(backward + shape + " --impl mma --splits 4").workspace_bytes == fused.workspace_bytes + 16 * k_size);
+}
+
+TEST_CASE("the additions to the gradient of Q meet in L2, and reach DRAM about once") {
+  const Prediction fused = answer(backward + "--impl mma --splits 1 --batch 1 --heads 32 --seq 16384");
+  const Bytes rows = 128 << 20;
+  CHECK(fused.traffic.dram_write == Approx((2 + 2 + 2 + 1) * rows).epsilon(0.1));  // zeros, sums, K and V, Q
+}
+
+TEST_CASE("the libraries make the launches that a profiler sees") {
+  for (const auto& [options, launches] : {std::pair{"--impl fa2", 5},
+                                          {"--impl fa2 --kv-heads 8", 7},
+                                          {"--impl cudnn", 3},  // and a memset
+                                          {"--impl cudnn --kv-heads 8", 5}}) {
+    CHECK(answer(backward + options).launches == launches);
+  }
+  CHECK(answer(backward + "--impl fa2 --batch 2 --heads 32 --seq 896 --head-dim 64").tiles == 7 * 2 * 32);
+  CHECK(answer(backward + "--impl fa2 --head-dim 256").shared_bytes == 180'224);
+}
+
+TEST_CASE("a causal mask nearly halves a fused backward pass, and saves the unfused one little") {
+  const auto share = [](const std::string& impl) {
+    return answer(backward + "--causal on --impl " + impl).time_us / answer(backward + "--impl " + impl).time_us;
+  };
+  for (const char* impl : {"fa2", "cudnn", "mma"}) CHECK(share(impl) == Approx(0.55).margin(0.07));
+  CHECK(share("unfused") > 0.8);
+}
+
+TEST_CASE("mma splits the queries of a few KV heads, and not those of a full grid") {
+  const std::string few = backward + "--impl mma --batch 1 --heads 16 --kv-heads 1 --seq 2048";
+  CHECK(answer(few).schedule.splits >= 4);
+  CHECK(answer(few + " --splits 1").time_us > 3 * answer(few).time_us);
+  CHECK(answer(backward + "--impl mma").schedule.splits == 1);
+}
+
+TEST_CASE("the default backward kernels fit a GPU with little shared memory, whatever the head size") {
+  const std::string options = backward + "--hw l40s --head-dim " + GENERATE("32", "64", "96", "128", "256");
+  for (const char* impl : {" --impl fa2", " --impl cudnn", " --impl mma", " --impl unfused"})
+    CHECK(answer(options + impl).shared_bytes <= 101'376);
+}
+
+TEST_CASE("what a backward kernel lacks is refused by name") {
+  for (const std::string impl : {"fa2", "cudnn", "mma", "unfused"}) {
+    const Refusal why = refusal(std::string(backward).append("--dtype fp8 --impl ").append(impl));
+    CHECK(why.kind == Refusal::Kind::unsupported);
+    CHECK_THAT(why.reason, mentions(impl) && mentions("fp16") && mentions("bf16"));
+  }
+  CHECK_THAT(refusal(backward + "--impl mma --head-dim 72").reason, mentions("multiple of 16"));
+  CHECK_THAT(refusal(backward + "--impl mma --tile 64x256").reason, mentions("registers"));
+  CHECK(refusal(backward + "--impl mma --stages 4 --hw a100").kind == Refusal::Kind::does_not_fit);
+}
+
+TEST_CASE("explore finds a backward schedule that beats a poor one, and is no slower than the default") {
+  const std::string options = backward + shape + " --impl mma";
+  const Question question = Question::of(options);
+  const Exploration found = explore(question.request(), question.hardware(), {.top = 1});
+  CHECK(found.ranking.legal > 20);
+  CHECK(found.picks.at(0).prediction.time_us <= answer(options).time_us);
+  CHECK(1.3 * found.picks.at(0).prediction.time_us < answer(options + " --tile 16x32 --warps 2 --splits 1").time_us);
+}
+
+TEST_CASE("an explanation sets the recomputed operations beside the bytes and the memory that they save") {
+  CHECK_THAT(cause(backward + shape + " --impl mma --splits 1", "recomputation"),
+             mentions("17.18 GFLOP (25%)") && mentions("more DRAM traffic and 243 MB more peak memory"));
+  CHECK_THAT(cause(backward + shape + " --impl unfused", "stored_scores"),
+             mentions("268.4 MB") && mentions("less peak memory, for 17.18 GFLOP more"));
+  CHECK_THAT(cause("--kernel flash_attn --impl unfused " + shape, "stored_scores"), mentions("134.2 MB"));
+}
+
+}  // namespace
+}  // namespace tilecast

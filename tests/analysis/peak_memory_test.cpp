@@ -1,0 +1,52 @@
+#include <algorithm>
+#include <string>
+
+#include "tests/support/answers.hpp"
+#include "tests/support/catch.hpp"
+
+namespace tilecast {
+namespace {
+
+constexpr Bytes mib = 1 << 20;
+
+Prediction answer(const std::string& options) { return std::get<Prediction>(outcome_of(options)); }
+
+bool warns_of_memory(const std::string& options) {
+  return std::ranges::any_of(answer(options).warnings,
+                             [](const std::string& text) { return text.find("GiB of the") != std::string::npos; });
+}
+
+TEST_CASE("a GEMM holds its three matrices, and with splits an fp32 result for each") {
+  const std::string product = "--m 512 --n 1024 --k 4096 --impl " + std::string(GENERATE("cublas", "triton", "mma"));
+  const Prediction whole = answer(product + " --splits 1");
+  CHECK(whole.peak_memory_bytes == (4 + 8 + 1) * mib);
+  CHECK(whole.workspace_bytes == 0);
+  CHECK(whole.recomputed_flops == 0);
+  const Prediction split = answer(product + " --splits 4");
+  CHECK(split.workspace_bytes == 4 * 2 * mib);
+  CHECK(split.peak_memory_bytes == whole.peak_memory_bytes + split.workspace_bytes);
+}
+
+TEST_CASE("an operand that has to be copied into another layout is held twice") {
+  CHECK(answer("--dtype fp8 --splits 1").workspace_bytes == 0);
+  CHECK(answer("--dtype fp8 --splits 1 --layout nn").workspace_bytes == 16 * mib);
+  CHECK(answer("--dtype fp8 --splits 1 --k 4090").workspace_bytes == 32 * mib);
+}
+
+TEST_CASE("unfused attention holds its scores in padded rows, and a fused kernel only the parts of its splits") {
+  const std::string attention = "--kernel flash_attn --batch 1 --heads 8 --seq-q 1024 --seq-kv 2045 ";
+  CHECK(answer(attention + "--impl unfused").workspace_bytes == 32 * mib);
+  CHECK(answer(attention + "--impl mma").workspace_bytes == 0);
+  CHECK(answer(attention + "--impl mma").peak_memory_bytes == 2 * 8 * 128 * 2 * (1024 + 2045));
+  CHECK(answer(attention + "--impl mma --splits 2").workspace_bytes == 2 * 4 * 8 * 1024 * (128 + 1));
+}
+
+TEST_CASE("the workspace counts towards the warning that a problem exceeds the GPU's memory") {
+  const std::string long_sequences = "--kernel flash_attn_bwd --seq 16384 --engine model ";
+  CHECK(warns_of_memory(long_sequences + "--impl unfused"));  // 128 GiB of scores
+  CHECK_FALSE(warns_of_memory(long_sequences + "--impl unfused --hw h200"));
+  CHECK_FALSE(warns_of_memory(long_sequences + "--impl mma"));
+}
+
+}  // namespace
+}  // namespace tilecast
