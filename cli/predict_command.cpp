@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iostream>
 #include <set>
+#include <utility>
 
 #include "analysis/answers.hpp"
 #include "cli/common_flags.hpp"
@@ -11,6 +12,7 @@
 #include "cli/explainer.hpp"
 #include "cli/picture_flags.hpp"
 #include "model/errors.hpp"
+#include "report/fusion_text.hpp"
 #include "report/prediction_text.hpp"
 #include "report/text_table.hpp"
 
@@ -53,10 +55,20 @@ std::unique_ptr<RecordWriter> answer_writer(const CaseSource& cases, Format form
   return make_writer(format, std::cout, columns);
 }
 
+/// Nothing unless the other setting of `--fuse` gives other launches.
+std::string fusion_lines(const Answer& result) {
+  if (result.source.request.problem.chain.empty()) return {};
+  SourcedCase flipped = result.source;
+  const bool fused = std::exchange(flipped.request.conditions.fuse, !flipped.request.conditions.fuse);
+  const Record other = answer(std::move(flipped)).record;
+  if (other["launches"] == Value() || other["launches"] == result.record["launches"]) return {};
+  return fused ? fusion_text(result.record, other) : fusion_text(other, result.record);
+}
+
 std::string full_text(const Answer& result) {
   std::vector<std::string> given;
   std::ranges::transform(result.source.cells, std::back_inserter(given), &Cell::name);
-  return prediction_text(result.record, given);
+  return prediction_text(result.record, given) + fusion_lines(result);
 }
 
 /// As text, each case that has something explained is shown in full.

@@ -9,7 +9,9 @@
 #include "model/attention/backward.hpp"
 #include "model/attention/widths.hpp"
 #include "model/collective/collective.hpp"
+#include "model/conv/conv.hpp"
 #include "model/errors.hpp"
+#include "model/gemm/epilogue.hpp"
 #include "model/gemm/gemm.hpp"
 #include "model/gemm/grouped.hpp"
 #include "model/memory/lowering.hpp"
@@ -47,6 +49,10 @@ constexpr std::array implementations{
     Implementation{Kernel::gemm, "wmma", lower_wmma_gemm, wmma_gemm_space},
     Implementation{Kernel::gemm, "mma", lower_mma_gemm, mma_gemm_space},
     Implementation{Kernel::gemm, "wgmma", lower_wgmma_gemm, wgmma_gemm_space},
+    Implementation{Kernel::conv2d, "cudnn", lower_cudnn_conv, cudnn_conv_space},
+    Implementation{Kernel::conv2d, "direct", lower_direct_conv, direct_conv_space},
+    Implementation{Kernel::conv2d, "im2col", lower_im2col_conv, tensor_conv_space},
+    Implementation{Kernel::conv2d, "implicit", lower_implicit_conv, tensor_conv_space},
     Implementation{Kernel::flash_attn, "fa2", lower_fa2_attention, fa2_attention_space},
     Implementation{Kernel::flash_attn, "fa3", lower_fa3_attention, fa3_attention_space, Storage::plain, true},
     Implementation{Kernel::flash_attn, "cudnn", lower_cudnn_attention, cudnn_attention_space, Storage::plain, true},
@@ -104,7 +110,9 @@ Lowered lower_and_check(const Implementation& implementation, const Request& req
         fmt::format("{} needs values of their own that are as wide as the keys; leave out --value-dim and --latent{}",
                     implementation.name, implementation.kernel == Kernel::flash_attn ? ", or --impl" : ""));
   }
-  Lowered lowered = implementation.lower(request);
+  const bool has_epilogue = !request.problem.chain.empty() && implementation.kernel != Kernel::elementwise;
+  Lowered lowered = has_epilogue ? lower_with_epilogue(implementation.name, implementation.lower, request)
+                                 : implementation.lower(request);
   if (const Plan* plan = std::get_if<Plan>(&lowered)) {
     if (auto refusal = require_fit(*plan, request.hardware)) return std::move(*refusal);
     if (auto refusal = require_honoured(implementation.name, request.pinned, plan->schedule))
@@ -166,6 +174,7 @@ Lowered lower_without_advice(const Case& request, const Hardware& hardware, cons
     throw InputError(fmt::format("a latent value is part of its key, so value-dim ({}) must be at most head-dim ({})",
                                  value_width(problem), problem.head_dim));
   }
+  if (problem.kernel == Kernel::conv2d) check_convolution(problem);
   return lower_and_check(implementation_of(request, hardware),
                          {problem, request.schedule, hardware, fitted, request.conditions.fuse});
 }
@@ -183,6 +192,7 @@ Lowered lower(const Case& request, const Hardware& hardware, const FittedConstan
 ScheduleSpace schedule_space(const Case& request, const Hardware& hardware) {
   const auto space_of = implementation_of(request, hardware).space;
   if (space_of == nullptr) return {};
+  if (request.problem.kernel == Kernel::conv2d) check_convolution(request.problem);
   return space_of({request.problem, {}, hardware, FittedConstants::shipped()});
 }
 

@@ -235,6 +235,7 @@ std::string predictions_text(std::span<const Record> results, std::span<const st
   }
   if (std::ranges::any_of(rows, [](const Record& row) { return number_of(row["unchecked"]) != 0; }))
     columns.emplace_back("unchecked");
+  if (varies(rows, "fuse")) columns.insert(columns.end(), {"launches", "dram_read_bytes", "dram_write_bytes"});
   columns.insert(columns.end(), extras.begin(), extras.end());
   if (filled("error") != rows.end()) columns.emplace_back("error");
 

@@ -21,7 +21,6 @@ constexpr std::array<std::string_view, 4> own_columns{"family", "error_pct", "pe
 
 /// What the PyTorch runner can measure whether or not there is a model for it, with each kernel's usual implementation.
 const std::vector<std::pair<std::string_view, std::string_view>> measurable{{
-    {"conv2d", "cudnn"},
     {"elementwise", "torch"},
     {"softmax", "torch"},
     {"layernorm", "torch"},

@@ -108,16 +108,21 @@ std::string limit_sentence(const Facts& facts) {
 Cause alignment_cause(const Facts& facts) {
   const Fix* padding = facts.padding();
   if (padding == nullptr) return {};
-  const GemmPitches pitch = pitches(facts.request.problem);
+  const Problem& problem = facts.request.problem;
+  const bool is_conv = problem.kernel == Kernel::conv2d;
+  const GemmPitches pitch =
+      pitches(is_conv ? Problem{.dtype = problem.dtype, .n = problem.out_channels, .k = problem.in_channels} : problem);
   const int aligned_to = alignment(pitch.a | pitch.b | pitch.c, line_bytes);
   std::vector<std::string> rows;
-  for (const auto& [name, bytes] : {std::pair{'A', pitch.a}, {'B', pitch.b}, {'C', pitch.c}}) {
+  for (const auto& [name, bytes] : {std::pair{is_conv ? "the image" : "A", pitch.a},
+                                    {is_conv ? "the filters" : "B", pitch.b},
+                                    {is_conv ? "the output" : "C", pitch.c}}) {
     if (alignment(bytes, line_bytes) == aligned_to) rows.push_back(fmt::format("{} ({} bytes)", name, bytes));
   }
   const double padded_us = padding->changed.prediction.time_us;
   return {"alignment",
-          fmt::format("The rows of {} are aligned to only {}, {}. That costs {}: with {} it takes {}.",
-                      fmt::join(rows, ", "), number_of_things(aligned_to, "byte"),
+          fmt::format("The {} of {} are aligned to only {}, {}. That costs {}: with {} it takes {}.",
+                      is_conv ? "pixels" : "rows", fmt::join(rows, ", "), number_of_things(aligned_to, "byte"),
                       aligned_to < widest_access_bytes ? "which rules out wide copies and the kernels built on them"
                                                        : "so that copies straddle cache lines",
                       microseconds(facts.prediction.time_us - padded_us), padding->options, microseconds(padded_us)),

@@ -6,6 +6,7 @@
 
 #include "analysis/explain/experts.hpp"
 #include "analysis/explain/memory_bound.hpp"
+#include "analysis/explain/products.hpp"
 
 namespace tilecast {
 namespace {
@@ -27,7 +28,9 @@ OperatorNotes notes_on(Kernel kernel) {
       {.kernel = Kernel::gemm,
        .loop = "K",
        .splits_anywhere = true,
-       .free_sizes = {{"m", &Problem::m, &Schedule::tile_m}, {"n", &Problem::n, &Schedule::tile_n}, batch}},
+       .free_sizes = {{"m", &Problem::m, &Schedule::tile_m}, {"n", &Problem::n, &Schedule::tile_n}, batch},
+       .causes = epilogue_causes,
+       .suggestions = epilogue_suggestions},
       {.kernel = Kernel::flash_attn,
        .other_work = beside_attention,
        .loop = "the keys",
@@ -41,9 +44,14 @@ OperatorNotes notes_on(Kernel kernel) {
        .free_sizes = {batch},
        .causes = score_causes},
       {.kernel = Kernel::grouped_gemm, .loop = "K", .causes = routing_causes, .suggestions = narrower_experts},
-      {.kernel = Kernel::conv2d, .loop = "K", .free_sizes = {batch}},
       {.kernel = Kernel::elementwise, .causes = elementwise_causes, .suggestions = elementwise_suggestions},
       {.kernel = Kernel::transpose, .causes = transpose_causes},
+      {.kernel = Kernel::conv2d,
+       .other_work = "gathering from the image, shared memory, epilogues and barriers",
+       .loop = "K",
+       .free_sizes = {batch},
+       .causes = conv_causes,
+       .suggestions = conv_suggestions},
   };
   const auto found = std::ranges::find(table, kernel, &OperatorNotes::kernel);
   return found == table.end() ? OperatorNotes{kernel} : *found;

@@ -11,6 +11,7 @@ struct GemmArguments {
   int batch, m, n, k;
   int a_pitch, b_pitch, c_pitch;  ///< elements from one stored row to the next
   int group_m, splits;
+  const void* bias;  ///< one for each column, if the epilogue has it
 };
 
 }  // namespace tilecast

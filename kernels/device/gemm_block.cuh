@@ -35,6 +35,7 @@ struct GemmBlock {
   int steps;
   char* c;  ///< the tile's corner
   int rows_left, columns_left;
+  int k_first, k_end;  ///< its share of the depth
 
   DEVICE char* c_at(u32 row, u32 column, u32 pitch) const {
     return c + (u64{pitch} * row + column) * bytes_of(out_type);
@@ -63,7 +64,9 @@ DEVICE GemmBlock locate_block(const GemmArguments& gemm) {
           static_cast<char*>(gemm.c) +
               (c_row * static_cast<u32>(gemm.c_pitch) + static_cast<u32>(column)) * bytes_of(out_type),
           gemm.m - row,
-          gemm.n - column};
+          gemm.n - column,
+          k_first,
+          k_end};
 }
 
 /// Where this warp's share starts in the tile.

@@ -1,4 +1,5 @@
 // One thread for each output, reading both operands straight from global memory. Threads run along n.
+#include "epilogue.cuh"
 #include "gemm_block.cuh"
 
 extern "C" __global__ void __launch_bounds__(THREADS, MIN_BLOCKS) gemm_naive(GemmArguments gemm) {
@@ -12,5 +13,6 @@ extern "C" __global__ void __launch_bounds__(THREADS, MIN_BLOCKS) gemm_naive(Gem
   float sum = 0;
 #pragma unroll 8
   for (int depth = 0; depth < gemm.k; ++depth, a += a_depth, b += b_depth) sum += __ldg(a) * __ldg(b);
-  *reinterpret_cast<float*>(block.c_at(row, column, gemm.c_pitch)) = sum;
+  const float bias = bias_of<out_type>(gemm.bias, gemm.n - block.columns_left + column, gemm.n);
+  *reinterpret_cast<float*>(block.c_at(row, column, gemm.c_pitch)) = before_pool(sum, bias);
 }

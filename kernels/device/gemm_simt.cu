@@ -1,5 +1,6 @@
 // fp32 on the FMA units, with tiles in shared memory and an outer product in each thread's registers.
 // Further parameters: STAGES, PADDING (floats).
+#include "epilogue.cuh"
 #include "gemm_block.cuh"
 
 namespace {
@@ -73,6 +74,13 @@ extern "C" __global__ void __launch_bounds__(THREADS, MIN_BLOCKS) gemm_simt(Gemm
   run_pipeline<STAGES>(block.steps, load, compute);
 
   const GemmBlock done = locate_block(gemm);
+#pragma unroll
+  for (int j = 0; j < thread_n; ++j) {
+    const int my_column = gemm.n - done.columns_left + column + j / run * run * lanes_n + j % run;
+    const float bias = bias_of<out_type>(gemm.bias, my_column, gemm.n);
+#pragma unroll
+    for (int i = 0; i < thread_m; ++i) sums[i][j] = before_pool(sums[i][j], bias);
+  }
 #pragma unroll
   for (int i = 0; i < thread_m; ++i) {
     const int my_row = row + i / run * run * lanes_m + i % run;

@@ -1,5 +1,6 @@
 // GEMM on Hopper's asynchronous units. A loader fills a ring of stages, warpgroups multiply straight from them, and a
 // tile's results leave during the first steps of the next. See gemm_wgmma_block.cuh for the parameters.
+#include "epilogue.cuh"
 #include "gemm_wgmma_loader.cuh"
 #include "gemm_wgmma_writer.cuh"
 #include "wgmma.cuh"
@@ -31,6 +32,7 @@ class Consumer {
         }
         take_back();
       }
+      if constexpr (chain_length > 0) apply_epilogue();
       hand_over();
     }
     while (LATE_STORES && written_ < chunks) write_held_chunk();
@@ -113,6 +115,15 @@ class Consumer {
       low -= __uint_as_float(held << 16);
       high -= __uint_as_float(held);
     });
+  }
+
+  DEVICE void apply_epilogue() {
+    const int column = order_.tile().column + threadIdx.x % 4 * 2;
+#pragma unroll
+    for (int i = 0; i < slab_sums; ++i) {
+      const float bias = bias_of<out_type>(order_.gemm.bias, column + i / 4 * 8 + i % 2, order_.gemm.n);
+      for (auto& slab : sums_) slab[i] = before_pool(slab[i], bias);
+    }
   }
 
   /// Frees the sums for the next tile: by rounding them into `held_`, or where there is no room, by writing them out.

@@ -1,5 +1,6 @@
 // Tensor cores through the wmma instructions. Their fragments are opaque, so tiles are padded instead of swizzled, and
 // results leave through shared memory. Further parameters: STAGES, COPY_BYTES, PADDING (bytes), FP16.
+#include "epilogue.cuh"
 #include "gemm_block.cuh"
 
 namespace {
@@ -62,7 +63,7 @@ DEVICE void multiply(float (&sums)[8], const Fragment& a, const Fragment& b) {
 }
 
 /// Writes one 16x16 block of sums through the warp's own patch of shared memory. Four lanes take a row.
-DEVICE void store_block(const float (&sums)[8], const GemmBlock& block, int row, int column, u32 pitch) {
+DEVICE void store_block(const float (&sums)[8], float4 bias, const GemmBlock& block, int row, int column, u32 pitch) {
   const u32 patch = threadIdx.x / 32 * side * side * sizeof(float), lane = threadIdx.x % 32;
   asm volatile("wmma.store.d.sync.aligned.row.m16n16k16.shared.f32 [%8], " FIRST_EIGHT ", 16;" ::EIGHT("f", sums),
                "r"(shared_base() + patch)
@@ -70,7 +71,9 @@ DEVICE void store_block(const float (&sums)[8], const GemmBlock& block, int row,
   __syncwarp();
 #pragma unroll
   for (int half = 0; half < 2; ++half) {
-    const float4 four = reinterpret_cast<const float4*>(dynamic_shared + patch)[32 * half + lane];
+    const float4 sum = reinterpret_cast<const float4*>(dynamic_shared + patch)[32 * half + lane];
+    const float4 four{before_pool(sum.x, bias.x), before_pool(sum.y, bias.y), before_pool(sum.z, bias.z),
+                      before_pool(sum.w, bias.w)};
     const int my_row = row + 8 * half + lane / 4, my_column = column + lane % 4 * 4;
     const int room = my_row < block.rows_left ? block.columns_left - my_column : 0;
     char* const mine = block.c_at(my_row, my_column, pitch);
@@ -115,12 +118,19 @@ extern "C" __global__ void __launch_bounds__(THREADS, MIN_BLOCKS) gemm_wmma(Gemm
   };
   run_pipeline<STAGES>(block.steps, load, compute);
 
+  float4 bias[across];
+#pragma unroll
+  for (int j = 0; j < across; ++j) {
+    const int first = gemm.n - block.columns_left + warp_column() + side * j + threadIdx.x % 4 * 4;
+    const auto at = [&](int e) { return bias_of<out_type>(gemm.bias, first + e, gemm.n); };
+    bias[j] = {at(0), at(1), at(2), at(3)};
+  }
   __syncthreads();  // the patches reuse the stages
 #pragma unroll
   for (int i = 0; i < down; ++i) {
 #pragma unroll
     for (int j = 0; j < across; ++j) {
-      store_block(sums[i][j], block, warp_row() + side * i, warp_column() + side * j, gemm.c_pitch);
+      store_block(sums[i][j], bias[j], block, warp_row() + side * i, warp_column() + side * j, gemm.c_pitch);
     }
   }
 }

@@ -94,7 +94,7 @@ Workload make(Testbed& testbed, const CaseFields& fields) {
                           split_reduce_threads};
   return {[=, out = data.arguments.kv_gradients] {
             call();
-            reduce.launch(shape, arguments.kv_gradients, out, kv_values, arguments.splits);
+            reduce.launch(shape, arguments.kv_gradients, out, kv_values, arguments.splits, nullptr, 1);
           },
           data.verify};
 }

@@ -3,6 +3,9 @@
 
 #include <cublasLt.h>
 
+#include <algorithm>
+
+#include "kernels/ops/epilogue.hpp"
 #include "kernels/ops/gemm.hpp"
 #include "model/errors.hpp"
 
@@ -120,15 +123,15 @@ cublasLtMatmulAlgo_t choose_algorithm(const Matmul& matmul) {
   return best.algo;
 }
 
-std::vector<Program> programs(const CaseFields& /*fields*/) { return {gemm_reference_program()}; }
+/// For the chains that `epilogue_parts` lets it fuse.
+cublasLtEpilogue_t epilogue_of(const Chain& chain) {
+  const bool bias = chain.front() == Op::bias;
+  if (chain.back() == Op::relu) return bias ? CUBLASLT_EPILOGUE_RELU_BIAS : CUBLASLT_EPILOGUE_RELU;
+  if (chain.back() == Op::gelu) return bias ? CUBLASLT_EPILOGUE_GELU_BIAS : CUBLASLT_EPILOGUE_GELU;
+  return CUBLASLT_EPILOGUE_BIAS;
+}
 
-Workload make(Testbed& testbed, const CaseFields& fields) {
-  const Problem problem = read_gemm_problem(fields);
-  refuse_if(problem.dtype == DType::int4 || problem.dtype == DType::int32 ? "cuBLASLt has no int4 or int32 GEMM" : "");
-  refuse_if(whole_bytes(gemm_output(problem)) < 2 ? "out_dtype must have at least 16 bits: the sums are not scaled"
-                                                  : "");
-  const GemmData data = make_gemm_data(testbed, problem);
-  const GemmArguments& gemm = data.arguments;
+Call matmul_call(Testbed& testbed, const Problem& problem, const GemmArguments& gemm) {
   const Arithmetic arithmetic = arithmetic_of(problem.dtype);
   cudaStream_t stream = testbed.gpu.stream();
 
@@ -144,6 +147,8 @@ Workload make(Testbed& testbed, const CaseFields& fields) {
     matmul->set(CUBLASLT_MATMUL_DESC_A_SCALE_POINTER, scale);
     matmul->set(CUBLASLT_MATMUL_DESC_B_SCALE_POINTER, scale);
   }
+  if (!problem.chain.empty()) matmul->set(CUBLASLT_MATMUL_DESC_EPILOGUE, epilogue_of(problem.chain));
+  if (count_inputs(problem.chain, SecondInput::row) > 0) matmul->set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, gemm.bias);
   matmul->a = layout_of(problem.dtype, gemm.batch, a_transposed(problem.layout) ? gemm.k : gemm.m, gemm.a_pitch);
   matmul->b = layout_of(problem.dtype, gemm.batch, b_transposed(problem.layout) ? gemm.n : gemm.k, gemm.b_pitch);
   matmul->c = layout_of(gemm_output(problem), gemm.batch, gemm.m, gemm.c_pitch);
@@ -151,18 +156,34 @@ Workload make(Testbed& testbed, const CaseFields& fields) {
   if (matmul->workspace_bytes > 0) matmul->workspace = testbed.memory.poisoned(DType::int8, matmul->workspace_bytes);
   matmul->algorithm = choose_algorithm(*matmul);
 
-  const auto call = [=] {
+  return [=] {
     const double zero = 0;  // all bits clear, so it is beta in every type
     check(cublasLtMatmul(library_handle(), matmul->description.get(), arithmetic.one, gemm.b, matmul->b.get(), gemm.a,
                          matmul->a.get(), &zero, gemm.c, matmul->c.get(), gemm.c, matmul->c.get(), &matmul->algorithm,
                          matmul->workspace, matmul->workspace_bytes, stream));
   };
-  return {call, data.verify};
+}
+
+std::vector<Program> programs(const CaseFields& fields) {
+  return with_programs_apart(read_epilogue(fields, read_gemm_problem(fields)), {gemm_reference_program()});
+}
+
+Workload make(Testbed& testbed, const CaseFields& fields) {
+  const FusedCase asked = read_epilogue(fields, read_gemm_problem(fields));
+  const Problem& problem = asked.fused;
+  refuse_if(problem.dtype == DType::int4 || problem.dtype == DType::int32 ? "cuBLASLt has no int4 or int32 GEMM" : "");
+  refuse_if(whole_bytes(gemm_output(problem)) < 2 ? "out_dtype must have at least 16 bits: the sums are not scaled"
+                                                  : "");
+  constexpr double tanh_gelu_error = 5e-4;  // the most by which cuBLASLt's formula differs from the exact function
+  const GemmData data =
+      make_gemm_data(testbed, asked.whole, {}, tanh_gelu_error * std::ranges::count(problem.chain, Op::gelu));
+  const auto multiply = [&](const GemmArguments& gemm) { return matmul_call(testbed, problem, gemm); };
+  return {with_launches_apart(testbed, asked, data.arguments, multiply), data.verify};
 }
 
 }  // namespace
 
-extern const WorkloadMaker cublas_gemm_maker{programs, make};
+extern const WorkloadMaker cublas_gemm_maker{programs, make, true};
 
 std::string cublas_version() {
   const std::size_t version = cublasLtGetVersion();

@@ -2,6 +2,9 @@
 
 #include <array>
 
+#include "kernels/ops/chain.hpp"
+#include "kernels/ops/epilogue.hpp"
+
 namespace tilecast {
 namespace {
 
@@ -14,16 +17,8 @@ std::string entry_name(OwnGemm kernel) {
 
 DType partial_type(const Problem& problem) { return problem.dtype == DType::int8 ? DType::int32 : DType::fp32; }
 
-Program reduce_program(const Problem& problem) {
-  return {"gemm_reduce.cu",
-          {{"TYPE", static_cast<int>(problem.dtype)},
-           {"OUT_TYPE", static_cast<int>(gemm_output(problem))},
-           {"ELEMENTS", split_reduce_elements}}};
-}
-
-struct OwnGemmCase {
+struct OwnGemmCase : FusedCase {
   OwnGemm kernel;
-  Problem problem;
   GemmTiling tiling;
 };
 
@@ -32,37 +27,31 @@ OwnGemmCase read_case(const CaseFields& fields) {
   const Problem problem = read_gemm_problem(fields);
   const GemmTiling tiling = read_gemm_tiling(fields, default_gemm_tiling(kernel, problem.dtype));
   refuse_if(gemm_objection(kernel, problem, tiling));
-  return {kernel, problem, tiling};
+  return {read_epilogue(fields, problem), kernel, tiling};
 }
 
 std::vector<Program> programs(const CaseFields& fields) {
-  const auto [kernel, problem, tiling] = read_case(fields);
-  std::vector<Program> all{gemm_program(kernel, problem, tiling, problem.n), gemm_reference_program()};
-  if (tiling.splits > 1) all.push_back(reduce_program(problem));
-  return all;
+  const OwnGemmCase asked = read_case(fields);
+  std::vector<Program> all{gemm_program(asked.kernel, asked.fused, asked.tiling, asked.fused.n),
+                           gemm_reference_program()};
+  if (asked.tiling.splits > 1) all.push_back(reduce_program(asked.fused));
+  return with_programs_apart(asked, all);
 }
 
 Workload make(Testbed& testbed, const CaseFields& fields) {
-  const auto [kernel, problem, tiling] = read_case(fields);
-  const GemmData data = make_gemm_data(testbed, problem, tiling);
-  const Count outputs = problem.batch * problem.m * problem.n;
-  GemmArguments partial = data.arguments;
-  if (tiling.splits > 1) partial.c = testbed.memory.poisoned(partial_type(problem), outputs * tiling.splits);
-  const Call multiply = gemm_call(testbed.gpu, kernel, problem, tiling, partial);
-  if (tiling.splits == 1) return {multiply, data.verify};
-
-  const DeviceKernel reduce = testbed.gpu.kernel(reduce_program(problem), "gemm_reduce");
-  const LaunchShape shape{ceil_div(outputs, Count{split_reduce_threads} * split_reduce_elements), split_reduce_threads};
-  const Call call = [=, out = data.arguments.c] {
-    multiply();
-    reduce.launch(shape, partial.c, out, outputs, partial.splits);
+  const OwnGemmCase asked = read_case(fields);
+  const GemmData data = make_gemm_data(testbed, asked.whole, asked.tiling);
+  const auto multiply = [&](const GemmArguments& arguments) {
+    return with_reduction(testbed, asked.fused, arguments, [&](const GemmArguments& gemm) {
+      return gemm_call(testbed.gpu, asked.kernel, asked.fused, asked.tiling, gemm);
+    });
   };
-  return {call, data.verify};
+  return {with_launches_apart(testbed, asked, data.arguments, multiply), data.verify};
 }
 
 }  // namespace
 
-extern const WorkloadMaker own_gemm_maker{programs, make};
+extern const WorkloadMaker own_gemm_maker{programs, make, true};
 
 GemmTiling read_gemm_tiling(const CaseFields& fields, const GemmTiling& fallback) {
   return {.tile_m = fields.number("tile_m", fallback.tile_m),
@@ -104,6 +93,7 @@ Program gemm_program(OwnGemm kernel, const Problem& problem, const GemmTiling& t
                    {"WARP_N", block.warp_n},
                    {"THREADS", block.threads},
                    {"MIN_BLOCKS", blocks_by_registers(block.register_cap, block.threads)}}};
+  if (tiling.splits == 1) program = with_chain(program, problem.chain);
   if (kernel == OwnGemm::naive) return program;
   auto& defines = program.defines;
   defines.insert({{"STAGES", tiling.stages}, {"COPY_BYTES", block.copy_bytes}, {"VECTOR_STORES", c_pitch % 4 == 0}});
@@ -114,12 +104,39 @@ Program gemm_program(OwnGemm kernel, const Problem& problem, const GemmTiling& t
   return program;
 }
 
-Call gemm_call(Gpu& gpu, OwnGemm kernel, const Problem& problem, const GemmTiling& tiling,
-               const GemmArguments& arguments) {
+Program reduce_program(const Problem& problem) {
+  return with_chain({"gemm_reduce.cu",
+                     {{"TYPE", static_cast<int>(problem.dtype)},
+                      {"OUT_TYPE", static_cast<int>(gemm_output(problem))},
+                      {"ELEMENTS", split_reduce_elements}}},
+                    problem.chain);
+}
+
+Call with_reduction(Testbed& testbed, const Problem& problem, const GemmArguments& arguments,
+                    const std::function<Call(const GemmArguments&)>& main_launch) {
+  if (arguments.splits == 1) return main_launch(arguments);
+  const Count sums = problem.batch * problem.m * problem.n;
+  GemmArguments partial = arguments;
+  partial.c = testbed.memory.poisoned(partial_type(problem), sums * arguments.splits);
+  const Call multiply = main_launch(partial);
+  const DeviceKernel reduce = testbed.gpu.kernel(reduce_program(problem), "gemm_reduce");
+  const LaunchShape shape{ceil_div(sums, Count{split_reduce_threads} * split_reduce_elements), split_reduce_threads};
+  return [=] {
+    multiply();
+    reduce.launch(shape, partial.c, arguments.c, sums, arguments.splits, arguments.bias, arguments.n);
+  };
+}
+
+LaunchShape gemm_launch_shape(const Gpu& gpu, OwnGemm kernel, const Problem& problem, const GemmTiling& tiling) {
   const GemmGeometry block = gemm_geometry(kernel, problem, tiling);
   require_shared_bytes(gpu, block.shared_bytes);
   const Count tiles = ceil_div(problem.m, tiling.tile_m) * ceil_div(problem.n, tiling.tile_n);
-  const LaunchShape shape{tiles * tiling.splits * problem.batch, block.threads, block.shared_bytes};
+  return {tiles * tiling.splits * problem.batch, block.threads, block.shared_bytes};
+}
+
+Call gemm_call(Gpu& gpu, OwnGemm kernel, const Problem& problem, const GemmTiling& tiling,
+               const GemmArguments& arguments) {
+  const LaunchShape shape = gemm_launch_shape(gpu, kernel, problem, tiling);
   const DeviceKernel multiply =
       gpu.kernel(gemm_program(kernel, problem, tiling, arguments.c_pitch), entry_name(kernel));
   return [=] { multiply.launch(shape, arguments); };
@@ -127,25 +144,28 @@ Call gemm_call(Gpu& gpu, OwnGemm kernel, const Problem& problem, const GemmTilin
 
 Program gemm_reference_program() { return {"gemm_reference.cu"}; }
 
-GemmData make_gemm_data(Testbed& testbed, const Problem& problem, const GemmTiling& tiling) {
+GemmData make_gemm_data(Testbed& testbed, const Problem& problem, const GemmTiling& tiling, double further_error) {
   const Count outputs = problem.batch * problem.m * problem.n;
   const DType out_type = gemm_output(problem);
   const auto operands = testbed.memory.operands(
-      problem.dtype, {problem.batch * problem.m * problem.k, problem.batch * problem.k * problem.n});
+      problem.dtype, {problem.batch * problem.m * problem.k, problem.batch * problem.k * problem.n, problem.n});
   GemmArguments arguments = gemm_arguments(problem, tiling);
   arguments.a = operands[0];
   arguments.b = operands[1];
   arguments.c = testbed.memory.poisoned(out_type, outputs);
+  if (count_inputs(problem.chain, SecondInput::row) > 0)
+    arguments.bias = out_type == problem.dtype ? operands[2] : testbed.memory.operands(out_type, {problem.n}).front();
 
   const auto verify = [=, &testbed] {
     const Count samples = std::min(outputs, reference_samples);
     const auto reference = [&](OutputSample* pairs) {
       testbed.gpu.kernel(gemm_reference_program(), "gemm_reference")
           .launch({samples}, arguments, problem.dtype, out_type, a_transposed(problem.layout),
-                  b_transposed(problem.layout), pairs);
+                  b_transposed(problem.layout), chain_code(problem.chain), pairs);
     };
-    return verify_output(testbed, {arguments.c, out_type, outputs}, samples, reference,
-                         gemm_tolerance(problem.dtype, out_type, problem.k));
+    Tolerance tolerance = gemm_tolerance(problem.dtype, out_type, problem.k);
+    tolerance.relative += further_error / tolerance.typical;
+    return verify_output(testbed, {arguments.c, out_type, outputs}, samples, reference, tolerance);
   };
   return {arguments, verify};
 }

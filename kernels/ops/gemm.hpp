@@ -15,6 +15,17 @@ GemmArguments gemm_arguments(const Problem& problem, const GemmTiling& tiling);
 /// With split-K it writes partial sums. `c_pitch` is the length of a stored row of C.
 Program gemm_program(OwnGemm kernel, const Problem& problem, const GemmTiling& tiling, Count c_pitch);
 
+/// Sums the partial results of split-K, and applies the problem's chain.
+Program reduce_program(const Problem& problem);
+
+/// The call that `main_launch` makes. With split-K that is given room for partial sums, and a launch that adds them
+/// follows it.
+Call with_reduction(Testbed& testbed, const Problem& problem, const GemmArguments& arguments,
+                    const std::function<Call(const GemmArguments&)>& main_launch);
+
+/// Throws an InputError if the GPU cannot hold a block.
+LaunchShape gemm_launch_shape(const Gpu& gpu, OwnGemm kernel, const Problem& problem, const GemmTiling& tiling);
+
 /// The main launch of one of our GEMMs.
 Call gemm_call(Gpu& gpu, OwnGemm kernel, const Problem& problem, const GemmTiling& tiling,
                const GemmArguments& arguments);
@@ -24,7 +35,10 @@ struct GemmData {
   GemmArguments arguments;
   std::function<double()> verify;
 };
-GemmData make_gemm_data(Testbed& testbed, const Problem& problem, const GemmTiling& tiling = {});
+
+/// `further_error` is allowed in each result beside rounding, for an approximate function in the chain.
+GemmData make_gemm_data(Testbed& testbed, const Problem& problem, const GemmTiling& tiling = {},
+                        double further_error = 0);
 Program gemm_reference_program();
 
 }  // namespace tilecast

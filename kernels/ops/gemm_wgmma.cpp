@@ -1,5 +1,7 @@
 // Our GEMM for Hopper: its variants, tensor maps and grid.
 #include "kernels/cuda/tensor_map.hpp"
+#include "kernels/ops/chain.hpp"
+#include "kernels/ops/epilogue.hpp"
 #include "kernels/ops/gemm.hpp"
 #include "model/errors.hpp"
 #include "model/own/wgmma_gemm_geometry.hpp"
@@ -83,21 +85,12 @@ Count persistent_blocks(Count tiles, Count resident, Cluster cluster) {
   return resident - even <= resident / fewest_for_each_spared ? even : resident;
 }
 
-std::vector<Program> programs(const CaseFields& fields) {
-  const auto [problem, tiling] = read_case(fields);
-  return {program_of(problem, tiling), gemm_reference_program()};
-}
-
-Workload make(Testbed& testbed, const CaseFields& fields) {
-  const auto [problem, tiling] = read_case(fields);
-  Gpu& gpu = testbed.gpu;
+Call multiply_call(Gpu& gpu, const Problem& problem, const WgmmaGemmTiling& tiling, const GemmArguments& gemm) {
   refuse_if(gpu.compute_capability() == hopper ? "" : "only Hopper (compute capability 9.0) has wgmma: use --impl mma");
   const WgmmaGemmGeometry block = wgmma_gemm_geometry(problem, tiling);
   require_shared_bytes(gpu, block.shared_bytes);
-  const DeviceKernel multiply = gpu.kernel(program_of(problem, tiling), "gemm_wgmma");
+  const DeviceKernel multiply = gpu.kernel(with_chain(program_of(problem, tiling), problem.chain), "gemm_wgmma");
 
-  const GemmData data = make_gemm_data(testbed, problem, {.group_m = tiling.group_m});
-  const GemmArguments gemm = data.arguments;
   const Cluster cluster = tiling.cluster;
   const DType out = gemm_output(problem);
   const TensorMap a = operand_map(gemm.a, problem, problem.m, tiling.tile_m, a_transposed(problem.layout), cluster.n);
@@ -110,11 +103,28 @@ Workload make(Testbed& testbed, const CaseFields& fields) {
   refuse_if(tiles < max_dimension ? "" : "there are too many tiles: use a larger tile");
   LaunchShape shape{tiles, block.threads, block.shared_bytes, cluster.blocks()};
   if (tiling.persistent) shape.blocks = persistent_blocks(tiles, multiply.resident_blocks(shape), cluster);
-  return {[=] { multiply.launch(shape, gemm, a, b, c); }, data.verify};
+  return [=] { multiply.launch(shape, gemm, a, b, c); };
+}
+
+std::vector<Program> programs(const CaseFields& fields) {
+  const auto [problem, tiling] = read_case(fields);
+  const FusedCase asked = read_epilogue(fields, problem);
+  return with_programs_apart(asked,
+                             {with_chain(program_of(problem, tiling), asked.fused.chain), gemm_reference_program()});
+}
+
+Workload make(Testbed& testbed, const CaseFields& fields) {
+  const WgmmaGemmCase read = read_case(fields);
+  const FusedCase asked = read_epilogue(fields, read.problem);
+  const GemmData data = make_gemm_data(testbed, asked.whole, {.group_m = read.tiling.group_m});
+  return {with_launches_apart(
+              testbed, asked, data.arguments,
+              [&](const GemmArguments& gemm) { return multiply_call(testbed.gpu, asked.fused, read.tiling, gemm); }),
+          data.verify};
 }
 
 }  // namespace
 
-extern const WorkloadMaker wgmma_gemm_maker{programs, make};
+extern const WorkloadMaker wgmma_gemm_maker{programs, make, true};
 
 }  // namespace tilecast

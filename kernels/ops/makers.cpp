@@ -10,6 +10,7 @@ extern const WorkloadMaker own_gemm_maker, cublas_gemm_maker, unfused_attention_
 extern const WorkloadMaker wgmma_gemm_maker;
 extern const WorkloadMaker elementwise_maker, rowwise_maker, transpose_maker;
 extern const WorkloadMaker unfused_backward_maker, mma_backward_maker;
+extern const WorkloadMaker own_conv_maker;
 
 const WorkloadMaker& find_maker(const CaseFields& fields) {
   struct Row {
@@ -24,6 +25,9 @@ const WorkloadMaker& find_maker(const CaseFields& fields) {
       Row{"gemm", "wmma", &own_gemm_maker},
       Row{"gemm", "mma", &own_gemm_maker},
       Row{"gemm", "wgmma", &wgmma_gemm_maker},
+      Row{"conv2d", "direct", &own_conv_maker},
+      Row{"conv2d", "im2col", &own_conv_maker},
+      Row{"conv2d", "implicit", &own_conv_maker},
       Row{"flash_attn", "unfused", &unfused_attention_maker},
       Row{"flash_attn", "mma", &mma_attention_maker},
       Row{"elementwise", "simt", &elementwise_maker},
@@ -39,7 +43,11 @@ const WorkloadMaker& find_maker(const CaseFields& fields) {
   const std::string impl = fields.text("impl");
   std::string known;
   for (const Row& row : table) {
-    if (row.kernel == kernel && row.impl == impl) return *row.maker;
+    if (row.kernel == kernel && row.impl == impl) {
+      const bool ignored = !row.maker->has_epilogues && fields.text("epilogue", "none") != "none";
+      refuse_if(ignored ? "this implementation's kernel has no epilogue" : "");
+      return *row.maker;
+    }
     known += (known.empty() ? "" : ", ") + std::string(row.kernel) + " " + std::string(row.impl);
   }
   throw InputError("the CUDA runner has no " + kernel + " " + impl + ": it has " + known);

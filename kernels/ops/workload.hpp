@@ -19,9 +19,10 @@ struct Workload {
 struct WorkloadMaker {
   std::vector<Program> (*programs)(const CaseFields& fields);  ///< all that `make` loads; needs no GPU
   Workload (*make)(Testbed& testbed, const CaseFields& fields);
+  bool has_epilogues = false;
 };
 
-/// By the case's `kernel` and `impl`.
+/// By the case's `kernel` and `impl`. Throws an InputError if there is none, or if it would ignore an epilogue.
 const WorkloadMaker& find_maker(const CaseFields& fields);
 
 /// Throws an InputError with the objection, if there is one.

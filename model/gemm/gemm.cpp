@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "model/gemm/epilogue.hpp"
+
 namespace tilecast {
 namespace {
 
@@ -201,6 +203,7 @@ Plan lower_gemm(const GemmKernel& kernel, const Request& request) {
     plan.launches.push_back(reduction_launch(outputs, kernel.splits, output_type(problem), tuning));
     plan.workspace_bytes = plan.main().operands[c_operand].size;
   }
+  if (!problem.chain.empty()) fuse_epilogue(problem, tuning, plan);
   warn_of_spills(kernel.registers, plan);
   return plan;
 }

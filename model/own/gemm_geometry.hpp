@@ -22,6 +22,8 @@ struct GemmTiling {
   int group_m = 8;
   int splits = 1;
   bool swizzle = true;  ///< `mma` only
+
+  bool operator==(const GemmTiling&) const = default;
 };
 
 /// What a legal schedule makes of a block.
@@ -136,6 +138,7 @@ constexpr std::string_view gemm_problem_objection(OwnGemm kernel, const Problem&
   if (gemm_output(problem) != facts(type).product && (!half || gemm_output(problem) != fp32)) {
     return "out_dtype must be the type's usual product, or fp32 for fp16 and bf16";
   }
+  if (type == int8 && !problem.chain.empty()) return "an epilogue needs floating-point sums, and int8's are integers";
   if (type == int8 && problem.layout != Layout::nt) return "int8 needs layout nt: ldmatrix cannot transpose bytes";
   return {};
 }

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "model/gemm/epilogue.hpp"
 #include "model/own/lowering.hpp"
 #include "model/own/wgmma_gemm.hpp"
 #include "model/own/wgmma_gemm_geometry.hpp"
@@ -89,11 +90,14 @@ Lowered lower_with(const Schedule& schedule, const Request& request) {
   if (const auto objection = wgmma_gemm_objection(request.problem, tiling); !objection.empty())
     return *own_kernel_refusal("wgmma", objection, request);
   const GemmKernel kernel = kernel_of(tiling, wgmma_gemm_geometry(request.problem, tiling), request);
-  Plan plan = lower_gemm(kernel, request);
+  Problem plain = request.problem;
+  plain.chain.clear();  // it goes into the roles that replace the usual ones
+  Plan plan = lower_gemm(kernel, {plain, request.pinned, request.hardware, request.fitted});
   Launch& launch = plan.launches.front();
   launch.roles =
       roles_of(tiling, kernel, launch.roles.front().actions.back(), launch.roles.back().actions.back(), request);
   launch.stages = {kernel.slots, 1};
+  if (!request.problem.chain.empty()) fuse_epilogue(request.problem, request.fitted[kernel.family], plan);
   plan.schedule.stages = tiling.stages;
   plan.schedule.warps = tiling.warps;
   plan.schedule.group_m = tiling.group_m;

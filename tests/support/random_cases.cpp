@@ -30,6 +30,7 @@ class Drawer {
     if (chance(40)) set("dtype", pick({"fp16", "fp8", "tf32", "fp32", "int8", "fp64"}));
     if (chance(20)) set("cache", "warm");
     if (chance(20)) set("load", "sustained");
+    if (chance(25)) set("fuse", "off");
     if (has("layout")) set("layout", pick({"nt", "nn", "tn", "tt"}));
     if (has("kv_dtype") && chance(10)) set("kv_dtype", "fp8");
     if (has("causal") && chance(55)) set("causal", "on");
@@ -85,6 +86,7 @@ class Drawer {
 void gemm_sizes(Drawer& d, Count longest) {
   d.set_sometimes(20, "batch", d.size(32));
   for (const char* side : {"m", "n", "k"}) d.set(side, d.length(longest));
+  d.set_sometimes(20, "epilogue", d.pick({"bias", "bias+gelu", "relu+bias"}));
 }
 
 void attention_sizes(Drawer& d, Count longest) {
@@ -108,6 +110,7 @@ void convolution_sizes(Drawer& d, Count longest) {
   d.set("filter", filter);
   d.set_sometimes(30, "stride", d.pick({2, 3}));
   d.set_sometimes(30, "pad", d.pick({0, 1, 2}));
+  d.set_sometimes(40, "epilogue", d.pick({"bias+relu", "gelu", "bias+relu+maxpool", "maxpool+bias"}));
 }
 
 void expert_sizes(Drawer& d, Count longest) {

@@ -55,5 +55,7 @@ std::vector<SuiteFamily> gemm_families();
 std::vector<SuiteFamily> attention_families();
 std::vector<SuiteFamily> memory_families();
 std::vector<SuiteFamily> backward_families();
+std::vector<SuiteFamily> conv_families();
+std::vector<SuiteFamily> epilogue_families();
 
 }  // namespace tilecast

@@ -64,6 +64,28 @@ void add_memory_races(std::vector<Race>& all) {
   }
 }
 
+void add_conv_races(std::vector<Race>& all) {
+  struct Layer {
+    Count channels, side, stride;
+  };
+  // The 3x3 layers of ResNet-50.
+  for (const auto& [channels, side, stride] :
+       {Layer{64, 56, 1}, {128, 56, 2}, {128, 28, 1}, {256, 28, 2}, {256, 14, 1}, {512, 14, 2}, {512, 7, 1}}) {
+    const Problem problem{.kernel = Kernel::conv2d,
+                          .batch = 128,
+                          .in_channels = channels,
+                          .out_channels = channels,
+                          .height = side,
+                          .width = side,
+                          .filter = 3,
+                          .stride = stride};
+    all.push_back({"conv2d bf16",
+                   fmt::format("{0} channels {1}x{1} stride {2}", channels, side, stride),
+                   {problem, "implicit"},
+                   {{problem, "cudnn"}}});
+  }
+}
+
 }  // namespace
 
 std::vector<Race> races() {
@@ -71,6 +93,7 @@ std::vector<Race> races() {
   add_gemm_races(all);
   add_attention_races(all);
   add_memory_races(all);
+  add_conv_races(all);
   return all;
 }
 

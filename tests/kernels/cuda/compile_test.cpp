@@ -32,6 +32,12 @@ CaseFields backward(const std::string& impl, const std::string& dtype, int head_
   return attention(impl, dtype, head_dim, keys);
 }
 
+CaseFields conv(const std::string& impl, const std::string& dtype, Keys keys = {}) {
+  keys.insert({{"kernel", "conv2d"}, {"impl", impl}, {"dtype", dtype}, {"height", 56}, {"width", 56}, {"filter", 3}});
+  keys.insert({{"in_channels", 64}, {"out_channels", 64}});
+  return CaseFields(keys);
+}
+
 /// The default schedule of every kernel and type, and each further path through the device code.
 std::vector<CaseFields> sample_cases() {
   return {gemm("naive", "fp32"),
@@ -67,6 +73,17 @@ std::vector<CaseFields> sample_cases() {
           backward("mma", "bf16", 128),
           backward("mma", "fp16", 64, {{"splits", 2}}),
           backward("mma", "bf16", 256),
+          gemm("naive", "fp32", {{"epilogue", "bias+gelu"}}),
+          gemm("simt", "fp32", {{"epilogue", "bias+gelu"}}),
+          gemm("wmma", "bf16", {{"epilogue", "bias+gelu"}}),
+          gemm("mma", "bf16", {{"epilogue", "bias+gelu"}}),
+          gemm("wgmma", "bf16", {{"epilogue", "bias+gelu"}}),
+          conv("direct", "bf16"),
+          conv("direct", "fp32", {{"in_channels", 3}, {"epilogue", "bias+relu+maxpool"}}),
+          conv("im2col", "fp16", {{"in_channels", 3}, {"epilogue", "maxpool"}, {"fuse", 0}}),
+          conv("implicit", "bf16"),
+          conv("implicit", "fp16", {{"in_channels", 3}, {"epilogue", "bias+relu+maxpool"}}),
+          conv("implicit", "tf32", {{"splits", 2}, {"epilogue", "maxpool+bias"}}),
           attention("unfused", "bf16", 64),
           attention("mma", "bf16", 128),
           attention("mma", "fp16", 64),
@@ -142,6 +159,10 @@ TEST_CASE("a case that cannot run is refused before anything is compiled") {
   CHECK_THROWS_WITH(programs_of(gemm("wgmma", "bf16", {{"k", 4092}})), mentions("--impl mma"));
   CHECK_THROWS_WITH(programs_of(gemm("wgmma", "bf16", {{"cluster", "two"}})), mentions("like 2x1"));
   CHECK_THROWS_WITH(programs_of(attention("mma", "bf16", 128, {{"seq_kv", 1 << 25}})), mentions("64 GiB"));
+  CHECK_THROWS_WITH(programs_of(conv("direct", "bf16", {{"filter", 99}, {"pad", 0}})), mentions("filter is larger"));
+  CHECK_THROWS_WITH(programs_of(conv("implicit", "bf16", {{"width", 16384}})), mentions("at most 16383"));
+  CHECK_THROWS_WITH(programs_of(gemm("cublas", "bf16", {{"epilogue", "maxpool"}})), mentions("only conv2d"));
+  CHECK_THROWS_WITH(programs_of(attention("mma", "bf16", 64, {{"epilogue", "relu"}})), mentions("has no epilogue"));
 }
 
 TEST_CASE("without a GPU the runner starts, and answers every request with an error") {

@@ -1,0 +1,34 @@
+// What a product's kernel does to its sums before it stores them. Parameters: those of chain.cuh.
+#pragma once
+
+#include "chain.cuh"
+
+/// Where an operation first stands in the compiled chain, or the chain's length.
+__device__ constexpr int place_of(Op op) {
+  int place = 0;
+  while (place < chain_length && Op{compiled_chain().at(place)} != op) ++place;
+  return place;
+}
+
+constexpr int pool_place = place_of(Op::maxpool), pool_window = 4;
+constexpr bool pools = pool_place < chain_length, has_bias = place_of(Op::bias) < chain_length;
+
+/// The bias of a column, which has the results' type. It is zero past the last column, and if the chain has none.
+template <DType Type>
+DEVICE float bias_of(const void* bias, int column, int columns) {
+  if (!has_bias || column >= columns) return 0;
+  if constexpr (bytes_of(Type) == 2) {
+    return widen(Type, __ldg(static_cast<const u16*>(bias) + column));
+  } else {
+    return __ldg(static_cast<const float*>(bias) + column);
+  }
+}
+
+/// The whole chain, unless it pools.
+DEVICE float before_pool(float sum, float bias) {
+  return apply_chain<0, pool_place>(sum, [=](Op, int) { return bias; });
+}
+
+DEVICE float after_pool(float largest, float bias) {
+  return apply_chain<pool_place>(largest, [=](Op, int) { return bias; });
+}

@@ -1,0 +1,39 @@
+#pragma once
+
+// The sizes that follow from a convolution's, for the model and the runner alike.
+
+#include "model/case.hpp"
+#include "model/gemm/epilogue_rules.hpp"
+
+namespace tilecast {
+
+constexpr Count padding(const Problem& conv) { return conv.pad.value_or(conv.filter / 2); }
+
+/// The places of the filter along a side of the image; under 1 if it does not fit.
+constexpr Count filter_places(const Problem& conv, Count side) {
+  const Count room = side + 2 * padding(conv) - conv.filter;
+  return room < 0 ? 0 : room / conv.stride + 1;
+}
+
+struct ConvShape {
+  Count height = 0;  ///< of the outputs that the result depends on, before any pooling
+  Count width = 0;
+  Count pixels = 0;  ///< of those, in the whole batch
+  Count depth = 0;   ///< products in each sum
+};
+
+constexpr ConvShape conv_shape(const Problem& conv) {
+  const Count unit = has_pool(conv.chain) ? pool_side : 1;
+  const Count height = filter_places(conv, conv.height) / unit * unit;
+  const Count width = filter_places(conv, conv.width) / unit * unit;
+  return {height, width, conv.batch * height * width, conv.filter * conv.filter * conv.in_channels};
+}
+
+/// The product that a convolution amounts to. A has a row for each output pixel, with the part of the image under the
+/// filter, and B is the filters.
+constexpr Problem as_product(const Problem& conv) {
+  const ConvShape shape = conv_shape(conv);
+  return {.dtype = conv.dtype, .chain = conv.chain, .m = shape.pixels, .n = conv.out_channels, .k = shape.depth};
+}
+
+}  // namespace tilecast

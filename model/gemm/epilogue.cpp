@@ -1,0 +1,165 @@
+#include "model/gemm/epilogue.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "model/conv/shape.hpp"
+#include "model/errors.hpp"
+#include "model/lowering/parts.hpp"
+#include "model/memory/stream.hpp"
+
+namespace tilecast {
+namespace {
+
+constexpr int b_operand = 1;
+constexpr double pool_ops = 3;           // for each value: lanes choose what to trade, trade it, and compare
+constexpr double pool_address_ops = 24;  // of a pooling launch, to find the window of each access
+
+/// The instructions for each of the product's results. What follows a pooling sees only the values that it keeps.
+Work chain_work(const Chain& chain, const Tuning& tuning) {
+  Work work;
+  double share = 1;
+  for (const Op op : chain) {
+    work.fma_ops += share * (op == Op::maxpool ? pool_ops : facts(op).fast.fma_ops) * tuning.chain_op_cost;
+    work.special_ops += share * facts(op).fast.special_ops;
+    if (op == Op::maxpool) share /= pool_window;
+  }
+  return work;
+}
+
+void add_work(const Work& more, Work& work) {
+  work.fma_ops += more.fma_ops;
+  work.special_ops += more.special_ops;
+}
+
+/// Adds an operand of which each tile reads `bytes`, and returns that load.
+Action bias_load(const Operand& bias, Bytes bytes, Phase phase, Launch& launch) {
+  Action load{.kind = Action::Kind::load, .phase = phase};
+  load.bytes.at(launch.operands.size()) = bytes;
+  launch.operands.push_back(bias);
+  return load;
+}
+
+void shrink_results(double kept, Launch& launch) {
+  for (Operand& operand : launch.operands) operand.size *= operand.written ? kept : 1;
+  for (Role& role : launch.roles) {
+    for (Action& action : role.actions) {
+      for (Bytes& bytes : action.bytes) bytes *= action.kind == Action::Kind::store ? kept : 1;
+    }
+  }
+}
+
+/// The last role that works in the epilogue turns sums into results. It first waits for the tile's part of the bias.
+void fuse_into_tiles(const Work& of_a_tile, double kept, Bytes bias_bytes, Launch& launch) {
+  const auto converts = [](const Action& action) {
+    return action.phase == Phase::epilogue && action.kind == Action::Kind::work;
+  };
+  std::vector<Action>& actions = std::find_if(launch.roles.rbegin(), launch.roles.rend(), [&](const Role& role) {
+                                   return std::ranges::any_of(role.actions, converts);
+                                 })->actions;
+  Bytes converted = 0;
+  for (const Action& action : actions) converted += converts(action) ? action.work.shared_bytes : 0;
+  for (Action& action : actions) {
+    if (!converts(action)) continue;
+    const double share =
+        converted > 0 ? action.work.shared_bytes / converted : 1.0 / std::ranges::count_if(actions, converts);
+    action.work.fma_ops *= kept;
+    action.work.shared_bytes *= kept;
+    add_work(of_a_tile.times(share), action.work);
+  }
+  if (bias_bytes == 0) return;
+  const Axes along_n = launch.operands[b_operand].axes & Axes("0011");
+  const Bytes slice = bias_bytes / launch.grid.extent[along_n[0] ? 0 : 1];
+  actions.insert(std::ranges::find_if(actions, converts),
+                 bias_load({.size = bias_bytes, .axes = along_n}, slice, Phase::epilogue, launch));
+}
+
+void fuse_into_reduction(const Work& of_a_block, Bytes bias_bytes, Launch& launch) {
+  std::vector<Action>& actions = launch.roles.front().actions;
+  add_work(of_a_block, std::ranges::find(actions, Action::Kind::work, &Action::kind)->work);
+  if (bias_bytes == 0) return;
+  const Action load = bias_load({.size = bias_bytes}, bias_bytes / launch.grid.tiles(), Phase::loop, launch);
+  actions.front().bytes[launch.operands.size() - 1] = load.bytes[launch.operands.size() - 1];
+}
+
+/// The libraries that are reached through PyTorch are followed by its kernels, and the others by ours.
+StreamCode code_after(std::string_view impl) {
+  return impl == "cudnn" || impl == "triton" || impl == "cusparselt" ? StreamCode::torch : StreamCode::own;
+}
+
+Stream pooling(DType type, Count elements, Count channels, StreamCode code) {
+  Stream stream = single_operation(Op::maxpool, type, elements, channels, code);
+  const double access = alignment(channels * facts(type).bits, 8 * widest_access_bytes) / facts(type).bits;
+  stream.each.fma_ops += pool_address_ops / (code == StreamCode::own ? access : 1);
+  return stream;
+}
+
+/// Each launch reads what the one before wrote, and writes an array of its own.
+void append_launches(const Chain& apart, const Problem& fused, StreamCode code, const Request& request, Plan& plan) {
+  const Problem& problem = request.problem;
+  const bool is_conv = problem.kernel == Kernel::conv2d;
+  const DType type = output_type(problem);
+  const Count columns = is_conv ? problem.out_channels : problem.n;
+  Count rows = is_conv ? conv_shape(fused).pixels : problem.batch * problem.m;
+  const auto size_of = [&](Count some_rows) { return stored_bytes(type) * some_rows * columns; };
+  Bytes most_held = 0;
+  for (const Op op : apart) {
+    const Bytes read = size_of(rows);
+    Stream stream = single_operation(op, type, rows * columns, columns, code);
+    if (op == Op::maxpool) {
+      const Count windows = conv_shape(problem).pixels / pool_window;
+      stream = pooling(type, windows * pool_window * columns, columns, code);
+      plan.flops = plan.flops / rows * windows * pool_window;
+      rows = windows;
+    }
+    plan.launches.push_back(stream_launch(stream, request));
+    most_held = std::max(most_held, read + size_of(rows));
+  }
+  if (count_inputs(fused.chain, SecondInput::row) == 0 && count_inputs(apart, SecondInput::row) > 0)
+    plan.compulsory_read_bytes += size_of(1);
+  plan.compulsory_write_bytes = size_of(rows);
+  plan.workspace_bytes += most_held - plan.compulsory_write_bytes;
+}
+
+}  // namespace
+
+void fuse_epilogue(const Problem& product, const Tuning& tuning, Plan& plan) {
+  const double kept = has_pool(product.chain) ? 1.0 / pool_window : 1;
+  const Bytes bias_bytes =
+      count_inputs(product.chain, SecondInput::row) > 0 ? stored_bytes(output_type(product)) * product.n : 0;
+  const Work each = chain_work(product.chain, tuning);
+  Launch& launch = plan.launches.back();
+  if (plan.launches.size() == 1) {
+    fuse_into_tiles(each.times(1.0 * *plan.schedule.tile_m * *plan.schedule.tile_n), kept, bias_bytes, launch);
+  } else {
+    fuse_into_reduction(each.times(1.0 * product.batch * product.m * product.n / launch.grid.tiles()), bias_bytes,
+                        launch);
+  }
+  shrink_results(kept, launch);
+  plan.compulsory_read_bytes += bias_bytes;
+  plan.compulsory_write_bytes *= kept;
+}
+
+Lowered lower_with_epilogue(std::string_view impl, Lowered (*lower)(const Request&), const Request& request) {
+  const Chain& chain = request.problem.chain;
+  if (const auto objection = epilogue_objection(request.problem.kernel, chain); !objection.empty())
+    throw InputError(fmt::format("the epilogue {} does not apply: {}", chain_text(chain), objection));
+  EpilogueParts parts = epilogue_parts(impl, chain, request.fuse);
+  if (parts.apart.empty()) return lower(request);
+
+  Problem fused = request.problem;
+  fused.chain = std::move(parts.fused);
+  Lowered lowered = lower({fused, request.pinned, request.hardware, request.fitted, request.fuse});
+  if (Plan* plan = std::get_if<Plan>(&lowered)) {
+    append_launches(parts.apart, fused, code_after(impl), request, *plan);
+    if (request.fuse) {
+      plan->warnings.push_back(fmt::format("{} cannot fuse {} here, so the time includes {}", impl,
+                                           chain_text(parts.apart),
+                                           parts.apart.size() == 1 ? "a launch for it" : "a launch for each"));
+    }
+  }
+  return lowered;
+}
+
+}  // namespace tilecast
