@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "analysis/answers.hpp"
+#include "analysis/ridge.hpp"
 #include "cli/common_flags.hpp"
 #include "cli/console.hpp"
 #include "cli/database_flags.hpp"
@@ -13,6 +14,7 @@
 #include "cli/picture_flags.hpp"
 #include "model/errors.hpp"
 #include "report/fusion_text.hpp"
+#include "report/paragraph.hpp"
 #include "report/prediction_text.hpp"
 #include "report/text_table.hpp"
 
@@ -109,12 +111,14 @@ ExitStatus predict_many(CaseSource& cases, Format format, Saver& saver, Pictures
   FewMessages errors(print_error, "malformed cases; see the error column");
   FewMessages warnings(print_warning, "warnings");
   Progress progress(cases.size());
+  RidgeCrossings crossings;
   Count rows = 0;
   Count refused = 0;
   answer_all(cases, [&](const Answer& result) {
     pictures.add(result);
     saver.add(result);
     explainer.wanted() ? write_explained(result, explainer, format, *writer) : writer->write(result.record);
+    if (format == Format::text) crossings.add(result);
     progress.advance();
     ++rows;
     std::ranges::for_each(cases.take_warnings(), print_warning);
@@ -128,6 +132,7 @@ ExitStatus predict_many(CaseSource& cases, Format format, Saver& saver, Pictures
     }
   });
   writer->finish();
+  for (const std::string& sentence : crossings.sentences()) std::cout << '\n' << paragraph("Ridge point", sentence);
   std::cout.flush();
   warnings.finish();
   errors.finish();

@@ -28,7 +28,7 @@ fuzz_needs=(
 lint_needs=(
   "git git"
   "clang-format-19 clang-format-19"
-  "clang-tidy-19 clang-tidy-19"
+  "clang-tidy-22|clang-tidy-19 clang-tidy-22 clang-tidy-19"
   "shellcheck shellcheck"
   "python3-venv import:ensurepip"
 )

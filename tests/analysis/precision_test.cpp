@@ -1,4 +1,7 @@
 // Narrow types, weights that are narrower than the math, 2:4 sparsity, and batching.
+#include <fmt/core.h>
+
+#include "analysis/ridge.hpp"
 #include "tests/support/answers.hpp"
 #include "tests/support/catch.hpp"
 
@@ -33,8 +36,8 @@ TEST_CASE("narrow weights save bytes, which helps a decoding step and not a larg
   CHECK(read_bytes("--weight-dtype int4") == square * (2 + 0.5 + 2.0 / 128));
   for (const std::string gpu : {"a100", "h100"}) {
     const auto speedup = [&](const std::string& shape, const std::string& weights) {
-      const std::string options = "--hw " + gpu + " " + shape;
-      return answer(options).time_us / answer(options + " --weight-dtype " + weights).time_us;
+      const std::string options = fmt::format("--hw {} {}", gpu, shape);
+      return answer(options).time_us / answer(fmt::format("{} --weight-dtype {}", options, weights)).time_us;
     };
     INFO(gpu);
     CHECK(speedup("--m 1 --n 28672 --k 8192", "fp8") == Approx(1.85).margin(0.15));
@@ -89,6 +92,21 @@ TEST_CASE("batching carries a product from the DRAM's limit to the tensor cores'
     if (rows < ridge_rows / 2) CHECK(prediction.bound == "dram");
     if (rows > ridge_rows * 1.5) CHECK(prediction.bound == "tensor");
   }
+}
+
+TEST_CASE("a sweep says between which sizes it crosses the ridge point of each GPU") {
+  const auto crossings = [](const std::vector<Cell>& options) {
+    CaseSource cases({options});
+    RidgeCrossings found;
+    answer_all(cases, [&](const Answer& result) { found.add(result); });
+    return found.sentences();
+  };
+  const auto batching = crossings({{"hw", "a100,h100"}, {"engine", "model"}, {"m", "1:4096:x2"}});
+  REQUIRE(batching.size() == 2);
+  CHECK_THAT(batching[0], mentions("153 operations") && mentions("m=128 (120) and m=256 (228)"));
+  CHECK_THAT(batching[1], mentions("295 operations") && mentions("m=256 (228) and m=512 (410)"));
+  CHECK(crossings({{"engine", "model"}, {"m", "1:64:x2"}}).empty());
+  CHECK(crossings({{"engine", "model"}, {"m", "256"}, {"hw", "a100,h100"}}).empty());
 }
 
 }  // namespace
