@@ -3,4 +3,4 @@ find_package(Threads REQUIRED)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 tilecast_library(analysis ${sources})
 target_link_libraries(tilecast_analysis PUBLIC tilecast_sim Threads::Threads
-                      PRIVATE fmt::fmt)
+                      PRIVATE fmt::fmt nlohmann_json::nlohmann_json)

@@ -4,6 +4,7 @@ namespace tilecast {
 
 Command predict_command();
 Command explore_command();
+Command network_command();
 Command validate_command();
 Command calibrate_command();
 Command query_command();
@@ -11,7 +12,8 @@ Command hw_command();
 
 std::vector<Command> commands() {
   return {
-      predict_command(), explore_command(), validate_command(), calibrate_command(), query_command(), hw_command(),
+      predict_command(),   explore_command(), network_command(), validate_command(),
+      calibrate_command(), query_command(),   hw_command(),
   };
 }
 

@@ -71,6 +71,10 @@ void Saver::add(const Answer& answer) {
   if (writer_) writer_->add(answer);
 }
 
+void Saver::add(StoredCase row, const std::shared_ptr<const Spec>& spec) {
+  if (writer_) writer_->add(std::move(row), spec);
+}
+
 void Saver::finish() {
   if (writer_) print_error(fmt::format("stored as run {} in {}", writer_->finish(), writer_->path().string()));
   pending_ = false;

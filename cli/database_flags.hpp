@@ -38,6 +38,7 @@ class Saver {
   ~Saver();
 
   void add(const Answer& answer);
+  void add(StoredCase row, const std::shared_ptr<const Spec>& spec);
 
   /// Says where they went.
   void finish();

@@ -123,10 +123,18 @@ void Pictures::add(const Explored& explored, bool every_pick) {
   }
 }
 
+void Pictures::add_network(const Record& network, const std::vector<Record>& kernels) {
+  if (!wanted() || number_of(network["time_us"]) == 0) return;
+  pending_ = true;
+  if (++all_networks_ == 1) network_kernels_ = kernels;
+  if (networks_.size() < PictureSampler::most_cases) networks_.push_back(network);
+}
+
 void Pictures::add_stored(const Database& database, const Filter& filter, bool fastest_only) {
   if (!wanted()) return;
   std::map<Count, Hardware> specs;
   read_cases(database, (fastest_only ? find_fastest : find_cases)(database, filter), [&](StoredCase&& row) {
+    if (row.kernel == network_kernel) return add_network(whole_record(row));
     if (!specs.contains(row.spec_id))
       specs[row.spec_id] = parse_spec(read_spec(database, row.spec_id).text, database.path().string()).hardware;
     add(whole_record(row), specs[row.spec_id]);
@@ -159,6 +167,9 @@ ExitStatus Pictures::finish(ExitStatus status) {
   pending_ = false;
   PictureSource source = sampler_.take();
   source.history = std::move(history_);
+  source.networks = std::move(networks_);
+  source.all_networks = all_networks_;
+  source.network_kernels = std::move(network_kernels_);
   const auto write = [&](const std::string& path, const Drawing& drawing, std::string_view otherwise) {
     if (drawing) return write_whole_file(path, *drawing);
     print_error(fmt::format("{} was not written: {}", printable(path), otherwise));

@@ -38,6 +38,8 @@ class Pictures {
   /// A search's first pick, or all of its picks. The first search also gives the heat map.
   void add(const Explored& explored, bool every_pick);
 
+  void add_network(const Record& network, const std::vector<Record>& kernels = {});
+
   /// The cases that a filter selects, or the fastest of them for each problem.
   void add_stored(const Database& database, const Filter& filter, bool fastest_only = false);
 
@@ -62,6 +64,9 @@ class Pictures {
   std::string_view preferred_;
   PictureSampler sampler_;
   std::vector<Record> history_;
+  std::vector<Record> networks_;
+  std::vector<Record> network_kernels_;
+  Count all_networks_ = 0;
   std::optional<SourcedCase> traced_;
   bool has_search_ = false;
   bool pending_ = false;

@@ -51,13 +51,6 @@ std::string tile_text(const Record& result) {
   return fmt::format("{}", fmt::join(sides, "x"));
 }
 
-std::string evidence_text(const Record& result) {
-  const std::string evidence = readable(result["hw_evidence"]);
-  if (evidence == "measured") return "checked against kernels measured on this product";
-  if (evidence == "public_data") return "checked against measurements that others have published";
-  return "datasheet only: not checked against measured kernels";
-}
-
 bool is_collective(const Record& result) { return !is_blank(result["gpus"]); }
 
 std::string case_lines(const Record& result, std::span<const std::string> given) {
@@ -180,6 +173,13 @@ bool is_mostly_workspace(const Record& result) {
 }
 
 }  // namespace
+
+std::string evidence_text(const Record& result) {
+  const std::string evidence = readable(result["hw_evidence"]);
+  if (evidence == "measured") return "checked against kernels measured on this product";
+  if (evidence == "public_data") return "checked against measurements that others have published";
+  return "datasheet only: not checked against measured kernels";
+}
 
 std::string prediction_text(const Record& result, std::span<const std::string> given) {
   const double time_us = number_of(result["time_us"]);

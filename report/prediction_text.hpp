@@ -7,6 +7,9 @@
 
 namespace tilecast {
 
+/// How far the spec behind a result has been checked.
+std::string evidence_text(const Record& result);
+
 /// One answered result on one screen. Problem options and conditions that are not among the `given` column names are
 /// marked as assumed.
 std::string prediction_text(const Record& result, std::span<const std::string> given);

@@ -30,10 +30,13 @@ PredictionWriter::PredictionWriter(const std::filesystem::path& database, Run ru
 }
 
 void PredictionWriter::add(const Answer& answer) {
-  if (!answer.outcome) return;
-  const auto [spec_id, is_new] = spec_ids_.try_emplace(answer.source.spec);
-  if (is_new) spec_id->second = store_spec(database_, *answer.source.spec);
-  waiting_.emplace_back(stored_case(answer)).spec_id = spec_id->second;
+  if (answer.outcome) add(stored_case(answer), answer.source.spec);
+}
+
+void PredictionWriter::add(StoredCase row, const std::shared_ptr<const Spec>& spec) {
+  const auto [spec_id, is_new] = spec_ids_.try_emplace(spec);
+  if (is_new) spec_id->second = store_spec(database_, *spec);
+  waiting_.emplace_back(std::move(row)).spec_id = spec_id->second;
   if (waiting_.size() == cases_in_a_commit) flush();
 }
 

@@ -24,6 +24,7 @@ class PredictionWriter {
 
   /// A malformed case is left out.
   void add(const Answer& answer);
+  void add(StoredCase row, const std::shared_ptr<const Spec>& spec);
 
   /// Returns the run's id.
   Count finish();

@@ -114,6 +114,19 @@ StoredCase stored_case(const Answer& answer) {
   return row;
 }
 
+StoredCase stored_network(const Record& network) {
+  StoredCase row{.hw = cell_text(network["hw"]),
+                 .kernel = std::string(network_kernel),
+                 .family = std::string(network_kernel),
+                 .prediction = Record{}};
+  bool asked = true;
+  for (const auto& [name, value] : network.fields()) {
+    asked = asked && name != "time_us";
+    if (name != "hw") set_unless_blank(asked && name != "engine" ? row.problem : *row.prediction, name, value);
+  }
+  return row;
+}
+
 Record take_observations(StoredCase& row) {
   Record observed;
   Record others;

@@ -28,6 +28,12 @@ std::string family_name(const StoredCase& row);
 /// With its prediction, and with no measurement. A malformed case keeps its cells as they were typed.
 StoredCase stored_case(const Answer& answer);
 
+/// What a whole network's row has for its kernel and its family.
+inline constexpr std::string_view network_kernel = "network";
+
+/// From the record of a whole network.
+StoredCase stored_network(const Record& network);
+
 /// Moves the `measured_*` and `seen_*` columns out of `given`, and returns them. `measured_before_us` stays.
 Record take_observations(StoredCase& row);
 

@@ -166,6 +166,9 @@ Column read_heading(std::string_view typed) {
     if (!has(reserved, *known)) column.resembles = resembled_options(heading);
   } else if (column.name == "label") {
     column.kind = Column::Kind::label;
+  } else if (column.name == "count") {  // of a network's kernels
+    column.kind = Column::Kind::label;
+    column.name = column.heading;
   } else if (column.name.starts_with("measured_") || column.name.starts_with("seen_")) {
     column.kind = Column::Kind::observed;
     column.type = OptionType::number;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "model/embedded.hpp"
+#include "report/network_text.hpp"
 #include "report/plot/captions.hpp"
 #include "report/plot/pictures.hpp"
 #include "report/plot/svg.hpp"
@@ -47,6 +48,37 @@ std::string case_table(const PictureSource& source) {
   return html + "</section>\n";
 }
 
+std::string record_table(std::string_view id, std::string_view heading, const std::vector<std::string>& columns,
+                         std::span<const Record> records, Record (*shown)(Record)) {
+  std::string html =
+      fmt::format("<section id=\"{}\" class=\"table\">\n<h2>{}</h2>\n<table>\n<tr>", id, escaped(heading));
+  for (const std::string& column : columns) html += fmt::format("<th>{}</th>", column);
+  html += "</tr>\n";
+  for (const Record& record : records.first(std::min(records.size(), most_rows))) {
+    const Record row = shown(record);
+    html += "<tr>";
+    for (const std::string& column : columns)
+      html += fmt::format("<td>{}</td>", escaped(clipped(readable(row[column]), 1, 200)));
+    html += "</tr>\n";
+  }
+  html += "</table>\n";
+  if (records.size() > most_rows)
+    html += fmt::format("<p>The first {}; <code>--format csv</code> prints them all.</p>\n", most_rows);
+  return html + "</section>\n";
+}
+
+void add_network_tables(const PictureSource& source, std::string& links, std::string& sections) {
+  const NetworkCaptions captions(source.networks);
+  links += "<a href=\"#results\">results</a> ";
+  sections += record_table("results", "Results", comparison_columns(source.networks, captions), source.networks,
+                           comparison_row);
+  if (source.network_kernels.empty()) return;
+  const std::string first = captions.difference(source.networks.front());
+  links += "<a href=\"#kernels\">kernels</a> ";
+  sections += record_table("kernels", first.empty() ? "Kernels" : "Kernels of " + first,
+                           kernel_table_columns(source.network_kernels), source.network_kernels, kernel_table_row);
+}
+
 }  // namespace
 
 Drawing draw_page(const PictureSource& source, std::string_view command_line) {
@@ -59,6 +91,7 @@ Drawing draw_page(const PictureSource& source, std::string_view command_line) {
     sections += fmt::format("<section id=\"{}\">\n{}</section>\n", picture.name, *drawing);
   }
   if (sections.empty()) return std::nullopt;
+  if (!source.networks.empty()) add_network_tables(source, links, sections);
   if (!source.cases.empty()) {
     links += "<a href=\"#cases\">cases</a>";
     sections += case_table(source);

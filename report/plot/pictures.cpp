@@ -20,6 +20,7 @@ std::span<const Picture> pictures() {
       Picture{"breakdown", "a predicted case", draw_breakdown},
       Picture{"waves", "a predicted case that runs in tiles", draw_waves},
       Picture{"history", "stored runs with measurements, which validate and query read", draw_history},
+      Picture{"networks", "whole networks, which network predicts and query reads", draw_networks},
   };
   return table;
 }

@@ -20,6 +20,7 @@ Drawing draw_roofline(const PictureSource& source);
 Drawing draw_breakdown(const PictureSource& source);
 Drawing draw_waves(const PictureSource& source);
 Drawing draw_history(const PictureSource& source);
+Drawing draw_networks(const PictureSource& source);
 
 struct Picture {
   std::string_view name;

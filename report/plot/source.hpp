@@ -28,6 +28,9 @@ struct PictureSource {
   std::map<std::string, FamilyErrors> families;  ///< by `family`
   /// Oldest first: `run`, `started_at`, `tag`, `tool_version`, `hw`, `family`, `cases`, `mean_pct` and `bias_pct`.
   std::vector<Record> history;
+  std::vector<Record> networks;  ///< the first few thousand of `all_networks`, each with a `time_us`
+  Count all_networks = 0;
+  std::vector<Record> network_kernels;  ///< of the first
 };
 
 /// Reduces a stream of results of any length to a PictureSource, in bounded memory.

@@ -214,6 +214,17 @@ TEST_CASE("no text overlaps another or leaves the picture, however crowded or ex
   for (Count run = 1; run <= 120; ++run) {
     source.history.push_back(result(1, {{"run", run}, {"tag", "a long tag"}, {"family", "f"}, {"mean_pct", 5.0}}));
   }
+  for (Count batch = 1; batch <= 40; ++batch) {
+    const double time_us = 1e4 * std::pow(10, spread * batch);
+    source.networks.push_back(result(1, {{"model", std::string(200, 'W') + std::to_string(batch % 4)},
+                                         {"batch", batch},
+                                         {"time_us", time_us},
+                                         {"matmul_us", time_us},
+                                         {"tokens_per_s", 1e6 * batch / time_us},
+                                         {"weight_bytes", 4e9 * batch},
+                                         {"memory_bytes", 4e9 * batch},
+                                         {"capacity_bytes", 8e10}}));
+  }
   for (const Picture& picture : pictures()) {
     const auto texts = texts_in(picture.draw(source).value_or(""));
     std::string faults;

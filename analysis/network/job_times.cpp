@@ -1,0 +1,178 @@
+#include "analysis/network/job_times.hpp"
+
+#include <fmt/core.h>
+
+#include <cstdint>
+
+#include "analysis/evaluate.hpp"
+#include "analysis/predict.hpp"
+#include "model/collective/collective.hpp"
+#include "model/errors.hpp"
+#include "model/implementations.hpp"
+#include "model/options/options.hpp"
+
+namespace tilecast {
+namespace {
+
+using Key = std::vector<double>;
+
+template <typename... Values>
+void append(Key& key, Values... values) {
+  (key.push_back(static_cast<double>(values)), ...);
+}
+
+void add_to(Key& key, const Problem& p) {
+  append(key, p.kernel, p.dtype, p.out_dtype.value_or(p.dtype), p.kv_dtype.value_or(p.dtype),
+         p.weight_dtype.value_or(p.dtype), p.batch, p.m, p.n, p.k, p.layout, p.heads, p.kv_heads, p.seq_q, p.seq_kv,
+         p.head_dim, p.value_dim.value_or(0), p.latent.value_or(false), p.causal, p.window, p.in_channels,
+         p.out_channels, p.height, p.width, p.filter, p.stride, p.pad.value_or(-1), p.experts, p.top_k, p.tokens,
+         p.rows, p.cols, p.elements, p.gpus, p.nodes.value_or(0), p.bytes);
+  for (const Op op : p.chain) append(key, op);
+}
+
+void add_to(Key& key, const Case* request) { append(key, reinterpret_cast<std::uintptr_t>(request)); }
+
+void add_to(Key& key, const Stream& stream) {
+  append(key, stream.elements, stream.each.fma_ops, stream.each.special_ops, stream.code, stream.warps,
+         stream.follows_writes, stream.inputs.size());
+  for (const auto* arrays : {&stream.inputs, &stream.outputs}) {
+    for (const StreamArray& array : *arrays)
+      append(key, array.type, array.elements, array.from_last_launch, array.stride);
+  }
+}
+
+void add_to(Key& key, const ConvGradient& gradient) {
+  append(key, gradient.of_filters);
+  add_to(key, gradient.conv);
+}
+
+void add_to(Key& key, const LoopedStream& looped) {
+  append(key, looped.blocks, looped.round_elements);
+  add_to(key, looped.stream);
+}
+
+void add_to(Key& key, const DroppingAttention& dropping) { add_to(key, dropping.attention); }
+void add_to(Key& key, const Send& send) { append(key, send.bytes, send.across_nodes); }
+
+std::string sizes_of(const Problem& p) {
+  if (is_collective(p.kernel)) return fmt::format("gpus={} bytes={}", p.gpus, p.bytes);
+  if (is_attention(p.kernel))
+    return fmt::format("{}x{}/{} heads of {}, {}x{}", p.batch, p.heads, p.kv_heads, p.head_dim, p.seq_q, p.seq_kv);
+  switch (p.kernel) {
+    case Kernel::gemm:
+      return fmt::format("{}m={} n={} k={}", p.batch > 1 ? fmt::format("batch={} ", p.batch) : "", p.m, p.n, p.k);
+    case Kernel::grouped_gemm:
+      return fmt::format("experts={} m={} n={} k={}", p.experts, p.tokens * p.top_k, p.n, p.k);
+    case Kernel::conv2d:
+      return fmt::format("{}x{}x{}x{} to {}, {}x{}/{}", p.batch, p.height, p.width, p.in_channels, p.out_channels,
+                         p.filter, p.filter, p.stride);
+    case Kernel::elementwise:
+      return fmt::format("elements={}", p.elements);
+    default:
+      return fmt::format("rows={} cols={}", p.rows, p.cols);
+  }
+}
+
+/// As PyTorch does, takes the next implementation if the usual one cannot run it. The table of kernels names the one
+/// taken.
+Case runnable_attention(const Problem& problem, const Hardware& hardware) {
+  const auto runs = [&](const Case& request) {
+    return std::holds_alternative<Plan>(lower_without_advice(request, hardware));
+  };
+  if (runs({problem})) return {problem};
+  for (const std::string_view impl : implementation_names(problem.kernel)) {
+    if (Case other{problem, std::string(impl)}; runs(other)) return other;
+  }
+  return {problem};
+}
+
+}  // namespace
+
+const Outcome& JobTimes::operator[](const Job& job) {
+  Key key{static_cast<double>(job.index())};
+  key.reserve(48);
+  std::visit([&](const auto& each) { add_to(key, each); }, job);
+  if (const auto found = known_.find(key); found != known_.end()) return found->second;
+  Outcome outcome = std::visit([&](const auto& each) { return outcome_of(each); }, job);
+  return known_.emplace(std::move(key), std::move(outcome)).first->second;
+}
+
+// Weights, and what attention reads, are too large or too old to be in L2. A norm reads what was just written.
+Outcome JobTimes::outcome_of(const Problem& problem) const {
+  for (const Count size : {problem.m, problem.n, problem.k, problem.tokens, problem.rows}) {
+    if (size > max_dimension)
+      throw InputError(
+          fmt::format("a kernel has a dimension of {}, which passes the limit of {}", size, max_dimension));
+  }
+  const Kernel kernel = problem.kernel;
+  Case request = is_attention(kernel) ? runnable_attention(problem, hardware_) : Case{problem};
+  request.conditions = conditions_;
+  request.engine = engine_;
+  if (kernel == Kernel::softmax || kernel == Kernel::layernorm || kernel == Kernel::rmsnorm)
+    request.conditions.cache = Cache::warm;
+  return predict(request, hardware_);
+}
+
+Outcome JobTimes::outcome_of(const Case* request) const {
+  Case loaded = *request;
+  if (conditions_.load == Load::sustained) loaded.conditions.load = Load::sustained;
+  return predict(loaded, hardware_);
+}
+
+Outcome JobTimes::evaluated(Lowered lowered, std::string_view impl) const {
+  if (auto* refusal = std::get_if<Refusal>(&lowered)) return std::move(*refusal);
+  Prediction prediction = evaluate(std::get<Plan>(lowered), hardware_, conditions_, engine_);
+  prediction.impl = impl;
+  return prediction;
+}
+
+Outcome JobTimes::outcome_of(const Stream& stream) const {
+  return evaluated(stream_plan(stream, {{}, {}, hardware_, FittedConstants::shipped()}), "torch");
+}
+
+Outcome JobTimes::outcome_of(const LoopedStream& looped) const {
+  return evaluated(looped_plan(looped, {{}, {}, hardware_, FittedConstants::shipped()}), "torch");
+}
+
+Outcome JobTimes::outcome_of(const ConvGradient& gradient) const {
+  return evaluated(lower_conv_gradient(gradient, hardware_), "cudnn");
+}
+
+Outcome JobTimes::outcome_of(const DroppingAttention& dropping) const {
+  const Case request = runnable_attention(dropping.attention, hardware_);
+  Lowered lowered = lower(request, hardware_);
+  if (Plan* plan = std::get_if<Plan>(&lowered)) add_attention_dropout(*plan);
+  return evaluated(std::move(lowered), implementation_name(request, hardware_));
+}
+
+Outcome JobTimes::outcome_of(const Send& send) const {
+  const std::optional<double> time_us = send_us(send.bytes, send.across_nodes, hardware_);
+  if (!time_us) {
+    return unsupported(
+        fmt::format("the {} has no link to {}", hardware_.product, send.across_nodes ? "another node" : "another GPU"));
+  }
+  return Prediction{
+      .impl = "nccl", .time_us = *time_us, .time_low_us = *time_us, .time_high_us = *time_us, .bound = "link"};
+}
+
+const Problem* problem_of(const Job& job) {
+  if (const auto* request = std::get_if<const Case*>(&job)) return &(*request)->problem;
+  if (const auto* gradient = std::get_if<ConvGradient>(&job)) return &gradient->conv;
+  if (const auto* dropping = std::get_if<DroppingAttention>(&job)) return &dropping->attention;
+  return std::get_if<Problem>(&job);
+}
+
+std::string_view kernel_of(const Job& job) {
+  if (const auto* gradient = std::get_if<ConvGradient>(&job))
+    return gradient->of_filters ? "conv2d_wgrad" : "conv2d_dgrad";
+  if (const Problem* problem = problem_of(job)) return name(problem->kernel);
+  return std::holds_alternative<Send>(job) ? "send" : "stream";
+}
+
+std::string shape_of(const Job& job) {
+  if (const Problem* problem = problem_of(job)) return sizes_of(*problem);
+  const auto* send = std::get_if<Send>(&job);
+  return send == nullptr ? std::string() : fmt::format("bytes={:.0f}", send->bytes);
+}
+
+}  // namespace tilecast

@@ -1,0 +1,163 @@
+#include "analysis/network/network.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "analysis/case_source.hpp"
+#include "analysis/network/kernel_table.hpp"
+#include "analysis/network/records.hpp"
+#include "analysis/parallel.hpp"
+#include "model/errors.hpp"
+#include "model/spec/mig.hpp"
+
+namespace tilecast {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string text_of(const std::vector<Cell>& cells, std::string_view name) {
+  const auto found = std::ranges::find(cells, name, &Cell::name);
+  return found == cells.end() ? std::string() : found->text;
+}
+
+std::vector<const Axis*> addresses(const std::vector<Axis>& axes) {
+  std::vector<const Axis*> all(axes.size());
+  std::ranges::transform(axes, all.begin(), [](const Axis& axis) { return &axis; });
+  return all;
+}
+
+/// Of a list of words; one empty word if the option was not given.
+std::vector<std::string> words_of(const std::vector<Axis>& axes, std::string_view name) {
+  const auto found = std::ranges::find(axes, name, &Axis::name);
+  return found == axes.end() ? std::vector<std::string>{""} : found->extremes();
+}
+
+/// A downloaded `config.json` goes by its folder's name.
+std::string model_name(const std::string& path) {
+  if (path == "-") return "stdin";
+  std::error_code ignored;
+  fs::path file = fs::absolute(path, ignored).lexically_normal();
+  if (!file.has_filename() || file.filename() == "config.json") file = file.parent_path();
+  return (fs::is_directory(file, ignored) ? file.filename() : file.stem()).string();
+}
+
+std::vector<std::string> warnings_of(const NetworkContext& context, const Sizing& sizing) {
+  std::vector<std::string> warnings;
+  const NetworkStep& step = sizing.step;
+  const auto* model = std::get_if<Transformer>(&context.model);
+  if (model != nullptr && step.seq > model->positions.value_or(step.seq))
+    warnings.push_back(fmt::format("--seq {} is more than the model's {} positions", step.seq, *model->positions));
+  if (!context.question.search && step.batch < sizing.split.dp) {
+    warnings.push_back(fmt::format("--batch {} counts over all GPUs, so it leaves {} of the {} replicas idle",
+                                   step.batch, sizing.split.dp - step.batch, sizing.split.dp));
+  }
+  if (const auto* time = std::get_if<StepTime>(&sizing.time))
+    warnings.insert(warnings.end(), time->warnings.begin(), time->warnings.end());
+  return warnings;
+}
+
+/// The cells as they were typed, since they make no question.
+NetworkAnswer malformed(const std::vector<Cell>& cells, const std::string& model, const std::string& error) {
+  NetworkAnswer answer;
+  for (const std::string& column : network_columns()) {
+    const std::string text = text_of(cells, column);
+    answer.record.set(column, text.empty() ? Value() : Value(text));
+  }
+  answer.record.set("model", model);
+  answer.record.set("error", error);
+  return answer;
+}
+
+}  // namespace
+
+NetworkStudy::NetworkStudy(const NetworkQuery& query) {
+  for (const auto& [name, text] : query.options) {
+    const NetworkOption& option = network_option(name);
+    const bool names_files = name == "config" || name == "cases";
+    if (names_files || name == "preset") {
+      if (!source_option_.empty())
+        throw InputError(fmt::format("--{} and --{} both name the network; keep one", source_option_, name));
+      source_option_ = name;
+    }
+    if (std::error_code ignored; names_files && fs::exists(text, ignored)) {
+      files_.push_back({name, text});
+    } else {
+      axes_.emplace_back(name, text, option.type);
+    }
+  }
+  if (source_option_.empty()) throw InputError("name a network with --config FILE, --preset NAME or --cases FILE");
+  if (text_of(query.options, "hw").empty()) axes_.emplace_back("hw", default_hardware, OptionType::word);
+  size_ = sweep_size(addresses(axes_));
+  for (const std::string& text : files_.empty() ? words_of(axes_, source_option_) : std::vector{files_.front().text})
+    load_source(source_option_, text);
+  load_specs(query);
+}
+
+void NetworkStudy::load_source(const std::string& option, const std::string& text) {
+  if (sources_.contains(text)) return;
+  if (option == "preset") {
+    sources_[text] = {std::string(preset_name(text)), preset(text)};
+  } else if (option == "cases") {
+    sources_[text] = {model_name(text), KernelTable(), read_kernel_rows(text, warnings_)};
+  } else {
+    Transformer model = load_config(text);
+    if (model.unknown_quantisation)
+      warnings_.push_back(text + ": its quantization_config is not understood; give the type with --weight-dtype");
+    sources_[text] = {model_name(text), std::move(model)};
+  }
+}
+
+void NetworkStudy::load_specs(const NetworkQuery& query) {
+  for (const std::string& hardware : words_of(axes_, "hw")) {
+    for (const std::string& profile : words_of(axes_, "mig")) {
+      Spec spec = load_spec(profile.empty() ? hardware : slice_name(hardware, profile));
+      try {
+        if (!query.settings.empty()) spec = with_settings(spec, query.settings);
+      } catch (const InputError& error) {
+        throw InputError(std::string("--set: ") + error.what());
+      }
+      warnings_.insert(warnings_.end(), spec.warnings.begin(), spec.warnings.end());
+      specs_[{hardware, profile}] = std::make_shared<const Spec>(std::move(spec));
+    }
+  }
+}
+
+std::vector<NetworkAnswer> NetworkStudy::answers_at(const std::vector<Cell>& cells) const {
+  const Source& source = sources_.at(text_of(cells, source_option_));
+  const auto& spec = specs_.at({text_of(cells, "hw"), text_of(cells, "mig")});
+  std::vector<NetworkAnswer> answers;
+  try {
+    const NetworkQuestion question = make_question(cells, source.model, spec->hardware);
+    const NetworkModel model =
+        source_option_ == "cases" ? make_kernel_table(source.rows, cells, spec->hardware) : source.model;
+    const NetworkContext context{source.name, model, question, spec->hardware};
+    for (const Sizing& sizing : size_network(model, question, spec->hardware)) {
+      NetworkAnswer answer{.record = network_record(context, sizing, std::ssize(answers) + 1),
+                           .warnings = warnings_of(context, sizing),
+                           .spec = spec};
+      if (const auto* time = std::get_if<StepTime>(&sizing.time)) answer.kernels = kernel_records(answer.record, *time);
+      if (const auto* refusal = std::get_if<Refusal>(&sizing.time)) answer.refusal = *refusal;
+      answers.push_back(std::move(answer));
+    }
+  } catch (const InputError& error) {
+    if (size_ == 1) throw;
+    return {malformed(cells, source.name, error.what())};
+  }
+  return answers;
+}
+
+void NetworkStudy::run(const std::function<void(const NetworkAnswer&)>& deliver) const {
+  const std::vector<const Axis*> axes = addresses(axes_);
+  Count point = 0;
+  map_in_order(
+      usable_cores(), [&] { return point < size_ ? std::optional(sweep_point(axes, point++)) : std::nullopt; },
+      [&](std::vector<Cell>& cells) {
+        cells.insert(cells.end(), files_.begin(), files_.end());
+        return answers_at(cells);
+      },
+      [&](const std::vector<NetworkAnswer>& answers) { std::ranges::for_each(answers, deliver); });
+}
+
+}  // namespace tilecast

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "analysis/network/sizing.hpp"
+#include "model/record.hpp"
+
+namespace tilecast {
+
+/// What the answers to one question have in common.
+struct NetworkContext {
+  std::string_view model_name;
+  const NetworkModel& model;
+  const NetworkQuestion& question;
+  const Hardware& hardware;
+};
+
+/// `rank` is the place in a search, from 1.
+Record network_record(const NetworkContext& context, const Sizing& sizing, Count rank);
+
+/// Each begins with the fields of `network` that say what was asked.
+std::vector<Record> kernel_records(const Record& network, const StepTime& time);
+
+}  // namespace tilecast

@@ -1,0 +1,163 @@
+#include "analysis/network/section_builder.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "model/gemm/storage.hpp"
+
+namespace tilecast {
+namespace {
+
+bool is_narrow(DType type) { return facts(type).bits < 16; }
+
+Job job_of(const LayerKernel& kernel) {
+  return std::visit([](const auto& each) { return Job(each); }, kernel);
+}
+
+}  // namespace
+
+SectionBuilder::SectionBuilder(const Deployment& deployment)
+    : deployment_(deployment),
+      mode_{deployment.step.plain_dtype(), deployment.step.fused, deployment.step.training()} {}
+
+void SectionBuilder::forward(std::string_view label, Job job) { section_.forward.push_back({label, std::move(job)}); }
+
+void SectionBuilder::backward(std::string_view label, Job job) {
+  if (mode_.training) section_.backward.push_back({label, std::move(job)});
+}
+
+void SectionBuilder::add(std::string_view label, const Layer& layer) {
+  for (const LayerKernel& kernel : layer.forward) forward(label, job_of(kernel));
+  section_.working_bytes = std::max(section_.working_bytes, layer.working_bytes);
+  if (!mode_.training) return;
+  for (const LayerKernel& kernel : layer.backward) backward(label, job_of(kernel));
+  section_.kept_bytes += layer.kept_bytes;
+}
+
+Problem SectionBuilder::typed(Problem product, bool plain) const {
+  const NetworkStep& step = deployment_.step;
+  product.dtype = plain ? mode_.type : step.dtype;
+  if (!plain && !mode_.training && step.weight_dtype != step.dtype) product.weight_dtype = step.weight_dtype;
+  return product;
+}
+
+/// A narrow product's operands are cast on their way in. Training casts the weights too, and needs each operand in both
+/// layouts.
+void SectionBuilder::quantise(const Problem& product, Count inputs, Count outputs, Count weights) {
+  if (!is_narrow(product.dtype)) return;
+  const Count layouts = mode_.training ? 2 : 1;
+  const auto cast = [&](Count elements) {
+    return stream_of(elements, {recent(mode_.type, elements)}, std::vector(layouts, stored(product.dtype, elements)),
+                     {3, 0});
+  };
+  forward("quantise", cast(inputs));
+  if (facts(product.dtype).product != mode_.type)
+    forward("quantise", cast_stream(facts(product.dtype).product, mode_.type, outputs));
+  if (mode_.training) forward("quantise", cast(weights));
+  backward("quantise", cast(outputs));
+}
+
+void SectionBuilder::add(const Linear& linear) {
+  Problem product = typed({.m = linear.rows, .n = linear.out, .k = linear.in}, linear.plain);
+  const bool narrow = is_narrow(weight_type(product));  // such kernels take only operands that run along k
+  const auto layout = [&](Layout usual, Layout transposed) {
+    return narrow ? Layout::nt : linear.transposed ? transposed : usual;
+  };
+  Problem forwards = product;
+  forwards.layout = layout(Layout::nt, Layout::nn);
+  if (linear.bias) forwards.chain.push_back(Op::bias);
+  if (linear.gelu) forwards.chain.push_back(Op::gelu);
+  quantise(product, linear.rows * linear.in, linear.rows * linear.out, linear.in * linear.out);
+  forward(linear.label, forwards);
+
+  section_.working_bytes = std::max(section_.working_bytes, mode_.bytes(linear.rows * linear.out));
+  if (!linear.borrowed) linear.plain ? hold(1.0 * linear.in * linear.out) : hold_matrix(1.0 * linear.in * linear.out);
+  if (!linear.borrowed && linear.bias) hold(linear.out);
+  if (!mode_.training) return;
+
+  backward(linear.label, Problem{.dtype = product.dtype,
+                                 .m = linear.rows,
+                                 .n = linear.in,
+                                 .k = linear.out,
+                                 .layout = layout(Layout::nn, Layout::nt)});
+  Problem of_weights{.dtype = product.dtype,
+                     .m = linear.out,
+                     .n = linear.in,
+                     .k = linear.rows,
+                     .layout = layout(Layout::tn, Layout::tn)};
+  if (linear.transposed) std::swap(of_weights.m, of_weights.n);
+  if (narrow) of_weights.k = round_up(of_weights.k, sector_bytes);
+  if (mode_.fused && deployment_.gradient_dtype() != mode_.type) of_weights.out_dtype = deployment_.gradient_dtype();
+  backward(linear.label, of_weights);
+  if (linear.bias) backward("bias", column_sum_stream(mode_.type, linear.rows, linear.out));
+}
+
+void SectionBuilder::add_together(std::string_view label, std::initializer_list<Linear> linears) {
+  Linear all = *linears.begin();
+  all.label = label;
+  all.out = 0;
+  for (const Linear& linear : linears) {
+    all.out += linear.out;
+    if (mode_.fused) continue;
+    if (&linear != linears.begin()) backward("sum gradients", map_stream(mode_.type, linear.rows * linear.in, 2));
+    add(linear);
+  }
+  if (mode_.fused) add(all);
+}
+
+void SectionBuilder::add_grouped(std::string_view label, Problem product) {
+  product = typed(std::move(product), false);
+  const Count rows = product.tokens * product.top_k;
+  const Count weights = product.experts * product.n * product.k;
+  quantise(product, rows * product.k, rows * product.n, weights);
+  forward(label, product);
+  hold_matrix(weights);
+  section_.expert_parameters += weights;
+  if (!mode_.training) return;
+
+  const Count used = std::min(product.experts, rows);
+  const bool narrow = is_narrow(product.dtype);
+  backward(label, Problem{.dtype = product.dtype,
+                          .batch = used,
+                          .m = product.n,
+                          .n = product.k,
+                          .k = round_up(ceil_div(rows, used), narrow ? sector_bytes : 1),
+                          .layout = narrow ? Layout::nt : Layout::tn});
+  std::swap(product.n, product.k);
+  backward(label, product);
+}
+
+void SectionBuilder::enter_split_part(Count elements) {
+  const Count tp = deployment_.split.tp;
+  if (tp > 1) backward("sum over tp", deployment_.collective(Kernel::all_reduce, tp, 1, mode_.bytes(elements)));
+}
+
+void SectionBuilder::leave_split_part(Count elements) {
+  const Count tp = deployment_.split.tp;
+  if (tp > 1) forward("sum over tp", deployment_.collective(Kernel::all_reduce, tp, 1, mode_.bytes(elements)));
+}
+
+void SectionBuilder::hold(double parameters) {
+  section_.parameters += parameters;
+  section_.weight_bytes += element_bytes(mode_.type) * parameters;
+}
+
+void SectionBuilder::hold_matrix(double parameters) {
+  section_.parameters += parameters;
+  section_.weight_bytes += parameters * b_element_bytes(typed({}, mode_.training));
+}
+
+Section SectionBuilder::finish(Bytes alive, Bytes checkpoint_bytes) {
+  std::ranges::reverse(section_.backward);
+  // Fused products add into the gradients themselves.
+  if (!mode_.fused && deployment_.split.micro_batches > 1 && section_.parameters > 0) {
+    const auto all = static_cast<Count>(section_.parameters);
+    const StreamArray sums = stored(deployment_.gradient_dtype(), all);
+    backward("accumulate gradients", stream_of(all, {stored(mode_.type, all), sums}, {sums}));
+  }
+  section_.working_bytes += alive;
+  section_.checkpoint_bytes = mode_.training ? checkpoint_bytes : 0;
+  return std::move(section_);
+}
+
+}  // namespace tilecast

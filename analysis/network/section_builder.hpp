@@ -1,0 +1,66 @@
+#pragma once
+
+#include <initializer_list>
+#include <string_view>
+
+#include "analysis/network/pipeline.hpp"
+#include "model/layers/layers.hpp"
+
+namespace tilecast {
+
+/// A product with a matrix of weights. The sizes are one GPU's.
+struct Linear {
+  std::string_view label;
+  Count rows = 0;
+  Count in = 0;
+  Count out = 0;
+  bool bias = false;
+  bool gelu = false;        ///< in the epilogue
+  bool transposed = false;  ///< its weights are stored as in × out
+  bool plain = false;       ///< never quantised, as routers and the logits are not
+  bool borrowed = false;    ///< its weights are counted elsewhere
+};
+
+/// Gathers a section's kernels in forward order, with those of the backward pass and the memory that both need.
+class SectionBuilder {
+ public:
+  explicit SectionBuilder(const Deployment& deployment);
+
+  const Deployment& deployment() const { return deployment_; }
+  const LayerMode& mode() const { return mode_; }
+
+  void forward(std::string_view label, Job job);
+  void backward(std::string_view label, Job job);  ///< does nothing unless it is training
+  void add(std::string_view label, const Layer& layer);
+  void add(const Linear& linear);
+
+  /// Products that read one input. Fused code runs them as one, under the label given.
+  void add_together(std::string_view label, std::initializer_list<Linear> linears);
+
+  /// Products of each row with its expert's matrix, given as a `grouped_gemm` without its types.
+  void add_grouped(std::string_view label, Problem product);
+
+  /// Tensor parallelism: each GPU's gradient of a whole input is summed on the way back, and each GPU's share of an
+  /// output on the way forward.
+  void enter_split_part(Count elements);
+  void leave_split_part(Count elements);
+
+  /// Parameters that are not quantised.
+  void hold(double parameters);
+  /// Those of a matrix, which may be.
+  void hold_matrix(double parameters);
+  void cache(Bytes bytes_per_sequence) { section_.cache_bytes += bytes_per_sequence; }
+
+  /// `alive` bytes are held throughout, beside what each kernel works on.
+  Section finish(Bytes alive, Bytes checkpoint_bytes = 0);
+
+ private:
+  Problem typed(Problem product, bool plain) const;
+  void quantise(const Problem& product, Count inputs, Count outputs, Count weights);
+
+  const Deployment& deployment_;
+  LayerMode mode_;
+  Section section_;
+};
+
+}  // namespace tilecast

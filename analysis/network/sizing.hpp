@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+#include <variant>
+#include <vector>
+
+#include "analysis/network/footprint.hpp"
+#include "analysis/network/question.hpp"
+#include "analysis/network/step_time.hpp"
+
+namespace tilecast {
+
+/// All that is known of a model under one split.
+struct Sizing {
+  NetworkStep step;
+  Split split;
+  std::variant<StepTime, Refusal> time;
+  double sustained_us = 0;
+  double flops = 0;  ///< of the whole step, with nothing that is repeated on several GPUs counted twice
+  double parameters = 0;
+  Footprint held;
+  bool fits = false;
+  Count largest_batch = 0;
+  std::optional<Split> fitting_split;  ///< over the fewest GPUs, if this one does not fit and another does
+};
+
+/// One answer, or for a search those that fit from the fastest down. If none fits, the one that comes nearest. Throws
+/// an InputError for a split that the model does not allow.
+std::vector<Sizing> size_network(const NetworkModel& model, const NetworkQuestion& question, const Hardware& hardware);
+
+}  // namespace tilecast

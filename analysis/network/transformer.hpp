@@ -1,0 +1,91 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/dtype.hpp"
+#include "model/units.hpp"
+
+namespace tilecast {
+
+/// Whose layers a transformer has.
+enum class Lineage {
+  llama,  ///< RMSNorm before each half, rotary embedding, and a gated MLP
+  gpt2,   ///< layer norm before each half, learned positions, and biases everywhere
+  bert,   ///< the same, with layer norm after each half
+};
+
+/// What follows the last layer.
+enum class Head {
+  next_token,    ///< logits, for the last token alone unless it is training
+  masked_token,  ///< one more projection, then logits for every token
+  pooler,        ///< a projection of the first token
+};
+
+/// Keys and values are expanded from one short vector for each token, and only that is cached.
+struct LatentAttention {
+  std::optional<Count> query_rank;  ///< none if queries are projected directly
+  Count kv_rank = 0;
+  Count rotary_dim = 0;  ///< the part of a head's size that is rotated, and that all heads' keys share
+  Count value_dim = 0;
+};
+
+struct Experts {
+  Count count = 0;
+  Count top_k = 0;
+  Count width = 0;
+  Count shared_width = 0;     ///< of the MLP that every token passes as well; 0 if there is none
+  bool gated_shared = false;  ///< each token weighs that MLP's output
+  bool grouped = false;       ///< the router picks groups of experts first
+};
+
+struct LayerKind {
+  bool sparse = false;  ///< experts take the place of the MLP
+  bool windowed = false;
+
+  bool operator==(const LayerKind&) const = default;
+};
+
+/// The facts of a model that decide its time and memory.
+struct Transformer {
+  std::string model_type;
+  Lineage lineage = Lineage::llama;
+  Head head = Head::next_token;
+  bool causal = true;
+  std::vector<LayerKind> layers;
+
+  Count hidden = 0;
+  Count heads = 0;
+  Count kv_heads = 0;
+  Count head_dim = 0;
+  Count mlp_width = 0;
+  Count vocabulary = 0;
+  std::optional<Count> positions;  ///< the longest sequence that it was made for
+  Count token_types = 0;
+  Count window = 0;
+
+  bool tied = false;  ///< the logits use the embedding's matrix
+  bool qkv_bias = false;
+  bool output_bias = false;
+  bool mlp_bias = false;
+  bool head_norms = false;    ///< each head's query and key are normalised
+  bool spelled_gelu = false;  ///< eager code computes the activation from its formula, step by step
+  bool dropout = false;
+  bool attention_dropout = false;
+
+  std::optional<LatentAttention> latent;
+  std::optional<Experts> experts;
+  std::optional<DType> quantised;  ///< the type of the checkpoint's matrices
+  bool quantised_activations = false;
+  bool unknown_quantisation = false;  ///< the config names a method whose type is not known
+};
+
+/// Reads the text of a Hugging Face `config.json`. Throws an InputError that names the field.
+Transformer parse_config(std::string_view text);
+
+/// The same for a file, or for the folder that holds it. An InputError names the file too.
+Transformer load_config(const std::string& path);
+
+}  // namespace tilecast

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <optional>
+
+#include "model/dtype.hpp"
+#include "model/units.hpp"
+
+namespace tilecast {
+
+enum class NetworkPhase {
+  prefill,  ///< a forward pass over whole sequences, or images
+  decode,   ///< one new token for each sequence
+  train,    ///< forward, backward, and the optimiser's step
+};
+
+/// What a network does in one step.
+struct NetworkStep {
+  NetworkPhase phase = NetworkPhase::prefill;
+  Count batch = 1;                   ///< over all GPUs
+  Count seq = 1;                     ///< in decoding, the tokens that are cached
+  DType dtype = DType::bf16;         ///< in which the layers' matrices multiply
+  DType weight_dtype = DType::bf16;  ///< in which they are stored
+  DType kv_dtype = DType::bf16;
+  bool fused = true;
+
+  bool training() const { return phase == NetworkPhase::train; }
+  bool decoding() const { return phase == NetworkPhase::decode; }
+
+  /// The tokens that each sequence passes through the layers.
+  Count queries() const { return decoding() ? 1 : seq; }
+
+  /// Of all but the layers' matrices. Types of under 16 bits are for those alone.
+  DType plain_dtype() const { return facts(dtype).bits < 16 ? DType::bf16 : dtype; }
+};
+
+/// How a step is shared out. GPUs are numbered with `tp` varying fastest, then `dp`, then `pp`, and fill node after
+/// node.
+struct Split {
+  Count tp = 1;
+  Count pp = 1;
+  Count dp = 1;
+  Count ep = 1;  ///< among the `tp` × `dp` GPUs of a stage
+  Count micro_batches = 1;
+  bool recompute = false;
+  bool shard_optimizer = false;
+
+  Count gpus() const { return tp * pp * dp; }
+};
+
+/// What a user has said of a split.
+struct PinnedSplit {
+  std::optional<Count> gpus;
+  std::optional<Count> tp;
+  std::optional<Count> pp;
+  std::optional<Count> dp;
+  std::optional<Count> ep;
+  std::optional<Count> micro_batches;
+  std::optional<bool> recompute;
+  std::optional<bool> shard_optimizer;
+};
+
+}  // namespace tilecast

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "analysis/network/network.hpp"
+#include "model/input/text.hpp"
+#include "tests/support/scratch.hpp"
+
+namespace tilecast {
+
+/// Options are written `name=value name=value`. A config's text goes into a file.
+inline std::vector<NetworkAnswer> network_answers(const std::string& options, const std::string& config = "") {
+  const Scratch folder;
+  NetworkQuery query;
+  if (!config.empty()) query.options.push_back({"config", folder.write("model.json", config)});
+  for (const std::string_view option : split(options, ' ')) {
+    if (option.empty()) continue;
+    const std::size_t equals = option.find('=');
+    query.options.push_back({std::string(option.substr(0, equals)), std::string(option.substr(equals + 1))});
+  }
+  std::vector<NetworkAnswer> answers;
+  NetworkStudy(query).run([&](const NetworkAnswer& answer) { answers.push_back(answer); });
+  return answers;
+}
+
+/// Throws if the field holds no number.
+inline double figure(const Record& record, std::string_view field) {
+  const auto* count = std::get_if<Count>(&record[field]);
+  return count != nullptr ? static_cast<double>(*count) : std::get<double>(record[field]);
+}
+
+/// One network, by the closed form.
+struct Sized {
+  NetworkAnswer answer;
+
+  explicit Sized(const std::string& options, const std::string& config = "")
+      : answer(network_answers(options + " engine=model", config).at(0)) {}
+
+  double operator[](std::string_view field) const { return figure(answer.record, field); }
+
+  /// The first row of the kernels with that label.
+  const Record& row(const std::string& label) const {
+    for (const Record& kernel : answer.kernels) {
+      if (kernel["label"] == Value(label)) return kernel;
+    }
+    throw std::runtime_error("no kernel is labelled " + label);
+  }
+};
+
+}  // namespace tilecast
