@@ -142,6 +142,13 @@ Record case_fields(const StoredCase& row) {
   std::vector<Field> fields{{"kernel", row.kernel}, {"impl", row.impl}};
   fields.insert(fields.end(), row.problem.fields().begin(), row.problem.fields().end());
   fields.insert(fields.end(), row.schedule.fields().begin(), row.schedule.fields().end());
+  for (const Option& option : options()) {  // the database leaves out what is `none`
+    const auto defaults_to_none = [&](const OptionUse& use) {
+      return use.default_text == "none" && name(use.kernel) == row.kernel;
+    };
+    if (std::ranges::any_of(option.uses, defaults_to_none) && is_blank(row.problem[option.name]))
+      fields.push_back({std::string(option.name), "none"});
+  }
   std::ranges::stable_sort(fields, {}, [](const Field& field) { return option_rank(field.name); });
   Record record;
   for (Field& field : fields) record.set(field.name, std::move(field.value));

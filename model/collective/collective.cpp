@@ -199,14 +199,4 @@ std::optional<double> send_us(Bytes bytes, bool across_nodes, const Hardware& ha
   return timed({.algorithm = Algorithm::direct}, route, hardware, NcclConstants::shipped()).time_us();
 }
 
-std::string_view name(Algorithm algorithm) {
-  constexpr std::array<std::string_view, 4> names{"ring", "tree", "in_switch", "direct"};
-  return names.at(static_cast<std::size_t>(algorithm));
-}
-
-std::string_view name(Protocol protocol) {
-  constexpr std::array<std::string_view, 3> names{"ll", "ll128", "simple"};
-  return names.at(static_cast<std::size_t>(protocol));
-}
-
 }  // namespace tilecast

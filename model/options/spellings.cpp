@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 
+#include "model/collective/collective.hpp"
 #include "model/errors.hpp"
 #include "model/input/text.hpp"
 #include "model/options/options.hpp"
@@ -50,6 +51,16 @@ std::string as_identifier(std::string_view text) {
 
 std::span<const std::string_view> kernel_names() { return kernels; }
 std::string_view name(Kernel kernel) { return kernels.at(static_cast<std::size_t>(kernel)); }
+
+std::string_view name(Algorithm algorithm) {
+  constexpr std::array<std::string_view, 4> names{"ring", "tree", "in_switch", "direct"};
+  return names.at(static_cast<std::size_t>(algorithm));
+}
+
+std::string_view name(Protocol protocol) {
+  constexpr std::array<std::string_view, 3> names{"ll", "ll128", "simple"};
+  return names.at(static_cast<std::size_t>(protocol));
+}
 
 Kernel parse_kernel(std::string_view text) {
   const std::string word = bare_name(trim(text));
