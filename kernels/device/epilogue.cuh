@@ -13,11 +13,14 @@ __device__ constexpr int place_of(Op op) {
 constexpr int pool_place = place_of(Op::maxpool), pool_window = 4;
 constexpr bool pools = pool_place < chain_length, has_bias = place_of(Op::bias) < chain_length;
 
-/// The bias of a column, which has the results' type. It is zero past the last column, and if the chain has none.
+/// The bias of a column, which has the results' type. A column past the end gets the last one's, since a branch
+/// would make each load wait for the one before.
 template <DType Type>
 DEVICE float bias_of(const void* bias, int column, int columns) {
-  if (!has_bias || column >= columns) return 0;
-  if constexpr (bytes_of(Type) == 2) {
+  column = min(column, columns - 1);
+  if constexpr (!has_bias) {
+    return 0;
+  } else if constexpr (bytes_of(Type) == 2) {
     return widen(Type, __ldg(static_cast<const u16*>(bias) + column));
   } else {
     return __ldg(static_cast<const float*>(bias) + column);

@@ -82,6 +82,16 @@ void add_padding_copies(const Problem& aligned, const Request& request, Plan& pl
                                       aligned.in_channels, aligned.out_channels));
 }
 
+/// The kernels for the FMA units take their channels first, so the images and the results are transposed by copies.
+void add_transposing_copies(const Request& request, Plan& plan) {
+  const Tuning& tuning = request.fitted[plan.family];
+  const Bytes images = image_bytes(request.problem);
+  plan.launches.insert(plan.launches.begin(), copy_launch(images, tuning));
+  plan.launches.push_back(copy_launch(plan.compulsory_write_bytes, tuning));
+  plan.workspace_bytes += images + plan.compulsory_write_bytes;
+  ++plan.main_launch;
+}
+
 class Menu {
  public:
   explicit Menu(const Request& request) : request_(request), fastest_(request.hardware) {}
@@ -97,11 +107,12 @@ class Menu {
       pinned.tile_n = request_.pinned.tile_n.value_or(tile.n);
       GemmKernel kernel = specialised_cublas_kernels({product, pinned, request_.hardware, request_.fitted}).front();
       kernel.family = "cudnn.conv";
-      Plan plan = lower_implicit_gemm(kernel, product, {}, request_);
-      Launch& launch = plan.launches.front();
-      if (launch.persistent && launch.grid.tiles() > usable_sms(launch.cluster_blocks, request_.hardware))
-        launch.startup_us += request_.fitted[kernel.family].memset_us;
-      offer(std::move(plan));
+      offer_persistent(kernel, product);
+      // Reads of the image cost more than those of the filters, so it may pay to share them instead.
+      if (!pinned.cluster && kernel.cluster == Cluster{2, 1} && product.n > kernel.tile_n) {
+        kernel.cluster = {1, 2};
+        offer_persistent(kernel, product);
+      }
       if (request_.pinned.tile_m && request_.pinned.tile_n) break;
     }
   }
@@ -121,6 +132,15 @@ class Menu {
 
  private:
   Schedule unsplit() const { return overlaid({.splits = 1}, request_.pinned); }
+
+  /// Blocks that have more than one tile each draw them from a counter, which has to be cleared.
+  void offer_persistent(const GemmKernel& kernel, const Problem& product) {
+    Plan plan = lower_implicit_gemm(kernel, product, {}, request_);
+    Launch& launch = plan.launches.front();
+    if (launch.persistent && launch.grid.tiles() > usable_sms(launch.cluster_blocks, request_.hardware))
+      launch.startup_us += request_.fitted[kernel.family].memset_us;
+    offer(std::move(plan));
+  }
 
   void offer(Plan plan) {
     if (auto refusal = require_honoured("cudnn", request_.pinned, plan.schedule)) return fastest_.offer(*refusal);
@@ -159,6 +179,7 @@ Lowered lower_cudnn_conv(const Request& request) {
   if (Plan* plan = std::get_if<Plan>(&lowered)) {
     if (aligned.in_channels != conv.in_channels || aligned.out_channels != conv.out_channels)
       add_padding_copies(aligned, request, *plan);
+    if (path == MatrixPath::fma) add_transposing_copies(request, *plan);
     plan->unchecked = plan->unchecked || conv.dtype == fp64 || facts(conv.dtype).bits < 16;
   }
   return lowered;

@@ -13,6 +13,7 @@ namespace tilecast {
 namespace {
 
 constexpr int b_operand = 1;
+constexpr int torch_pool_warps = 32;
 constexpr double pool_ops = 3;           // for each value: lanes choose what to trade, trade it, and compare
 constexpr double pool_address_ops = 24;  // of a pooling launch, to find the window of each access
 
@@ -22,7 +23,7 @@ Work chain_work(const Chain& chain, const Tuning& tuning) {
   double share = 1;
   for (const Op op : chain) {
     work.fma_ops += share * (op == Op::maxpool ? pool_ops : facts(op).fast.fma_ops) * tuning.chain_op_cost;
-    work.special_ops += share * facts(op).fast.special_ops;
+    work.special_ops += share * facts(op).fast.special_ops * std::min(tuning.chain_op_cost, 1.0);
     if (op == Op::maxpool) share /= pool_window;
   }
   return work;
@@ -88,10 +89,19 @@ StreamCode code_after(std::string_view impl) {
   return impl == "cudnn" || impl == "triton" || impl == "cusparselt" ? StreamCode::torch : StreamCode::own;
 }
 
-Stream pooling(DType type, Count elements, Count channels, StreamCode code) {
+Stream pooling(DType type, Count elements, Count channels, StreamCode code, const Request& request) {
   Stream stream = single_operation(Op::maxpool, type, elements, channels, code);
-  const double access = alignment(channels * facts(type).bits, 8 * widest_access_bytes) / facts(type).bits;
-  stream.each.fma_ops += pool_address_ops / (code == StreamCode::own ? access : 1);
+  if (code == StreamCode::own) {
+    const int access_bytes = alignment(ceil_div(channels * facts(type).bits, 8), widest_access_bytes);
+    stream.each.fma_ops += pool_address_ops * element_bytes(type) / access_bytes;
+    return stream;
+  }
+  // PyTorch's kernel takes any window. Its large blocks find each input on its own, and write where each maximum was.
+  const Tuning& tuning = request.fitted["torch.maxpool"];
+  stream.code = StreamCode::torch;
+  stream.warps = std::min(torch_pool_warps, request.hardware.sm.max_threads_per_block / warp_threads);
+  stream.each.fma_ops = pool_window * tuning.gather_ops;
+  stream.outputs.push_back({DType::int32, 2 * stream.elements});
   return stream;
 }
 
@@ -109,7 +119,7 @@ void append_launches(const Chain& apart, const Problem& fused, StreamCode code, 
     Stream stream = single_operation(op, type, rows * columns, columns, code);
     if (op == Op::maxpool) {
       const Count windows = conv_shape(problem).pixels / pool_window;
-      stream = pooling(type, windows * pool_window * columns, columns, code);
+      stream = pooling(type, windows * pool_window * columns, columns, code, request);
       plan.flops = plan.flops / rows * windows * pool_window;
       rows = windows;
     }

@@ -52,7 +52,9 @@ constexpr int implicit_data_registers(const Problem& conv, const GemmTiling& til
 
 constexpr GemmGeometry implicit_geometry(const Problem& conv, const GemmTiling& tiling) {
   GemmGeometry block = gemm_geometry(OwnGemm::mma, pixel_product(conv), tiling);
-  const int addressing = block.copy_bytes == chunk_bytes ? 52 : 68;
+  // Addresses and counters come on top. Narrow copies, and many rows, need more.
+  const bool narrow = block.copy_bytes < 8;
+  const int addressing = (narrow ? 46 : 38) + (gathered_rows(conv.dtype, tiling) > (narrow ? 4 : 2) ? 10 : 0);
   block.register_cap = register_tier(implicit_data_registers(conv, tiling) + addressing, block.threads);
   return block;
 }
@@ -78,7 +80,9 @@ constexpr DirectGeometry direct_geometry(const Problem& conv, const GemmTiling& 
                        .spacing = std::min(conv.stride, conv.filter),
                        .patches_down = ceil_div(shape.height, patch_height),
                        .patches_across = ceil_div(shape.width, patch_width)};
-  block.register_cap = register_tier(tiling.tile_n + 96, block.threads);  // a sum for each channel, and 32 for pixels
+  // A thread has a sum for each filter. The compiler reads the next four channels ahead, where a step has more.
+  const bool lean = tiling.tile_k == 4 && block.copy_bytes >= 4;
+  block.register_cap = register_tier(tiling.tile_n + (lean ? 64 : 96), block.threads);
   block.window_width = (patch_width - 1) * block.spacing + conv.filter;
   block.window_pixels = ((patch_height - 1) * block.spacing + conv.filter) * block.window_width;
   block.patches = conv.batch * block.patches_down * block.patches_across;

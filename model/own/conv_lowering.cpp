@@ -16,6 +16,7 @@ namespace tilecast {
 namespace {
 
 constexpr int expand_registers = 48;
+constexpr int tap_cost = 3;    // of finding a column's weight, relative to testing one row
 constexpr int direct_run = 4;  // channels that a lane reads from shared memory at once
 
 struct Choice {
@@ -36,6 +37,12 @@ Request about(const Problem& problem, const Request& request) {
   return {problem, request.pinned, request.hardware, request.fitted};
 }
 
+/// The share of a kernel's fetches that are the first of their pixel. Narrow loads find the others in L1 or L2.
+double first_read_share(const Problem& conv, double fetched_share) {
+  const Problem product = as_product(conv);
+  return std::min(covered_image_bytes(conv) / (element_bytes(conv.dtype) * fetched_share * product.m * product.k), 1.0);
+}
+
 Plan lower_implicit(const GemmTiling& tiling, const Request& request) {
   const Problem& conv = request.problem;
   const GemmGeometry block = implicit_geometry(conv, tiling);
@@ -46,10 +53,22 @@ Plan lower_implicit(const GemmTiling& tiling, const Request& request) {
   kernel.registers =
       allocate_registers(block.register_cap, implicit_data_registers(conv, tiling), block.threads, request);
   // A thread works out which weight each piece meets, and then tests each of its rows.
-  const double pieces = 1.0 * block.threads * chunk_bytes / block.copy_bytes;
+  const Tuning& tuning = request.fitted[kernel.family];
+  const double pieces = 1.0 * chunk_bytes / block.copy_bytes;
   const Gather gather{.step_ops =
-                          request.fitted[kernel.family].gather_ops * pieces * (3 + gathered_rows(conv.dtype, tiling))};
-  return lower_implicit_gemm(kernel, as_product(conv), gather, request);
+                          tuning.gather_ops * block.threads * pieces * (tap_cost + gathered_rows(conv.dtype, tiling))};
+  const Problem product = as_product(conv);
+  Plan plan = lower_implicit_gemm(kernel, product, gather, request);
+  if (kernel.copy == CopyPath::registers) {
+    // It waits for each piece, and for each round of the filters' values. Past the end of the sum it loads nothing.
+    const double filter_rounds =
+        std::ceil(1.0 * std::min<Count>(tiling.tile_n, product.n) * tiling.tile_k / block.threads / loads_in_a_round);
+    const double trips =
+        tuning.round_trips * (pieces + filter_rounds) + tuning.strided_round_trips * pieces * first_read_share(conv, 1);
+    plan.launches.front().efficiency.round_trips =
+        std::max(trips * product.k / round_up(product.k, tiling.tile_k), 1.0);
+  }
+  return plan;
 }
 
 /// Gathers `matrix` bytes from an array of `source` bytes, `piece_bytes` at a time.
@@ -108,6 +127,9 @@ Plan lower_direct(const GemmTiling& tiling, const Request& request) {
   const double fetched_share = block.window_pixels / (taps * patch_pixels);
   const double slots = taps * (fetched_share * tiling.tile_m + tiling.tile_n);
   const double copies = slots * tiling.tile_k * size / block.copy_bytes;
+  const double first_reads = block.window_pixels * tiling.tile_k * first_read_share(conv, fetched_share) / warp_threads;
+  const double real_channels = 1.0 * conv.in_channels / round_up(conv.in_channels, tiling.tile_k);
+  const double awaited_copies = copies / block.threads + tuning.strided_round_trips * first_reads * real_channels;
   const double values_read = tiling.warps * warp_threads * (2.0 * patch_height + tiling.tile_n / 8.0);  // for a channel
   const GemmKernel kernel{
       .family = "own.direct",
@@ -121,7 +143,7 @@ Plan lower_direct(const GemmTiling& tiling, const Request& request) {
       .store_vector_bytes = conv.out_channels % direct_run == 0 ? widest_access_bytes : size,
       .operand_reads = values_read / warp_threads * direct_run * tuning.operand_read_cost,
       .fill_passes = slots / taps / (tiling.tile_m + tiling.tile_n) * widest_access_bytes / block.copy_bytes,
-      .instructions = block.copy_bytes < register_bytes ? copies / block.threads : 0,
+      .instructions = block.copy_bytes < register_bytes ? awaited_copies : 0,
       .threads = block.threads,
       .shared_bytes = block.shared_bytes,
       .registers = allocate_registers(block.register_cap, tiling.tile_n + 2 * patch_height * direct_run, block.threads,
