@@ -10,24 +10,23 @@ constexpr bool in_runs = type == DType::fp8;
 
 class Consumer {
  public:
-  DEVICE Consumer(const GemmArguments& gemm, const TensorMap& c, int warp)
-      : order_{gemm}, writer_(gemm, c, warp), group_(warp / 4) {}
+  DEVICE Consumer(const GemmArguments& gemm, const PatchCounts& patches, const TensorMap& c, int warp)
+      : gemm_(gemm), order_{patches}, writer_(gemm, c, warp), group_(warp / 4), steps_(ceil_div<u32>(gemm.k, TILE_K)) {}
 
   /// Calls `refill` each time that it has freed a stage.
   DEVICE void run(auto refill) {
-    const int steps = ceil_div<u32>(order_.gemm.k, TILE_K);
     for (; !order_.done(); order_.advance()) {
       // The groups end their runs at different steps, so that each has the tensor cores while the other pauses.
-      int end = in_runs ? min(RUN_STEPS - group_ * (RUN_STEPS / 2), steps) : steps;
+      int end = in_runs ? min(RUN_STEPS - group_ * (RUN_STEPS / 2), steps_) : steps_;
       start_run(0, end, refill);
       while (LATE_STORES && written_ < chunks) write_held_chunk();
       writer_.move_to(order_.tile());
       end_run(refill);
       if constexpr (in_runs) {
         for_each_pair([&](float&, float&, u32& held) { held = 0; });
-        for (; end < steps; end += RUN_STEPS) {
+        for (; end < steps_; end += RUN_STEPS) {
           set_aside();
-          start_run(end, min(end + RUN_STEPS, steps), refill);
+          start_run(end, min(end + RUN_STEPS, steps_), refill);
           end_run(refill);
         }
         take_back();
@@ -121,7 +120,7 @@ class Consumer {
     const int column = order_.tile().column + threadIdx.x % 4 * 2;
 #pragma unroll
     for (int i = 0; i < slab_sums; ++i) {
-      const float bias = bias_of<out_type>(order_.gemm.bias, column + i / 4 * 8 + i % 2, order_.gemm.n);
+      const float bias = bias_of<out_type>(gemm_.bias, column + i / 4 * 8 + i % 2, gemm_.n);
       for (auto& slab : sums_) slab[i] = before_pool(slab[i], bias);
     }
   }
@@ -155,22 +154,25 @@ class Consumer {
   float sums_[slabs][slab_sums];
   u32 held_[slabs * slab_sums / 2];
   SharedPlan shared_;
+  const GemmArguments& gemm_;
   TileOrder order_;
   Writer writer_;
   Ring<STAGES> ring_;
   u32 reading_ = 0;  ///< the stage of the latest step
   int written_ = chunks;
-  int group_;
+  int group_, steps_;
 };
 
 extern "C" __global__ void __launch_bounds__(threads, MIN_BLOCKS)
-    gemm_wgmma(const __grid_constant__ GemmArguments gemm, const __grid_constant__ TensorMap a,
-               const __grid_constant__ TensorMap b, const __grid_constant__ TensorMap c) {
+    gemm_wgmma(const __grid_constant__ GemmArguments gemm, const __grid_constant__ PatchCounts patches,
+               const __grid_constant__ GemmMaps maps) {
   const int warp = uniform_warp();
   if (TMA && warp == 0 && elect_one()) {
-    prefetch_tensor_map(a);
-    prefetch_tensor_map(b);
-    prefetch_tensor_map(c);
+    prefetch_tensor_map(maps.a.whole);
+    prefetch_tensor_map(maps.b.whole);
+    prefetch_tensor_map(maps.a.edge);
+    prefetch_tensor_map(maps.b.edge);
+    prefetch_tensor_map(maps.c);
   }
   if (warp == 1 && elect_one()) {
     const SharedPlan shared;
@@ -181,7 +183,7 @@ extern "C" __global__ void __launch_bounds__(threads, MIN_BLOCKS)
     publish_mbarriers();
   }
   if constexpr (cluster_blocks > 1) cluster_arrive();
-  Loader loader(gemm, a, b);
+  Loader loader(gemm, patches, maps);
   __syncthreads();
   if constexpr (cluster_blocks > 1) cluster_wait();
 
@@ -192,7 +194,7 @@ extern "C" __global__ void __launch_bounds__(threads, MIN_BLOCKS)
     };
 #pragma unroll 1
     for (int stage = 0; stage < STAGES; ++stage) refill();
-    Consumer(gemm, c, warp).run(refill);
+    Consumer(gemm, patches, maps.c, warp).run(refill);
     if (loads) loader.finish();
   } else if (warp < producer_warps) {
     // Two groups' sums fit only in the registers that the producers give up.
@@ -202,6 +204,6 @@ extern "C" __global__ void __launch_bounds__(threads, MIN_BLOCKS)
     loader.finish();
   } else {
     if constexpr (WARPS == 8) grow_registers<232>();
-    Consumer(gemm, c, warp - producer_warps).run([] {});
+    Consumer(gemm, patches, maps.c, warp - producer_warps).run([] {});
   }
 }

@@ -4,9 +4,10 @@
 #pragma once
 
 #include "gemm_arguments.cuh"
+#include "gemm_wgmma_arguments.cuh"
 #include "hopper.cuh"
 
-using tilecast::GemmArguments;
+using namespace tilecast;
 
 constexpr DType type = DType{TYPE}, out_type = DType{OUT_TYPE};
 constexpr int size = bytes_of(type);
@@ -34,24 +35,30 @@ struct Tile {
   int row, column, matrix;
 };
 
-/// A cluster takes every so many-th of the patches of `CLUSTER_M` by `CLUSTER_N` tiles. These run down a band of
-/// `group_m` rows of tiles before they move right; then comes the batch. Without persistence, it has only one.
+/// Returns the quotient, and leaves the remainder. `number` is below 2^31.
+DEVICE u32 divide(u32& number, Divisor by) {
+  u32 quotient = __umulhi(number, by.reciprocal);
+  number -= quotient * by.value;
+  if (number >= by.value) ++quotient, number -= by.value;
+  return quotient;
+}
+
+/// A cluster takes every so many-th of the patches of `CLUSTER_M` by `CLUSTER_N` tiles. Without persistence there are
+/// as many clusters as patches.
 struct TileOrder {
-  const GemmArguments& gemm;
+  const PatchCounts& patches;
   u32 index = blockIdx.x / cluster_blocks;
 
-  DEVICE u32 down() const { return ceil_div<u32>(gemm.m, TILE_M * CLUSTER_M); }
-  DEVICE u32 across() const { return ceil_div<u32>(gemm.n, TILE_N * CLUSTER_N); }
-  DEVICE bool done() const { return index >= down() * across() * gemm.batch; }
+  DEVICE bool done() const { return index >= patches.all; }
   DEVICE void advance() { index += gridDim.x / cluster_blocks; }
 
   DEVICE Tile tile() const {
-    const u32 matrix = index / (down() * across()), place = index % (down() * across());
-    const u32 group = min(ceil_div<u32>(gemm.group_m, CLUSTER_M), down());
-    const u32 band = place / (group * across()), within = place % (group * across());
-    const u32 height = min(down() - band * group, group), rank = blockIdx.x % cluster_blocks;
-    const u32 row = (band * group + within % height) * CLUSTER_M + rank % CLUSTER_M;
-    const u32 column = within / height * CLUSTER_N + rank / CLUSTER_M;
+    u32 down = index;
+    const u32 matrix = divide(down, patches.in_matrix), band = divide(down, patches.in_band);
+    const u32 across = divide(down, band == patches.last_band ? patches.last_band_height : patches.band_height);
+    const u32 rank = blockIdx.x % cluster_blocks;
+    const u32 row = (band * patches.band_height.value + down) * CLUSTER_M + rank % CLUSTER_M;
+    const u32 column = across * CLUSTER_N + rank / CLUSTER_M;
     return {static_cast<int>(row * TILE_M), static_cast<int>(column * TILE_N), static_cast<int>(matrix)};
   }
 };

@@ -1,5 +1,6 @@
 // Our GEMM for Hopper: its variants, tensor maps and grid.
 #include "kernels/cuda/tensor_map.hpp"
+#include "kernels/device/gemm_wgmma_arguments.cuh"
 #include "kernels/ops/chain.hpp"
 #include "kernels/ops/epilogue.hpp"
 #include "kernels/ops/gemm.hpp"
@@ -69,12 +70,33 @@ Program program_of(const Problem& problem, const WgmmaGemmTiling& tiling) {
 }
 
 /// A box is one block's share of a layer of the tile, or of one of the layer's panels.
-TensorMap operand_map(const void* data, const Problem& problem, Count outer, int side, bool in_panels, int sharers) {
+OperandMaps operand_maps(const void* data, const Problem& problem, Count outer, int side, bool in_panels, int sharers) {
   const int layer = wgmma_layer_bytes / whole_bytes(problem.dtype);
   if (in_panels) {
-    return make_tensor_map(data, problem.dtype, {{outer, layer}, {problem.k, layer / sharers}, {problem.batch}});
+    const TensorMap map =
+        make_tensor_map(data, problem.dtype, {{outer, layer}, {problem.k, layer / sharers}, {problem.batch}});
+    return {map, map};
   }
-  return make_tensor_map(data, problem.dtype, {{problem.k, layer}, {outer, side / sharers}, {problem.batch}});
+  const auto with_rows = [&](Count rows) {
+    return make_tensor_map(data, problem.dtype, {{problem.k, layer}, {outer, static_cast<int>(rows)}, {problem.batch}});
+  };
+  const int share = side / sharers;
+  return {with_rows(share), with_rows((outer - 1) % share + 1)};
+}
+
+PatchCounts patch_counts(const Problem& problem, const WgmmaGemmTiling& tiling) {
+  const Count down = ceil_div(ceil_div(problem.m, tiling.tile_m), tiling.cluster.m);
+  const Count across = ceil_div(ceil_div(problem.n, tiling.tile_n), tiling.cluster.n);
+  const Count all = down * across * problem.batch;
+  refuse_if(all * tiling.cluster.blocks() < max_dimension / 2 ? "" : "there are too many tiles: use a larger tile");
+  const Count height = std::min(ceil_div(tiling.group_m, tiling.cluster.m), down);
+  const auto divisor = [](Count value) { return Divisor{static_cast<unsigned>(value)}; };
+  return {.all = static_cast<unsigned>(all),
+          .in_matrix = divisor(down * across),
+          .in_band = divisor(height * across),
+          .band_height = divisor(height),
+          .last_band_height = divisor((down - 1) % height + 1),
+          .last_band = static_cast<unsigned>((down - 1) / height)};
 }
 
 /// All the blocks that fit, or a few fewer where that adds no wave: equal waves share more in L2, and draw less power.
@@ -93,17 +115,18 @@ Call multiply_call(Gpu& gpu, const Problem& problem, const WgmmaGemmTiling& tili
 
   const Cluster cluster = tiling.cluster;
   const DType out = gemm_output(problem);
-  const TensorMap a = operand_map(gemm.a, problem, problem.m, tiling.tile_m, a_transposed(problem.layout), cluster.n);
-  const TensorMap b = operand_map(gemm.b, problem, problem.n, tiling.tile_n, !b_transposed(problem.layout), cluster.m);
-  const TensorMap c = make_tensor_map(
-      gemm.c, out, {{problem.n, block.chunk_bytes / whole_bytes(out)}, {problem.m, wgmma_chunk_rows}, {problem.batch}});
+  const GemmMaps maps{
+      operand_maps(gemm.a, problem, problem.m, tiling.tile_m, a_transposed(problem.layout), cluster.n),
+      operand_maps(gemm.b, problem, problem.n, tiling.tile_n, !b_transposed(problem.layout), cluster.m),
+      make_tensor_map(
+          gemm.c, out,
+          {{problem.n, block.chunk_bytes / whole_bytes(out)}, {problem.m, wgmma_chunk_rows}, {problem.batch}})};
 
-  const Count tiles = round_up(ceil_div(problem.m, tiling.tile_m), cluster.m) *
-                      round_up(ceil_div(problem.n, tiling.tile_n), cluster.n) * problem.batch;
-  refuse_if(tiles < max_dimension ? "" : "there are too many tiles: use a larger tile");
+  const PatchCounts patches = patch_counts(problem, tiling);
+  const Count tiles = Count{patches.all} * cluster.blocks();
   LaunchShape shape{tiles, block.threads, block.shared_bytes, cluster.blocks()};
   if (tiling.persistent) shape.blocks = persistent_blocks(tiles, multiply.resident_blocks(shape), cluster);
-  return [=] { multiply.launch(shape, gemm, a, b, c); };
+  return [=] { multiply.launch(shape, gemm, patches, maps); };
 }
 
 std::vector<Program> programs(const CaseFields& fields) {
@@ -116,7 +139,7 @@ std::vector<Program> programs(const CaseFields& fields) {
 Workload make(Testbed& testbed, const CaseFields& fields) {
   const WgmmaGemmCase read = read_case(fields);
   const FusedCase asked = read_epilogue(fields, read.problem);
-  const GemmData data = make_gemm_data(testbed, asked.whole, {.group_m = read.tiling.group_m});
+  const GemmData data = make_gemm_data(testbed, asked.whole);
   return {with_launches_apart(
               testbed, asked, data.arguments,
               [&](const GemmArguments& gemm) { return multiply_call(testbed.gpu, asked.fused, read.tiling, gemm); }),

@@ -1,0 +1,32 @@
+// Shared by the host and the device.
+#pragma once
+
+#include "tensor_map.cuh"
+
+namespace tilecast {
+
+struct OperandMaps {
+  TensorMap whole;
+  TensorMap edge;  ///< its box has only the rows that whole boxes leave over
+};
+
+struct GemmMaps {
+  OperandMaps a, b;
+  TensorMap c;
+};
+
+/// A division takes a GPU over a hundred cycles, and a product with the reciprocal only a few.
+struct Divisor {
+  unsigned value;
+  unsigned reciprocal = ~0U / value;
+};
+
+/// Counts patches: the tiles that a cluster takes at once. They run down a band before they move right.
+struct PatchCounts {
+  unsigned all;
+  Divisor in_matrix, in_band;
+  Divisor band_height, last_band_height;
+  unsigned last_band;
+};
+
+}  // namespace tilecast
