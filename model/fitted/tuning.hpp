@@ -59,6 +59,12 @@ struct Tuning {
   double split_store_cost = 0;
   double narrow_load_cost = 0;
   double narrow_store_cost = 0;
+  Cycles least_step_cycles = 0;
+  Cycles chunk_cycles = 0;
+  double cluster_startup_us = 0;
+  double multicast_cost = 1;
+  double merge_decay = 0;
+
   double gather_cost = 1;
   double gather_ops = 0;
   double chain_op_cost = 1;

@@ -54,7 +54,7 @@ void shrink_results(double kept, Launch& launch) {
 /// The last role that works in the epilogue turns sums into results. It first waits for the tile's part of the bias.
 void fuse_into_tiles(const Work& of_a_tile, double kept, Bytes bias_bytes, Launch& launch) {
   const auto converts = [](const Action& action) {
-    return action.phase == Phase::epilogue && action.kind == Action::Kind::work;
+    return action.phase == Phase::epilogue && action.kind == Action::Kind::work && !action.holds;
   };
   std::vector<Action>& actions = std::find_if(launch.roles.rbegin(), launch.roles.rend(), [&](const Role& role) {
                                    return std::ranges::any_of(role.actions, converts);

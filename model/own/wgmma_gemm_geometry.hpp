@@ -26,9 +26,12 @@ struct WgmmaGemmGeometry {
   int sums = 0;  ///< in each thread that multiplies
   int stage_bytes = 0;
   int shared_bytes = 0;
-  int register_cap = 0;      ///< for each thread at the launch, before the producers give theirs up
-  int chunk_bytes = 0;       ///< of each of the 16 rows that a warp stores at a time
-  bool late_stores = false;  ///< rounded results wait in registers, and leave during the next tile
+  int register_cap = 0;           ///< for each thread at the launch, before the producers give theirs up
+  int chunk_bytes = 0;            ///< of each of the 16 rows that a warp stores at a time
+  int chunks = 0;                 ///< of a tile, for each warp
+  int data_registers = 0;         ///< the sums, and the 16-bit values held beside them
+  bool trades_registers = false;  ///< two groups' sums fit only in the registers that the producers give up
+  bool late_stores = false;       ///< rounded results wait in registers, and leave during the next tile
 };
 
 inline constexpr Count hopper_shared_bytes = Count{227} * 1024;  ///< of a block, where there is no spec to ask
@@ -54,11 +57,11 @@ constexpr WgmmaGemmGeometry wgmma_gemm_geometry(const Problem& problem, const Wg
   block.shared_bytes = tiling.stages * (block.stage_bytes + barrier_bytes) + tiling.warps * patch_bytes;
   block.late_stores = tiling.persistent && out_bytes == 2 && block.sums <= wgmma_most_held_sums;
 
-  const int held = block.late_stores || problem.dtype == DType::fp8 ? block.sums / 2 : 0;
-  const int addressing = tiling.tma ? 48 : 72;
-  const bool trades_registers = tiling.specialize && tiling.warps == 8;
-  block.register_cap = register_tier(
-      trades_registers ? 168 : std::min(block.sums + held + addressing, own_max_registers), block.threads);
+  block.chunks = block.sums * warp_threads * out_bytes / (wgmma_chunk_rows * block.chunk_bytes);
+  block.data_registers = block.sums + (block.late_stores || problem.dtype == DType::fp8 ? block.sums / 2 : 0);
+  block.trades_registers = tiling.specialize && tiling.warps == 8;
+  const int needed = std::min(block.data_registers + (tiling.tma ? 48 : 72), own_max_registers);
+  block.register_cap = register_tier(block.trades_registers ? 168 : needed, block.threads);
   return block;
 }
 

@@ -4,6 +4,7 @@
 #include "model/own/lowering.hpp"
 #include "model/own/wgmma_gemm.hpp"
 #include "model/own/wgmma_gemm_geometry.hpp"
+#include "model/own/wgmma_gemm_loads.hpp"
 
 namespace tilecast {
 namespace {
@@ -19,9 +20,16 @@ std::string_view family_of(const WgmmaGemmTiling& tiling) {
   return tiling.specialize ? "own.wgmma.threads" : "own.wgmma.threads.unspecialised";
 }
 
+Registers registers_of(const WgmmaGemmTiling& tiling, const WgmmaGemmGeometry& block, const Request& request) {
+  const double cap = block.register_cap;
+  if (block.trades_registers)
+    return allocate_registers(cap, cap * block.data_registers / traded_register_limit, block.threads, request);
+  const double wanted = std::min(block.data_registers + request.fitted[family_of(tiling)].registers_base, cap);
+  return allocate_registers(wanted, block.data_registers, block.threads, request);
+}
+
 GemmKernel kernel_of(const WgmmaGemmTiling& tiling, const WgmmaGemmGeometry& block, const Request& request) {
   const int slabs = tiling.tile_m / wgmma_slab_rows;
-  const double used_share = 1.0 * block.sums / (block.threads > 256 ? traded_register_limit : block.register_cap);
   return {.family = family_of(tiling),
           .tile_m = tiling.tile_m,
           .tile_n = tiling.tile_n,
@@ -36,52 +44,82 @@ GemmKernel kernel_of(const WgmmaGemmTiling& tiling, const WgmmaGemmGeometry& blo
           .operand_reads = 1.0 * slabs * (wgmma_slab_rows + tiling.tile_n),
           .threads = block.threads,
           .shared_bytes = block.shared_bytes,
-          .registers = allocate_registers(block.register_cap, used_share * block.register_cap, block.threads, request)};
+          .registers = registers_of(tiling, block, request)};
 }
 
-/// What the consumers do in a step.
-Work step_work(const WgmmaGemmTiling& tiling, const GemmKernel& kernel, const Request& request) {
+/// What the consumers do in a step, for which `filled` bytes arrive in `lines` lines.
+Work step_work(const WgmmaGemmTiling& tiling, const GemmKernel& kernel, Bytes filled, double lines,
+               const Request& request) {
   const Problem& problem = request.problem;
+  const Hardware& hardware = request.hardware;
   const Tuning& tuning = request.fitted[kernel.family];
   const double outputs = 1.0 * tiling.tile_m * tiling.tile_n;
   const double depth_bytes = tiling.tile_k * element_bytes(problem.dtype);
   const Bytes stage = stage_bytes(tiling.tile_m, tiling.tile_n, tiling.tile_k, problem.dtype);
-  const double instructions = depth_bytes / instruction_depth_bytes * tiling.tile_m / (tiling.warps * wgmma_chunk_rows);
   Work work{.matrix_flops = 2 * outputs * tiling.tile_k,
             .fma_ops = tiling.tma ? 0 : tuning.copy_ops * stage / widest_access_bytes,
             .shared_bytes = kernel.operand_reads * depth_bytes + spill_bytes(kernel.registers, kernel.threads, tuning),
-            .filled_bytes = stage,
-            .wait = tuning.step_cycles + tuning.instruction_cycles * instructions};
-  if (problem.dtype == DType::fp8 && problem.k > wgmma_fp8_run / 2)
-    work.fma_ops += tuning.rescale_ops * outputs * tiling.tile_k / wgmma_fp8_run;
+            .filled_bytes = filled,
+            .wait = tuning.step_cycles};
+
+  // Barriers, instructions and requests are issued while the units work, and show only where they take longer.
+  const double instructions = depth_bytes / instruction_depth_bytes * tiling.tile_m / wgmma_slab_rows;
+  const Cycles issuing =
+      std::max(tuning.least_step_cycles + tuning.instruction_cycles * instructions, tuning.copy_issue_cycles * lines);
+  const Cycles busy = std::max(work.matrix_flops / hardware.tensor.flops_per_clock[problem.dtype],
+                               (work.shared_bytes + tuning.fill_conflicts * filled) / hardware.shared.bytes_per_clock);
+  work.wait += std::max(issuing - busy, 0.0);
+
+  if (problem.dtype == DType::fp8) {
+    // The tensor cores wait while sums are set aside, unless a second group keeps them busy for half of that time.
+    const double runs = std::max(1.0 * problem.k / wgmma_fp8_run, 0.5);
+    const double ops = tuning.rescale_ops * outputs * runs / ceil_div(problem.k, tiling.tile_k);
+    work.wait += 2 * ops / hardware.sm.fp32_flops_per_clock * warpgroup_warps / tiling.warps;
+  }
   return work;
 }
 
 /// The loads, the consumers and the stores. `load` and `store` move a step's operands and a tile's results.
-std::vector<Role> roles_of(const WgmmaGemmTiling& tiling, const GemmKernel& kernel, Action load, Action store,
-                           const Request& request) {
-  const Tuning& tuning = request.fitted[kernel.family];
-  const WgmmaGemmGeometry block = wgmma_gemm_geometry(request.problem, tiling);
+std::vector<Role> roles_of(const WgmmaGemmTiling& tiling, const WgmmaGemmGeometry& block, const Work& step, Action load,
+                           Action store, const Tuning& tuning) {
   const double outputs = 1.0 * tiling.tile_m * tiling.tile_n;
-  const Work step = step_work(tiling, kernel, request);
-  Role consumers{
-      {{.phase = Phase::prologue, .work = {.wait = tuning.tile_cycles}},
-       {.work = step.times(1 - tuning.early_copy_share), .takes = operand_buffer},
-       {.work = step.times(tuning.early_copy_share)},
-       {.phase = Phase::epilogue, .work = {.fma_ops = tuning.epilogue_ops * outputs, .wait = tuning.epilogue_cycles}}},
-      tiling.warps};
+  const double result_ops = tuning.epilogue_ops + (block.late_stores ? 0 : tuning.convert_ops);
+  Role consumers{{{.phase = Phase::prologue, .work = {.wait = tuning.tile_cycles}},
+                  {.work = step.times(1 - tuning.early_copy_share), .takes = operand_buffer},
+                  {.work = step.times(tuning.early_copy_share)},
+                  {.phase = Phase::epilogue, .work = {.fma_ops = result_ops * outputs}}},
+                 tiling.warps};
   load.fills = operand_buffer;
   store.takes = no_buffer;
   // Unless the results can wait in registers, the consumers stay until the last of them are in shared memory.
-  const double chunks =
-      outputs * element_bytes(gemm_output(request.problem)) / (tiling.warps * wgmma_chunk_rows * block.chunk_bytes);
-  if (!block.late_stores && chunks > patches) {
+  if (!block.late_stores && block.chunks > patches) {
+    const double unawaited = 1.0 * patches / block.chunks;
     Action& awaited = consumers.actions.emplace_back(store);
-    for (Bytes& bytes : awaited.bytes) bytes *= 1 - patches / chunks;
-    for (Bytes& bytes : store.bytes) bytes *= patches / chunks;
+    for (Bytes& bytes : awaited.bytes) bytes *= 1 - unawaited;
+    for (Bytes& bytes : store.bytes) bytes *= unawaited;
   }
-  consumers.actions.back().fills = store.takes = result_buffer;
-  return {{{load}}, std::move(consumers), {{store}}};
+  consumers.actions.back().fills = result_buffer;
+  const Cycles staging = tuning.epilogue_cycles + (block.late_stores ? tuning.chunk_cycles * block.chunks : 0);
+  const Action stage{.phase = Phase::epilogue, .work = {.wait = staging}, .takes = result_buffer, .holds = true};
+  store.frees = result_buffer;
+  return {{{load}}, std::move(consumers), {{stage, store}}};
+}
+
+/// Makes a plain GEMM's launch the kernel's own.
+void describe_pipeline(const WgmmaGemmTiling& tiling, const GemmKernel& kernel, const Request& request,
+                       Launch& launch) {
+  const Tuning& tuning = request.fitted[kernel.family];
+  const auto [a, b] = wgmma_gemm_fetches(tiling, launch.grid, tuning, request);
+  launch.operands[0].request_cost = a.request_cost;
+  launch.operands[1].request_cost = b.request_cost;
+  launch.efficiency.neighbour_merge = 0;  // it is in those costs
+  if (launch.cluster_blocks > 1) launch.startup_us += tuning.cluster_startup_us;
+
+  const Action load = launch.roles.front().actions.back();
+  const Work step = step_work(tiling, kernel, load.bytes[0] + load.bytes[1], a.lines + b.lines, request);
+  launch.roles = roles_of(tiling, wgmma_gemm_geometry(request.problem, tiling), step, load,
+                          launch.roles.back().actions.back(), tuning);
+  launch.stages = {kernel.slots, 1};
 }
 
 Lowered lower_with(const Schedule& schedule, const Request& request) {
@@ -93,10 +131,7 @@ Lowered lower_with(const Schedule& schedule, const Request& request) {
   Problem plain = request.problem;
   plain.chain.clear();  // it goes into the roles that replace the usual ones
   Plan plan = lower_gemm(kernel, {plain, request.pinned, request.hardware, request.fitted});
-  Launch& launch = plan.launches.front();
-  launch.roles =
-      roles_of(tiling, kernel, launch.roles.front().actions.back(), launch.roles.back().actions.back(), request);
-  launch.stages = {kernel.slots, 1};
+  describe_pipeline(tiling, kernel, request, plan.launches.front());
   if (!request.problem.chain.empty()) fuse_epilogue(request.problem, request.fitted[kernel.family], plan);
   plan.schedule.stages = tiling.stages;
   plan.schedule.warps = tiling.warps;

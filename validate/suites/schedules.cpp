@@ -96,6 +96,9 @@ std::optional<DrawnSchedule> mma_gemm_schedule(Random& random, const Problem& pr
 }
 
 std::optional<DrawnSchedule> wgmma_gemm_schedule(Random& random, const Problem& problem) {
+  // A third of the cases leave the schedule to Tilecast, as users do.
+  if (random.chance(33))
+    return wgmma_gemm_problem_objection(problem).empty() ? no_schedule(random, problem) : std::nullopt;
   Schedule schedule{.tile_m = random.pick({64, 128, 128, 256}),
                     .tile_n = random.pick({32, 64, 64, 96, 128, 128, 128, 160, 192, 192, 224, 256, 256, 256}),
                     .tile_k = random.pick({128, 128, 128, 128, 128, 256}) / whole_bytes(problem.dtype),

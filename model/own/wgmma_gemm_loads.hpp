@@ -1,0 +1,18 @@
+#pragma once
+
+#include "model/lowering/request.hpp"
+#include "model/own/wgmma_gemm_geometry.hpp"
+
+namespace tilecast {
+
+/// What fetching one operand of the wgmma GEMM costs.
+struct OperandFetch {
+  double request_cost = 1;  ///< as in `Operand`
+  double lines = 0;         ///< that the fullest tile asks for in a step, each weighted by the requests that it takes
+};
+
+/// For A and for B.
+std::array<OperandFetch, 2> wgmma_gemm_fetches(const WgmmaGemmTiling& tiling, const TileGrid& grid,
+                                               const Tuning& tuning, const Request& request);
+
+}  // namespace tilecast
