@@ -33,6 +33,9 @@ struct Tuning {
   double memset_us = 0;
   Cycles tile_cycles = 0;
   Cycles step_cycles = 0;
+  Cycles least_step_cycles = 0;
+  Cycles chunk_cycles = 0;
+  double cluster_startup_us = 0;
   Cycles instruction_cycles = 0;
   Cycles epilogue_cycles = 0;
   double epilogue_ops = 0;
@@ -51,6 +54,7 @@ struct Tuning {
 
   double load_cost = 1;
   double multicast_link_share = 1;
+  double multicast_cost = 1;
   double strided_row_cost = 0;
   double store_cost = 1;
   double split_line_cost = 0;
@@ -79,8 +83,9 @@ struct Tuning {
   double split_gain_needed = 0;
 
   double stream_cost = 1;
-  double early_write_back = 0;
-  double kept_room = 1;
+  double kept_cost = 0;
+  double free_room = 1;
+  double free_onset_mib = 0;
   double reread_distance = 1;
   double reread_l1_share = 1;
   double element_ops = 0;

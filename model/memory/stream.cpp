@@ -106,8 +106,8 @@ void keep_results_in_l2(Launch& launch, bool follows_writes, const Hardware& har
     inherited += operand.from_last_launch ? operand.size : 0;
     all += operand.reuse_distance && !operand.from_last_launch ? 0 : operand.size * operand.overfetch;
   }
-  const Bytes room = std::min(tuning.kept_room * hardware.l2.dirty_fraction, 1.0) * hardware.l2.size_bytes;
-  launch.kept_bytes = std::min(written * std::max(1 - tuning.early_write_back * written / all, 0.0),
+  const Bytes room = std::min(tuning.free_room * hardware.l2.dirty_fraction, 1.0) * hardware.l2.size_bytes;
+  launch.kept_bytes = std::min(written * std::max(1 - tuning.kept_cost * written / all, 0.0),
                                follows_writes ? 0 : std::max(room - inherited, 0.0));
 }
 

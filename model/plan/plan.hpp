@@ -55,7 +55,7 @@ struct Action {
   enum class Kind {
     load,  ///< asynchronous if it fills a buffer; otherwise the role waits for the data
     work,
-    store,  ///< the role waits until the data has left the SM
+    store,  ///< the role waits until the data has left the SM, unless the store `frees` a slot at that time instead
   };
   Kind kind = Kind::work;
   Phase phase = Phase::loop;
@@ -117,6 +117,8 @@ struct Launch {
   double startup_us = 0;  ///< beyond the launch floor: cold instruction caches, descriptors, memsets
   bool paced = false;     ///< blocks wait their turn to be dispatched; where they are long, `startup_us` covers that
   std::optional<Bytes> kept_bytes{};  ///< by which results in a cold L2 grow, if that does not follow from the waves
+  Bytes stalling_bytes =
+      0;  ///< as long as DRAM would take to write these, it waits while a cold L2 takes in what it keeps
 
   TileGrid grid;
   std::vector<Operand> operands;
@@ -134,6 +136,7 @@ struct Plan {
   Bytes compulsory_write_bytes = 0;  ///< each output, once
   Bytes unread_bytes = 0;            ///< of the inputs, which a stride skips
   Bytes workspace_bytes = 0;         ///< held in DRAM beside the inputs and outputs
+  Bytes unread_bytes = 0;            ///< parts of the inputs that are held but never read
   Count recomputed_flops = 0;        ///< done again so that their results need not be stored
   bool unchecked = false;            ///< no measurement stands behind this kind of plan
   double tile_efficiency = 1;

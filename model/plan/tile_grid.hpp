@@ -36,7 +36,7 @@ struct TileGrid {
   Count band = max_dimension;
   Count steps = 1;  ///< of the whole loop, which every tile runs unless there is a `range`
 
-  /// For tiles of unequal length, each at least one step. It needs an uncut first axis.
+  /// For tiles of unequal length, each at least one step. If it reads the second axis, it needs an uncut first one.
   std::function<StepRange(const TilePosition&)> range;
   int range_axes = 1;  ///< `range` reads the first axis, or the first two
 
