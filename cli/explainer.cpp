@@ -54,7 +54,7 @@ std::string Explainer::annotate(Answer& answer) const {
   std::string text;
   if (explains_) {
     add_explanation(explanation, record);
-    text = explanation_text(explanation_lines(explanation));
+    text = explanation_text(explanation_lines(explanation), is_collective(subject.request.problem.kernel));
   }
   const double measured_us = measured_us_.value_or(number_of(record["measured_us"]));
   if (!judges_) return text;

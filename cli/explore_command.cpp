@@ -133,7 +133,10 @@ ExitStatus measure_and_print(ExploreRequest request, const Arguments& arguments,
   refuse_slices(arguments);
   // Mistakes in the input show on a machine without a GPU too. A pipe can be read only once, so it has to wait.
   if (!request.query.table || std::filesystem::is_regular_file(*request.query.table)) {
-    if (const Study study(request.query); study.first_case() != nullptr) check_takes_schedule(*study.first_case());
+    if (const Study study(request.query); study.first_case() != nullptr) {
+      if (const auto& spec = study.first_case()->spec) refuse_slice(spec->hardware);
+      check_takes_schedule(*study.first_case());
+    }
   }
   Rig rig(program_folder());
   if (!arguments.has("hw")) request.query.options.push_back({"hw", spec_for(rig.device()).hardware.name});

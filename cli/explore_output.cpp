@@ -41,6 +41,7 @@ std::string short_list_of(const Explored& explored) {
 
 ExploreOutput::ExploreOutput(const ExploreRequest& request, const CaseSource& cases, bool what_if)
     : request_(request), one_case_(cases.size() == 1), extras_{"blocks_per_sm", "shared_bytes"} {
+  if (std::ranges::all_of(cases.kernels(), is_collective)) extras_.clear();
   if (request.search(one_case_).top > 1) extras_.emplace_back("rank");
   if (request.measure) append(extras_, {"measured_us", "measured_loss_pct"});
   append(extras_, cases.extra_columns());

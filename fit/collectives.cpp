@@ -14,6 +14,7 @@ namespace tilecast {
 namespace {
 
 constexpr Count large_bytes = 1'000'000;
+constexpr double most_achieved = 128.0 / 144;  // a packet of 128 bytes has a header of 16
 constexpr int most_iterations = 100;
 constexpr double pull = 0.02;  // keeps a constant that no measurement decides where it is
 
@@ -54,7 +55,7 @@ std::vector<Parameter> parameters_of(std::span<CollectiveTable> tables, NcclCons
   for (CollectiveTable& table : tables) {
     for (const std::string& key : table.keys) {
       double& member = spec_number(table.hardware, key);
-      add(member, 0.05, key.ends_with("achieved") ? 1 : 4 * member);
+      add(member, 0.05, key.ends_with("achieved") ? most_achieved : 4 * member);
     }
   }
   // The spec's latency is that of the first protocol, and its rate that of the last. Flags take up half of the first's
@@ -65,11 +66,14 @@ std::vector<Parameter> parameters_of(std::span<CollectiveTable> tables, NcclCons
   add(constants.simple.hop_cost, 1, 8);
   add(constants.direct.hop_cost, 0, 2);
   add(constants.direct.payload, 0.3, 1);
+  add(constants.direct.copy_share, 0.01, 1);
   add(constants.in_switch.setup_hops, 0, 200);
-  for (TransferCosts* costs : {&constants.ll128, &constants.simple, &constants.direct}) add(costs->setup_hops, 0, 40);
-  for (TransferCosts* costs :
-       {&constants.ll, &constants.ll128, &constants.simple, &constants.in_switch, &constants.direct})
-    add(costs->fill, 0, 10);
+  for (TransferCosts* costs : {&constants.ll, &constants.ll128, &constants.simple, &constants.direct}) {
+    if (costs != &constants.ll) add(costs->setup_hops, 0, 40);
+    add(costs->fill_hops, 0, 4 * costs->fill_hops + 1);
+    // NCCL's buffers hold 4 MiB in each of up to 32 channels.
+    add(costs->fill_bytes, costs->fill_bytes / 4, std::min(4 * costs->fill_bytes, 32.0 * (4 << 20)));
+  }
   return parameters;
 }
 

@@ -19,7 +19,7 @@ std::string gain_text(const Record& fix) {
 
 }  // namespace
 
-std::string explanation_text(std::span<const Record> lines) {
+std::string explanation_text(std::span<const Record> lines, bool on_links) {
   std::string why;
   std::string formulas;
   std::string fixes;
@@ -37,7 +37,9 @@ std::string explanation_text(std::span<const Record> lines) {
   }
   return fmt::format(
       "\n{}\n{}{}\n{}{}", why,
-      paragraph("Formulas", "busy time on the fullest SM = work / (rated speed × the model's factor) / clock"),
+      paragraph("Formulas", on_links
+                                ? "time on a link = bytes / (rated speed × the model's factor)"
+                                : "busy time on the fullest SM = work / (rated speed × the model's factor) / clock"),
       formulas, paragraph("Fixes", rank > 0 ? "each predicted on its own" : "none: no change that was tried gains 2%"),
       fixes);
 }

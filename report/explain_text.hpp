@@ -8,7 +8,7 @@
 namespace tilecast {
 
 /// The lines of an explanation, each with its `part`, `name`, `text` and `time_us`, to follow a prediction.
-std::string explanation_text(std::span<const Record> lines);
+std::string explanation_text(std::span<const Record> lines, bool on_links = false);
 
 /// The `verdict` and `verdict_reason` on a result's `measured_us`.
 std::string verdict_text(const Record& result);

@@ -35,14 +35,14 @@ std::string limit_sentence(const Prediction& prediction, const Transfer& transfe
 
 std::vector<Cause> causes_of(const Transfer& transfer) {
   const Route& route = transfer.route;
-  const double flags_us = transfer.transfer_us * (1 - transfer.costs.payload);
+  const double flags_us =
+      transfer.schedule.protocol == Protocol::simple ? 0 : transfer.transfer_us * (1 - transfer.costs.payload);
   std::vector<Cause> causes{
       {"launches", fmt::format("Starting and ending the collective takes {}.", microseconds(transfer.startup_us)),
        transfer.startup_us},
       {"hops",
-       fmt::format("Setting up, {} within a node and {} between nodes take {}.",
-                   number_of_things(std::llround(route.local.hops), "hop"), std::llround(route.network.hops),
-                   microseconds(transfer.latency_us)),
+       fmt::format("The set-up and the hops ({} within nodes, {} between them) take {}.",
+                   std::llround(route.local.hops), std::llround(route.network.hops), microseconds(transfer.latency_us)),
        transfer.latency_us},
       {"protocol",
        fmt::format("With the {} protocol, data gets {} of the link's rate, which costs {}.",

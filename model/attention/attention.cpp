@@ -13,7 +13,7 @@ enum BufferIndex { q_buffer, k_buffer, v_buffer };
 
 /// With its value, in all the KV heads of the batch.
 Bytes bytes_of_a_key(const Problem& problem) {
-  return element_bytes(kv_type(problem)) * problem.batch * problem.kv_heads * cached_width(problem);
+  return stored_bytes(kv_type(problem)) * problem.batch * problem.kv_heads * cached_width(problem);
 }
 
 int compiled_value_dim(const AttentionKernel& kernel) { return kernel.value_dim.value_or(kernel.head_dim); }
@@ -121,7 +121,7 @@ void add_roles(const AttentionKernel& kernel, const Request& request, const KeyW
   load_q.bytes[q_operand] = launch.operands[q_operand].size * kernel.splits / tiles;
   Action load_k{.kind = Action::Kind::load, .fills = k_buffer};
   load_k.bytes[kv_operand] = keys_loaded(walk) / (1.0 * walk.query_tiles * kernel.splits * mean_steps) *
-                             problem.head_dim * element_bytes(kv_type(problem));
+                             problem.head_dim * stored_bytes(kv_type(problem));
   Action load_v = load_k;
   load_v.bytes[kv_operand] *= 1.0 * value_width(problem) / problem.head_dim;
   load_v.fills = v_buffer;
@@ -264,6 +264,7 @@ Plan lower_attention(const AttentionKernel& kernel, const Request& request) {
   add_roles(kernel, request, walk, mean_steps, launch);
 
   set_compulsory_bytes(problem, plan);
+  plan.unchecked = kv_type(problem) != problem.dtype || !has_plain_values(problem);
   plan.tile_efficiency =
       std::min(plan.flops / (2.0 * kernel.tile_m * kernel.tile_n * (kernel.head_dim + compiled_value_dim(kernel)) *
                              mean_steps * launch.grid.tiles()),

@@ -20,11 +20,8 @@ int compiled_head_dim(Count head_dim) {
   return static_cast<int>(std::max<Count>(std::bit_ceil(static_cast<std::uint64_t>(head_dim)), 64));
 }
 
-/// Beside narrower values, keys are padded only to the next multiple of 64.
-int compiled_key_dim(const Problem& problem) {
-  return value_width(problem) < problem.head_dim ? static_cast<int>(round_up(problem.head_dim, 64))
-                                                 : compiled_head_dim(problem.head_dim);
-}
+/// The prefill kernel pads only to the next multiple of 64.
+int prefill_width(Count width) { return static_cast<int>(round_up(width, 64)); }
 
 /// The largest power of two that leaves at most two blocks for each SM, and a step for each block.
 int decode_splits(const Request& request) {
@@ -38,7 +35,7 @@ int decode_splits(const Request& request) {
 /// Its warps share the few rows, and each takes a quarter of a step's keys.
 AttentionKernel decode_kernel(const Request& request) {
   const Schedule& pinned = request.pinned;
-  const int head_dim = compiled_key_dim(request.problem);
+  const int head_dim = compiled_head_dim(request.problem.head_dim);
   const int value_dim = compiled_head_dim(value_width(request.problem));
   AttentionKernel kernel{.family = "cudnn.decode",
                          .tile_m = pinned.tile_m.value_or(decode_rows),
@@ -80,11 +77,16 @@ Lowered lower_cudnn_attention(const Request& request) {
     unsplit.splits = unsplit.splits.value_or(1);
     return lower_attention(fa2_kernel({problem, unsplit, request.hardware, request.fitted}), request);
   }
-  const int head_dim = compiled_key_dim(problem);
-  const int value_dim = compiled_head_dim(value_width(problem));
+  const int head_dim = prefill_width(problem.head_dim);
+  const int value_dim = prefill_width(value_width(problem));
   const int tile_n = std::max(head_dim, value_dim) < largest_head_dim ? 128 : 64;
-  return lower_specialised_attention(
-      "cudnn", specialised_attention_kernel("cudnn", 128, tile_n, head_dim, value_dim, request), request);
+  const std::string_view family = value_dim == head_dim ? "cudnn" : "cudnn.narrow";
+  Lowered lowered = lower_specialised_attention(
+      "cudnn", specialised_attention_kernel(family, 128, tile_n, head_dim, value_dim, request), request);
+  const bool measured_widths = problem.head_dim == 192 && value_width(problem) == 128;
+  if (Plan* plan = std::get_if<Plan>(&lowered); plan != nullptr && measured_widths)
+    plan->unchecked = kv_type(problem) != problem.dtype;
+  return lowered;
 }
 
 }  // namespace tilecast

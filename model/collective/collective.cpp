@@ -21,8 +21,7 @@ struct Assumed {
   double rate_share;
 };
 
-// NCCL caps the first protocol at a rate for each architecture, which is 0.33 to 0.39 of what it assumes for NVLink.
-constexpr std::array assumptions{Assumed{Protocol::ll, 6.6, 0.6, 1, 2.7, 0.38},
+constexpr std::array assumptions{Assumed{Protocol::ll, 6.6, 0.6, 1, 2.7, 0.5},
                                  Assumed{Protocol::ll128, 14, 1.9, 2.5, 4, 0.92},
                                  Assumed{Protocol::simple, 8.4, 3.4, 5.7, 14, 1}};
 constexpr double assumed_achieved = 0.8;  // 20 of each NVLink's 25 GB/s
@@ -32,12 +31,21 @@ bool allows(Protocol protocol, const Route& route) {
   return protocol != Protocol::ll128 || route.local.bytes == 0 || route.local.link.name != "pcie";
 }
 
-Protocol nccl_protocol(const Route& route) {
+/// The most that NCCL expects of the first protocol.
+double assumed_ll_gb_s(const Fabric& fabric, const Hardware& hardware) {
+  if (fabric.nodes > 1) return fabric.nodes == 2 ? 39 : 20.4;
+  const int generation = hardware.compute_capability / 10;
+  return generation < 8 ? 39 : generation == 8 ? 87.7 : generation == 9 ? 141 : 282;
+}
+
+Protocol nccl_protocol(const Route& route, double ll_gb_s) {
   const auto assumed_us = [&](const Assumed& assumed) {
     if (!allows(assumed.protocol, route)) return HUGE_VAL;
     const double hop_us = route.local.link.name == "pcie" ? assumed.pcie_hop_us : assumed.nvlink_hop_us;
+    const double capped_us =
+        assumed.protocol == Protocol::ll ? std::max(route.local.bytes, route.network.bytes) / (1e3 * ll_gb_s) : 0;
     return assumed.base_us + route.local.hops * hop_us + route.network.hops * assumed.network_hop_us +
-           route.busiest().peak_us() / (assumed_achieved * assumed.rate_share);
+           std::max(route.busiest().peak_us() / (assumed_achieved * assumed.rate_share), capped_us);
   };
   return std::ranges::min(assumptions, {}, assumed_us).protocol;
 }
@@ -49,15 +57,17 @@ const TransferCosts& costs_of(const Schedule& schedule, const NcclConstants& con
   return schedule.protocol == Protocol::ll128 ? constants.ll128 : constants.simple;
 }
 
-Transfer timed(const Schedule& schedule, const Route& route, const Hardware& hardware, const NcclConstants& constants) {
+Transfer timed(const Schedule& schedule, Route route, const Hardware& hardware, const NcclConstants& constants) {
   const TransferCosts& costs = costs_of(schedule, constants);
+  const bool direct = schedule.algorithm == Algorithm::direct;
+  // Direct sends carry no flags. They fall short only where SMs do the sending, and a network port does its own.
+  if (direct) route.network.link.achieved /= costs.payload;
   const Leg& local = route.local;
   const Leg& network = route.network;
   Transfer transfer{schedule, route, costs, hardware.links.startup_us};
   if (local.hops + network.hops > 0) transfer.latency_us = costs.setup_hops * local.link.latency_us;
   transfer.latency_us += costs.hop_cost * local.hops * local.link.latency_us;
   // Between nodes, data that needs no protocol of its own is fenced like the simple one's.
-  const bool direct = schedule.algorithm == Algorithm::direct;
   const double fenced =
       direct || schedule.algorithm == Algorithm::in_switch ? constants.simple.hop_cost : costs.hop_cost;
   // Direct sends are posted one after another, but are on their way together.
@@ -65,12 +75,13 @@ Transfer timed(const Schedule& schedule, const Route& route, const Hardware& har
                                       fenced * std::min(network.hops, 1.0) * network.link.latency_us
                                 : fenced * network.hops * network.link.latency_us;
   transfer.transfer_us = route.busiest().transfer_us() / costs.payload;
-  const double copy_gb_s = hardware.dram.bandwidth_gb_s * hardware.links.copy_achieved * costs.payload;
-  transfer.copy_us = 2 * route.copied / (1e3 * copy_gb_s);
-  // Smaller chunks fill the pipeline sooner, and each costs a hop. The best size makes both costs grow as this root.
-  const double slowest_hop_us = network.hops > 0 ? network.link.latency_us : local.link.latency_us;
-  if (transfer.transfer_us > 0)
-    transfer.fill_us = costs.fill * std::sqrt((transfer.transfer_us + transfer.copy_us) * slowest_hop_us);
+  // A lone GPU makes an ordinary copy, with all its SMs.
+  const double copy_share = route.busiest().bytes > 0 ? hardware.links.copy_achieved * costs.payload / costs.copy_share
+                                                      : hardware.dram.write_achieved;
+  transfer.copy_us = 2 * route.copied / (1e3 * hardware.dram.bandwidth_gb_s * copy_share);
+  // A link waits for the first chunk and after the last. Chunks grow with the message, up to the size of a buffer.
+  const Leg& busiest = route.busiest();
+  transfer.fill_us = costs.fill_hops * busiest.link.latency_us * busiest.bytes / (busiest.bytes + costs.fill_bytes);
   return transfer;
 }
 
@@ -135,7 +146,8 @@ std::variant<Transfer, Refusal> choose_transfer(const Case& request, const Hardw
       continue;
     }
     const bool has_choice = algorithm == Algorithm::ring || algorithm == Algorithm::tree;
-    const Protocol protocol = pinned.protocol.value_or(has_choice ? nccl_protocol(route) : Protocol::simple);
+    const Protocol protocol = pinned.protocol.value_or(
+        has_choice ? nccl_protocol(route, assumed_ll_gb_s(fabric, hardware)) : Protocol::simple);
     const Transfer transfer = timed({.algorithm = algorithm, .protocol = protocol}, route, hardware, constants);
     if (!fastest || transfer.time_us() < fastest->time_us()) fastest = transfer;
   }

@@ -3,6 +3,8 @@
 #include <string>
 #include <string_view>
 
+#include "model/units.hpp"
+
 namespace tilecast {
 
 /// What one of NCCL's ways of moving data costs on any GPU. Times are in hops of the link, which the spec gives.
@@ -10,7 +12,9 @@ struct TransferCosts {
   double setup_hops = 0;  ///< before the first data leaves: handshakes, fences and the copy into a staging buffer
   double hop_cost = 1;    ///< of each hop
   double payload = 1;     ///< share of the link's achieved rate that carries data
-  double fill = 0;        ///< filling and draining the pipeline takes this times the root of hop time by transfer time
+  double copy_share = 1;  ///< of the copy within a GPU, that the links wait for
+  double fill_hops = 0;   ///< to fill and drain the pipeline once chunks have grown to their full size
+  Bytes fill_bytes = 1;   ///< the bytes on a link with which that takes half as long
 };
 
 /// NCCL's fitted constants, from model/collective/nccl.json.

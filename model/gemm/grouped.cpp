@@ -42,7 +42,6 @@ Count routed_rows(const Problem& problem) {
 }
 
 Problem product_of(Problem problem, Count matrices, Count rows) {
-  problem.kernel = Kernel::gemm;
   problem.batch = matrices;
   problem.m = rows;
   return problem;
@@ -59,13 +58,6 @@ void resize(Launch& launch, OperandIndex operand, Bytes size, Bytes moved) {
   for (Role& role : launch.roles) {
     for (Action& action : role.actions) action.bytes[operand] *= moved / launch.grid.tiles() / of_a_tile;
   }
-}
-
-/// Whichever role issues the first load has to know its rows first, and that is a load of its own.
-void add_look_up(Launch& launch, const Hardware& hardware) {
-  std::vector<Action>& actions = launch.roles.front().actions;
-  if (actions.front().phase != Phase::prologue) actions.insert(actions.begin(), {.phase = Phase::prologue});
-  actions.front().work.wait += hardware.l2.latency_ns * hardware.clock.tensor_peak_mhz / 1e3;
 }
 
 /// A batch of equal products stands in for the experts. It is then stretched to the mean number of tiles, which is
@@ -98,7 +90,6 @@ Lowered lower(const Request& request, const Schedule& schedule) {
   resize(launch, rows_operand, kept ? inputs : gathered, gathered * column_tiles);
   resize(launch, weights_operand, of_an_expert * touched, of_an_expert * row_tiles);
   resize(launch, results_operand, results, results);
-  add_look_up(launch, request.hardware);
   if (plan->launches.size() > 1) {
     plan->launches.back() = reduction_launch(checked_product("outputs", {rows, problem.n}), *plan->schedule.splits,
                                              output_type(problem), request.fitted[plan->family]);
@@ -110,7 +101,6 @@ Lowered lower(const Request& request, const Schedule& schedule) {
   // The experts that are not touched take up memory all the same.
   plan->workspace_bytes = plan->workspace_bytes * more_rows + of_an_expert * (problem.experts - touched);
   plan->tile_efficiency = rows / (row_tiles * *schedule.tile_m) * problem.n / (column_tiles * *schedule.tile_n);
-  plan->unchecked = true;
   return lowered;
 }
 

@@ -33,6 +33,16 @@ constexpr int default_group_m = 8;
 constexpr int registers_besides_results = 24;  // addresses and counters that a loop cannot do without
 constexpr Count most_conversion_bytes = Count{64} * 1024;
 
+struct Families {
+  std::string_view mma;
+  std::string_view serialised;
+  std::string_view wgmma;
+};
+
+constexpr Families plain_families{"triton.gemm.mma", "triton.gemm.serialised", "triton.gemm.wgmma"};
+// The grouped kernel's wide tiles are no slower than its tall ones.
+constexpr Families grouped_families{"triton.grouped.mma", "triton.grouped.wgmma", "triton.grouped.wgmma"};
+
 /// Triton vectorises and pipelines an access only if it knows the pitch to be a multiple of 16 elements.
 int vector_bytes(Count pitch_bytes, DType type) {
   const int element = std::max(static_cast<int>(element_bytes(type)), 1);
@@ -75,9 +85,8 @@ Lowered lower(const Request& request, MatrixPath fastest, int tile_m, int tile_n
       std::min(static_cast<Count>(element_bytes(output_type(problem)) * tile_m * tile_n), most_conversion_bytes);
   kernel.shared_bytes = std::max(buffers * stage, on_warpgroups ? conversion / 2 : conversion);
 
-  kernel.family = !on_warpgroups                ? "triton.gemm.mma"
-                  : tile_n == serialised_tile_n ? "triton.gemm.serialised"
-                                                : "triton.gemm.wgmma";
+  const Families& family = problem.kernel == Kernel::grouped_gemm ? grouped_families : plain_families;
+  kernel.family = !on_warpgroups ? family.mma : tile_n == serialised_tile_n ? family.serialised : family.wgmma;
   kernel.operand_reads = warp_operand_reads(tile_m, tile_n, warps);
   if (on_warpgroups) set_warpgroup_work(kernel, problem.dtype);
 

@@ -80,3 +80,11 @@ TEST_CASE("microbenchmarks are enough to predict an H200, and the ranges hold ab
   CHECK(h100.in_range_pct == Approx(80).margin(10));
   CHECK(h200.in_range_pct == Approx(80).margin(10));
 }
+
+TEST_CASE("both engines predict the recorded grouped products, and attention with narrower values") {
+  for (const auto& [table, limit_pct] : {Limit{"grouped_gemm", 6}, {"attention_latent", 6}}) {
+    INFO(table);
+    CHECK(errors_of("h100", table).time_pct < limit_pct);
+    CHECK(errors_of("h100", table, "", Engine::model).time_pct < limit_pct);
+  }
+}

@@ -84,6 +84,8 @@ TEST_CASE("each option keeps its own value on the way through a record") {
                                {"seq_q", "13"},
                                {"seq_kv", "17"},
                                {"head_dim", "80"},
+                               {"value_dim", "48"},
+                               {"latent", "1"},
                                {"causal", "1"},
                                {"window", "10"}});
   cells.insert(cells.end(), shared.begin(), shared.end());

@@ -99,6 +99,7 @@ void attention_sizes(Drawer& d, Count longest) {
   d.set("seq_q", d.pick({keys, keys, keys, Count{1}, d.length(longest)}));
   d.set("head_dim", d.pick({128, 128, 64, 64, 32, 80, 96, 192, 256}));
   d.set_sometimes(15, "window", d.size(longest));
+  if (d.chance(15)) d.set("value_dim", d.pick({64, 32, 128}));
 }
 
 void convolution_sizes(Drawer& d, Count longest) {
@@ -221,6 +222,8 @@ Question extreme_question(const Draw& draw) {
   d.set("seq_kv", d.chance(50) ? dimension() : queries);
   d.set("head_dim", d.size(512));
   d.set_sometimes(25, "window", dimension());
+  d.set_sometimes(15, "value_dim", d.size(512));
+  d.set_sometimes(5, "latent", "on");
   for (const Option& option : options()) {
     const bool is_size = option.group == OptionGroup::problem && option.access.type == OptionType::count;
     const bool is_drawn =

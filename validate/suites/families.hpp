@@ -57,5 +57,6 @@ std::vector<SuiteFamily> memory_families();
 std::vector<SuiteFamily> backward_families();
 std::vector<SuiteFamily> conv_families();
 std::vector<SuiteFamily> epilogue_families();
+std::vector<SuiteFamily> expert_families();
 
 }  // namespace tilecast

@@ -1,0 +1,58 @@
+#include "model/spec/mig.hpp"
+
+#include <numeric>
+
+#include "tests/support/catch.hpp"
+
+using namespace tilecast;
+
+TEST_CASE("a MIG slice has its profile's SMs, and its shares of L2 and memory") {
+  const Hardware whole = load_hardware("h100");
+  const Hardware slice = load_hardware("h100:3g.40gb");
+  CHECK(slice.name == "h100:3g.40gb");
+  CHECK(slice.product == "NVIDIA H100 SXM 80GB, MIG 3g.40gb");
+  CHECK(slice.evidence == Evidence::datasheet);
+  CHECK(slice.sm.count == 60);
+  CHECK(std::reduce(slice.sm.gpc_sms.begin(), slice.sm.gpc_sms.end()) == 60);
+  CHECK(slice.l2.size_bytes == 25 << 20);
+  CHECK(slice.l2.bandwidth_gb_s == whole.l2.bandwidth_gb_s / 2);
+  CHECK(slice.dram.size_gib == 40);
+  CHECK(slice.dram.bandwidth_gb_s == 1676);
+  CHECK(slice.links.nvlink_gb_s == 0);
+
+  const Hardware roomy = load_hardware("A100:1G.20GB");
+  CHECK(roomy.sm.count == 14);
+  CHECK(roomy.l2.size_bytes == 5 << 20);
+  CHECK(roomy.dram.size_gib == 20);
+  CHECK(load_hardware("a100-40gb:3g.20gb").sm.count == 42);
+}
+
+TEST_CASE("every shipped MIG profile has the memory in its name, and comes back from a stored spec") {
+  int profiles = 0;
+  for (const std::string_view gpu : shipped_spec_names()) {
+    const Spec whole = shipped_spec(gpu);
+    for (const std::string& profile : whole.hardware.mig.profiles) {
+      CAPTURE(gpu, profile);
+      const Spec slice = mig_slice(whole, profile);
+      CHECK(slice.hardware.dram.size_gib == Approx(std::stod(profile.substr(profile.find('.') + 1))).margin(0.6));
+      CHECK(spec_json(parse_spec(spec_json(slice.entries), "stored").entries) == spec_json(slice.entries));
+      ++profiles;
+    }
+  }
+  CHECK(profiles == 36);
+}
+
+TEST_CASE("a wrong MIG profile names the right ones") {
+  CHECK_THROWS_WITH(load_spec("h100:3g.20gb"), mentions("1g.10gb, 1g.20gb, 2g.20gb, 3g.40gb, 4g.40gb, 7g.80gb"));
+  CHECK_THROWS_WITH(load_spec("l40s:3g.40gb"), mentions("no MIG profiles"));
+  CHECK_THROWS_WITH(load_spec("b200:3g.40gb"), mentions("no MIG profiles"));
+  CHECK_THROWS_WITH(load_spec("h100:3g.40gb:1g.10gb"), mentions("one MIG profile"));
+}
+
+TEST_CASE("MIG profiles are data that a spec file can give") {
+  const Spec own = parse_spec(R"({"extends": "l40s",
+      "mig": {"profiles": ["half"], "sms": [70], "memory_eighths": [4], "l2_eighths": [2]}})",
+                              "own.json");
+  CHECK(mig_slice(own, "half").hardware.l2.size_bytes == 24 << 20);
+  CHECK_THROWS_WITH(parse_spec(R"({"extends": "h100", "mig.sms": [16]})", "own.json"), mentions("an item for each"));
+}
