@@ -77,8 +77,8 @@ std::vector<Parameter> parameters_of(std::span<CollectiveTable> tables, NcclCons
   return parameters;
 }
 
-FamilyErrors errors_of(const CollectiveTable& table, bool large, const NcclConstants& constants) {
-  FamilyErrors errors{fmt::format("{}, {} 1 MB", table.hardware.name, large ? "over" : "up to")};
+FitErrors errors_of(const CollectiveTable& table, bool large, const NcclConstants& constants) {
+  FitErrors errors{fmt::format("{}, {} 1 MB", table.hardware.name, large ? "over" : "up to")};
   for (const bool held_out : {false, true}) {
     for (const Row& row : rows_of({&table, 1}, held_out)) {
       if ((row.sample->request.problem.bytes > large_bytes) != large) continue;
@@ -101,7 +101,7 @@ double& spec_number(Hardware& hardware, const std::string& key) {
   return *std::get<double*>(std::ranges::find(keys, spec_key(key).name, &SpecKey::name)->member);
 }
 
-std::vector<FamilyErrors> fit_collectives(std::span<CollectiveTable> tables, NcclConstants& constants, int restarts) {
+std::vector<FitErrors> fit_collectives(std::span<CollectiveTable> tables, NcclConstants& constants, int restarts) {
   const std::vector<Row> rows = rows_of(tables, false);
   if (rows.empty()) throw InputError("the tables have no collective with a measured_us");
   for (const Row& row : rows) row.ratio(constants);  // a refusal is reported from here, and not from a worker
@@ -117,7 +117,7 @@ std::vector<FamilyErrors> fit_collectives(std::span<CollectiveTable> tables, Ncc
   constants.range_low = std::min(four_digits(ratios[ratios.size() / 10]), 1.0);
   constants.range_high = std::max(four_digits(ratios[ratios.size() * 9 / 10]), 1.0);
 
-  std::vector<FamilyErrors> errors;
+  std::vector<FitErrors> errors;
   for (const CollectiveTable& table : tables) {
     for (const bool large : {false, true}) errors.push_back(errors_of(table, large, constants));
   }

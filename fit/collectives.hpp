@@ -20,7 +20,7 @@ struct CollectiveTable {
 
 /// Fits each table's keys, in its `hardware`, and the constants that all GPUs share. Rows that are held out take no
 /// part. Returns each GPU's errors, for small messages and for large ones.
-std::vector<FamilyErrors> fit_collectives(std::span<CollectiveTable> tables, NcclConstants& constants, int restarts);
+std::vector<FitErrors> fit_collectives(std::span<CollectiveTable> tables, NcclConstants& constants, int restarts);
 
 /// The member of a GPU that a key with a real number names.
 double& spec_number(Hardware& hardware, const std::string& key);

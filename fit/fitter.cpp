@@ -192,19 +192,19 @@ void Fitter::finish() {
   }
 }
 
-std::vector<FamilyErrors> Fitter::errors() const {
-  std::map<std::string_view, FamilyErrors> sums;
+std::vector<FitErrors> Fitter::errors() const {
+  std::map<std::string_view, FitErrors> sums;
   for (std::size_t index = 0; index < samples_.size(); ++index) {
     const Sample& sample = samples_[index];
     if (!sample.time_us || std::ranges::count(families_, sample_families_[index]) == 0) continue;
     const Prediction prediction = predict(sample, Engine::sim);
-    FamilyErrors& sum = sums[sample_families_[index]];
+    FitErrors& sum = sums[sample_families_[index]];
     ++(sample.held_out ? sum.held_out_rows : sum.fitted_rows);
     (sample.held_out ? sum.held_out_error : sum.fitted_error) += std::abs(prediction.time_us / *sample.time_us - 1);
     sum.held_out_in_range +=
         sample.held_out && sample.time_us >= prediction.time_low_us && sample.time_us <= prediction.time_high_us;
   }
-  std::vector<FamilyErrors> means;
+  std::vector<FitErrors> means;
   means.reserve(sums.size());
   for (const auto& [family, sum] : sums) {
     const auto percent = [](double total, int rows) { return 100 * total / std::max(rows, 1); };

@@ -13,7 +13,7 @@
 namespace tilecast {
 
 /// The mean error of the simulator's times for one family, in percent.
-struct FamilyErrors {
+struct FitErrors {
   std::string family;
   int fitted_rows = 0;
   double fitted_error = 0;
@@ -35,7 +35,7 @@ class Fitter {
   /// Rounds the constants to four digits, and sets each family's range to hold the middle 80% of its measurements.
   void finish();
 
-  std::vector<FamilyErrors> errors() const;
+  std::vector<FitErrors> errors() const;
   const FittedConstants& constants() const { return constants_; }
   double spec_value(std::string_view key);
 

@@ -64,9 +64,9 @@ std::vector<std::string> fitted_keys(const Spec& spec, const std::string& text, 
   return keys;
 }
 
-void print_errors(const std::vector<FamilyErrors>& rows) {
+void print_errors(const std::vector<FitErrors>& rows) {
   fmt::print("{:<32}{:>8}{:>9}{:>10}{:>9}{:>12}\n", "family", "fitted", "error %", "held out", "error %", "in range %");
-  for (const FamilyErrors& row : rows) {
+  for (const FitErrors& row : rows) {
     fmt::print("{:<32}{:>8}{:>9.1f}{:>10}{:>9.1f}{:>12.0f}\n", row.family, row.fitted_rows, row.fitted_error,
                row.held_out_rows, row.held_out_error, row.held_out_in_range);
   }

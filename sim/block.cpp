@@ -2,9 +2,10 @@
 
 namespace tilecast {
 
-Block::Block(const Program& program) : program_(&program), cursors_(program.threads.size()), slots_(program.slots) {
+Block::Block(const BlockProgram& program)
+    : program_(&program), cursors_(program.threads.size()), slots_(program.slots) {
   for (Cursor& cursor : cursors_) {
-    std::ranges::transform(program.buffers, cursor.slot.begin(), &Program::Buffer::first_slot);
+    std::ranges::transform(program.buffers, cursor.slot.begin(), &BlockProgram::Buffer::first_slot);
   }
 }
 
@@ -68,7 +69,7 @@ void Block::describe(Cycles now, std::vector<double>& state) const {
     *out++ = ahead(cursor.free_at);
   }
   for (int buffer = 0; buffer < max_buffers; ++buffer) {
-    const Program::Buffer& ring = program_->buffers[buffer];
+    const BlockProgram::Buffer& ring = program_->buffers[buffer];
     int position = cursors_[ring.filler].slot[buffer];
     for (int seen = 0; seen < ring.stages; ++seen) {
       *out++ = ahead(slots_[position].filled_at);

@@ -33,13 +33,13 @@ class Block {
     Cycles end = 0;
   };
 
-  explicit Block(const Program& program);
+  explicit Block(const BlockProgram& program);
 
   /// When the next thing happens: an action starts, or the block asks for a tile.
   Cycles next_time() const { return next_time_; }
   int next_thread() const { return next_thread_; }
   bool wants_tile() const { return next_time_ != never && !cursors_[next_thread_].instruction; }
-  const Program::Instruction& next_instruction() const { return *cursors_[next_thread_].instruction; }
+  const BlockProgram::Instruction& next_instruction() const { return *cursors_[next_thread_].instruction; }
   Wave next_wave() const { return cursors_[next_thread_].wave; }
   /// Whether the next action fills a slot of a running pipeline, rather than of one that is starting up.
   bool next_refills() const;
@@ -68,7 +68,7 @@ class Block {
 
  private:
   struct Cursor {
-    const Program::Instruction* instruction = nullptr;  ///< null while it has no tile
+    const BlockProgram::Instruction* instruction = nullptr;  ///< null while it has no tile
     Cycles start = 0;  ///< of that instruction, or of its asking for a tile; `never` while it waits for another thread
     Cycles free_at = 0;
     Count steps_left = 0;
@@ -99,7 +99,7 @@ class Block {
   Cycles start_time(const Cursor& cursor) const;
   void find_next();
 
-  const Program* program_;
+  const BlockProgram* program_;
   std::vector<Cursor> cursors_;
   std::vector<Slot> slots_;
   Cycles next_time_ = 0;
@@ -119,7 +119,7 @@ inline bool Block::next_refills() const {
 
 inline Block::Progress Block::run(Cycles role_free, Cycles done) {
   Cursor& cursor = cursors_[next_thread_];
-  const Program::Instruction& instruction = *cursor.instruction++;
+  const BlockProgram::Instruction& instruction = *cursor.instruction++;
   cursor.free_at = role_free;
   if (instruction.frees != no_buffer) {
     Slot& taken = slots_[cursor.slot[instruction.frees]];
@@ -146,7 +146,7 @@ inline Block::Progress Block::run(Cycles role_free, Cycles done) {
 }
 
 inline void Block::turn(Cursor& cursor, int buffer) const {
-  const Program::Buffer& ring = program_->buffers[buffer];
+  const BlockProgram::Buffer& ring = program_->buffers[buffer];
   if (++cursor.slot[buffer] < ring.first_slot + ring.stages) return;
   cursor.slot[buffer] = ring.first_slot;
   cursor.odd_lap[buffer] = !cursor.odd_lap[buffer];

@@ -6,7 +6,7 @@
 
 namespace tilecast {
 
-Multiprocessor::Multiprocessor(const Program& program, const SimulatorOptions& options, SmGroup sms)
+Multiprocessor::Multiprocessor(const BlockProgram& program, const SimulatorOptions& options, SmGroup sms)
     : program_(&program), options_(&options), sms_(sms), steady_state_(program) {}
 
 Multiprocessor Multiprocessor::split(int count) {
@@ -60,7 +60,7 @@ const Block::Finished* Multiprocessor::run(Cycles until) {
 inline Block::Progress Multiprocessor::run_action(Block& block) {
   const Cycles start = block.next_time();
   const Wave wave = block.next_wave();
-  const Program::Instruction& instruction = block.next_instruction();
+  const BlockProgram::Instruction& instruction = block.next_instruction();
   const Price& price = (*prices_)[static_cast<std::size_t>(wave)][instruction.index];
 
   Cycles end = start + price.duration;

@@ -15,7 +15,7 @@ namespace tilecast {
 /// served, and for its share of the chip's bandwidth.
 class Multiprocessor {
  public:
-  Multiprocessor(const Program& program, const SimulatorOptions& options, SmGroup sms);
+  Multiprocessor(const BlockProgram& program, const SimulatorOptions& options, SmGroup sms);
 
   SmGroup sms() const { return sms_; }
 
@@ -46,7 +46,7 @@ class Multiprocessor {
   void find_next();
   void take_stock();  ///< after a block has begun or ended a tile
 
-  const Program* program_;
+  const BlockProgram* program_;
   const SimulatorOptions* options_;
   SmGroup sms_;
   std::vector<Block> blocks_;

@@ -5,7 +5,7 @@
 
 namespace tilecast {
 
-Program::Program(const Launch& launch) : persistent(launch.persistent) {
+BlockProgram::BlockProgram(const Launch& launch) : persistent(launch.persistent) {
   for (int buffer = 0; buffer < max_buffers; ++buffer) {
     buffers[buffer] = {.first_slot = slots, .stages = launch.stages[buffer]};
     slots += launch.stages[buffer];

@@ -8,7 +8,7 @@
 namespace tilecast {
 
 /// A launch's roles laid out for execution, with each copy of a role as a thread of its own.
-struct Program {
+struct BlockProgram {
   struct Instruction {
     const Action* action = nullptr;
     int index = 0;  ///< among a costed launch's costs
@@ -36,7 +36,7 @@ struct Program {
     int filler = 0;  ///< the thread
   };
 
-  explicit Program(const Launch& launch);
+  explicit BlockProgram(const Launch& launch);
 
   std::vector<Instruction> instructions;
   std::vector<Thread> threads;

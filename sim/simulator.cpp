@@ -114,7 +114,7 @@ class Chip {
 
   const Placement& placement_;
   const SimulatorOptions& options_;
-  Program program_;
+  BlockProgram program_;
   PriceList prices_;
   Dispatcher dispatcher_;
   std::deque<Multiprocessor> sms_;

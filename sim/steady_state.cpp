@@ -18,9 +18,10 @@ void describe(std::span<const Block> blocks, Cycles now, std::vector<double>& st
 }  // namespace
 
 // Loads that wait on latency come in bursts of a whole buffer, so a typical lap has whole turns of the deepest.
-SteadyState::SteadyState(const Program& program)
+SteadyState::SteadyState(const BlockProgram& program)
     : longest_lap_(round_up(typical_lap_steps,
-                            std::max(std::ranges::max(program.buffers, {}, &Program::Buffer::stages).stages, 1))) {}
+                            std::max(std::ranges::max(program.buffers, {}, &BlockProgram::Buffer::stages).stages, 1))) {
+}
 
 const Lap* SteadyState::observe(std::span<const Block> blocks, Cycles now, Queues& queues) {
   if (std::ranges::any_of(blocks, [](const Block& block) { return !block.retired() && block.skippable_steps() < 1; })) {

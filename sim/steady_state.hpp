@@ -29,7 +29,7 @@ struct Lap {
 /// If that takes too long, one long lap stands for those to come.
 class SteadyState {
  public:
-  explicit SteadyState(const Program& program);
+  explicit SteadyState(const BlockProgram& program);
 
   void reset() { laps_seen_ = 0; }
 

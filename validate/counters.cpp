@@ -86,7 +86,7 @@ std::vector<std::string> quoted_cells(std::string_view line) {
 
 /// The launches of all the cases, or else why not.
 std::pair<std::vector<Record>, std::string> profile(const std::filesystem::path& runner,
-                                                    std::span<const CountedCase> cases) {
+                                                    std::span<const ProfiledCase> cases) {
   const TemporaryFile log;
   std::unique_ptr<Process> profiler;
   try {
@@ -97,7 +97,7 @@ std::pair<std::vector<Record>, std::string> profile(const std::filesystem::path&
   }
   std::string fault;
   try {
-    for (const CountedCase& each : cases) {
+    for (const ProfiledCase& each : cases) {
       fault = cell_text(
           from_json_object(profiler->ask(case_request("profile", each.fields), each.limit + profiler_limit))["error"]);
       if (!fault.empty()) break;
@@ -158,18 +158,18 @@ Record counted_fields(std::span<const Record> launches) {
   return fields;
 }
 
-std::vector<Record> read_counters(const std::filesystem::path& runner, std::span<const CountedCase> cases) {
+std::vector<Record> read_counters(const std::filesystem::path& runner, std::span<const ProfiledCase> cases) {
   const auto [launches, fault] = profile(runner, cases);
   if (cases.size() == 1) return {fault.empty() ? counted_fields(launches) : failure(fault)};
 
   // The log does not say where one case ends. It can be cut by the counts of kernels if they add up; if not, the halves
   // are tried apart. One profiler for each case would be simpler, but PyTorch takes seconds to start.
   Count expected = 0;
-  for (const CountedCase& each : cases) expected += each.kernels;
+  for (const ProfiledCase& each : cases) expected += each.kernels;
   std::vector<Record> counted;
   if (fault.empty() && expected == std::ssize(launches)) {
     std::span rest = launches;
-    for (const CountedCase& each : cases) {
+    for (const ProfiledCase& each : cases) {
       counted.push_back(counted_fields(rest.first(each.kernels)));
       rest = rest.subspan(each.kernels);
     }

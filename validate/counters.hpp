@@ -18,14 +18,14 @@ class NoCountersError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-struct CountedCase {
+struct ProfiledCase {
   Record fields;
   Count kernels = 1;  ///< at most this many are launched
   Seconds limit{};
 };
 
 /// Runs cases of one cache state in a runner under `ncu`. Each gets its `measured_*` fields, or an `error`.
-std::vector<Record> read_counters(const std::filesystem::path& runner, std::span<const CountedCase> cases);
+std::vector<Record> read_counters(const std::filesystem::path& runner, std::span<const ProfiledCase> cases);
 
 /// A record of metrics for each launch in the profiler's CSV log.
 std::vector<Record> parse_profile(std::string_view log);

@@ -53,7 +53,7 @@ bool same_case(const StoredCase& first, const StoredCase& second) {
 
 void count_batch(Database& database, const Runner& runner, std::span<StoredCase* const> rows,
                  const Observer& observer) {
-  std::vector<CountedCase> requests;
+  std::vector<ProfiledCase> requests;
   for (const StoredCase* row : rows) {
     const double launches = number_in(*row->measurement, "seen_launches").value_or(1);
     const double copies = number_in(*row->measurement, "seen_memsets").value_or(0);

@@ -14,7 +14,7 @@ BlockBounds::BlockBounds(const CostedLaunch& costed, const Situation& situation)
   std::array<Cycles, max_buffers> taken_at{};
   auto cost = costed.costs.begin();
   for (const Role& role : costed.launch.roles) {
-    Linear chain;
+    LinearCost chain;
     Cycles now = 0;
     Cycles link_free = 0;
     Cycles queued = 0;

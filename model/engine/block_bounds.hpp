@@ -7,7 +7,7 @@
 namespace tilecast {
 
 /// A cost that has a part for each tile and a part for each step.
-struct Linear {
+struct LinearCost {
   Cycles fixed = 0;
   Cycles per_step = 0;
 
@@ -40,16 +40,16 @@ class BlockBounds {
   Cycles working(double steps) const { return working_.at(steps); }
 
  private:
-  const Linear& busy(Resource resource) const { return busy_[static_cast<std::size_t>(resource)]; }
+  const LinearCost& busy(Resource resource) const { return busy_[static_cast<std::size_t>(resource)]; }
   Cycles busiest(double steps, std::size_t first, std::size_t end) const;
   Cycles pace(double blocks) const;
   Cycles loop(double steps, Cycles pace) const;
 
   bool persistent_;
   double blocks_;
-  std::array<Linear, resource_count> busy_{};
-  Linear slowest_role_;
-  Linear working_;
+  std::array<LinearCost, resource_count> busy_{};
+  LinearCost slowest_role_;
+  LinearCost working_;
   Cycles collisions_ = 0;    ///< of a step with the other blocks, which `one_step_` already holds
   Cycles one_step_ = 0;      ///< the critical path of a lone tile of one step
   Cycles busiest_step_ = 0;  ///< on any one of the SM's own resources

@@ -43,10 +43,10 @@ Cycles ragged_end(const Placement& placement, const BlockBounds& later, const Bl
   const auto by_steps = [&](const BlockBounds& bounds) {
     const Cycles mean = bounds.round(pattern.mean_steps);
     const Cycles step = bounds.round(pattern.mean_steps + 1) - mean;
-    return Linear{std::max(mean - pattern.mean_steps * step, 0.0), step};
+    return LinearCost{std::max(mean - pattern.mean_steps * step, 0.0), step};
   };
-  const Linear shared_length = by_steps(later);
-  const Linear lone_length = by_steps(alone);
+  const LinearCost shared_length = by_steps(later);
+  const LinearCost lone_length = by_steps(alone);
   const Cycles mean_length = shared_length.at(pattern.mean_steps);
   Cycles unfinished = 0;  // of a slot's tile, when the last tile is dispatched
   for (const TileClass& tiles : pattern.classes) {

@@ -15,14 +15,14 @@ constexpr KeyRole shared_by_architecture = KeyRole::architecture;
 constexpr double kib = 1024;
 constexpr double gib = kib * kib * kib;
 
-constexpr KeyRange fraction{0.01, 1};
-constexpr KeyRange per_clock{1, 1 << 20};
-constexpr KeyRange on_sm_bytes{kib, gib};
-constexpr KeyRange memory_gb_s{10, 1e7};
-constexpr KeyRange link_gb_s{0.1, 1e6, true};
-constexpr KeyRange latency{1, 1e5};
-constexpr KeyRange energy_pj{0, 1e4};
-constexpr KeyRange clock_mhz{50, 50'000};
+constexpr ValueRange fraction{0.01, 1};
+constexpr ValueRange per_clock{1, 1 << 20};
+constexpr ValueRange on_sm_bytes{kib, gib};
+constexpr ValueRange memory_gb_s{10, 1e7};
+constexpr ValueRange link_gb_s{0.1, 1e6, true};
+constexpr ValueRange latency{1, 1e5};
+constexpr ValueRange energy_pj{0, 1e4};
+constexpr ValueRange clock_mhz{50, 50'000};
 
 std::vector<SpecKey> identity_keys(Hardware& gpu) {
   return {
@@ -61,7 +61,7 @@ std::vector<SpecKey> compute_keys(Hardware& gpu) {
   for (const DTypeFacts& type : dtypes) {
     if (type.type == DType::fp32 || type.type == DType::int32) continue;  // no tensor core multiplies these
     keys.push_back({"tensor.flops_per_clock." + std::string(type.name), &gpu.tensor.flops_per_clock[type.type],
-                    KeyRange{1, 1 << 24, true}, shared_by_architecture});
+                    ValueRange{1, 1 << 24, true}, shared_by_architecture});
   }
   return keys;
 }
@@ -126,7 +126,7 @@ std::vector<SpecKey> board_keys(Hardware& gpu) {
 }
 
 std::vector<SpecKey> link_keys(Hardware& gpu) {
-  constexpr KeyRange link_us{0.001, 1e4};
+  constexpr ValueRange link_us{0.001, 1e4};
   return {
       {"links.node_gpus", &gpu.links.node_gpus, {1, 1 << 16}},
       {"links.startup_us", &gpu.links.startup_us, link_us},

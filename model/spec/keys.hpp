@@ -11,7 +11,7 @@
 namespace tilecast {
 
 /// The numbers that a key takes. The bounds shut out slips of unit and sign, and leave room for any what-if.
-struct KeyRange {
+struct ValueRange {
   double least = 0;
   double most = 0;
   bool or_zero = false;   ///< zero says that the GPU lacks the feature
@@ -30,7 +30,7 @@ struct SpecKey {
   std::variant<int*, Count*, double*, bool*, std::string*, Evidence*, std::vector<int>*, std::vector<std::string>*,
                std::vector<TensorInstruction>*>
       member;
-  KeyRange range;
+  ValueRange range;
   KeyRole role = KeyRole::product;
 };
 

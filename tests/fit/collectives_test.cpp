@@ -19,7 +19,7 @@ TEST_CASE("the fit of collectives finds a link's rate again, and ignores the row
     }
   }
   NcclConstants constants = NcclConstants::shipped();
-  const std::vector<FamilyErrors> errors = fit_collectives(tables, constants, 0);
+  const std::vector<FitErrors> errors = fit_collectives(tables, constants, 0);
   CHECK(tables[0].hardware.links.nvlink_achieved == Approx(0.6).epsilon(0.01));
   CHECK(tables[0].hardware.links.startup_us == Approx(12).epsilon(0.02));
   CHECK(errors.at(1).fitted_error < 1);
