@@ -4,6 +4,7 @@ project(tilecast VERSION 0.1.0 DESCRIPTION "A tile-level GPU simulator and perfo
 option(TILECAST_TESTS "Build the tests" ON)
 option(TILECAST_WARNINGS_AS_ERRORS "Stop at a compiler warning" OFF)
 option(TILECAST_PORTABLE "Link statically, so that the program needs only libc and libm" OFF)
+option(TILECAST_SANITIZE "Arrange the build for the sanitize preset" OFF)
 option(TILECAST_FUZZ "Build the fuzzers and nothing else" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -46,4 +47,8 @@ add_subdirectory(fit)
 if(TILECAST_TESTS)
   enable_testing()
   add_subdirectory(tests)
+endif()
+
+if(TILECAST_SANITIZE)
+  include(cmake/sanitize.cmake)
 endif()

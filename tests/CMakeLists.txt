@@ -14,6 +14,7 @@ function(tilecast_test folder)
   target_link_libraries(test_${folder} PRIVATE test_support ${ARGN})
   set_target_properties(test_${folder} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   add_test(NAME ${folder} COMMAND test_${folder})
+  set_tests_properties(${folder} PROPERTIES LABELS native)
 endfunction()
 
 tilecast_test(model tilecast_model nlohmann_json::nlohmann_json)

@@ -34,7 +34,8 @@ Count count_of(const TableRow& row) {
 
 std::vector<TableRow> read_kernel_rows(const std::string& path, std::vector<std::string>& warnings) {
   CaseTable table(path);
-  if (std::ranges::none_of(table.columns(), is_count, &Column::name))
+  const auto counts = std::ranges::find_if(table.columns(), is_count, &Column::name);
+  if (counts == table.columns().end())
     warnings.push_back(fmt::format("{} has no count column, so each row counts once", table.name()));
   if (std::ranges::any_of(table.columns(), names_gpu, &Column::name))
     warnings.push_back(
@@ -45,6 +46,11 @@ std::vector<TableRow> read_kernel_rows(const std::string& path, std::vector<std:
     if (rows.size() == most_rows)
       throw InputError(fmt::format("{} has more than {} rows; give repeated ones a count", table.name(), most_rows));
     std::erase_if(row->cells, [](const Cell& cell) { return names_gpu(cell.name); });
+    try {
+      if (counts != table.columns().end()) row->extras.set(counts->name, table.plain_count(*row, counts->name));
+    } catch (const InputError& error) {
+      throw InputError(fmt::format("{}: {}", row->where, error.what()));
+    }
     rows.push_back(std::move(*row));
   }
   std::ranges::move(table.take_warnings(), std::back_inserter(warnings));

@@ -175,6 +175,10 @@ std::string CaseTable::number_in(const Column& column, const std::string& cell, 
   throw InputError(column.name + ": " + error.what());
 }
 
+std::string CaseTable::plain_count(const TableRow& row, const std::string& column) {
+  return number_in({.name = column, .type = OptionType::count}, cell_text(row.extras[column]), row.where);
+}
+
 /// Empty rows, comments, rules, and the header again, which tables joined end to end repeat.
 bool CaseTable::is_passed_over(const std::vector<std::string>& cells) const {
   if (std::ranges::all_of(cells, [](const std::string& cell) { return cell.empty() || is_rule(cell); })) return true;

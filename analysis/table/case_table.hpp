@@ -37,6 +37,10 @@ class CaseTable {
   const std::vector<std::string>& extra_columns() const { return extra_columns_; }
   const std::string& name() const { return file_.name(); }
 
+  /// A cell of a column that passes through, with a whole number in it made plain as those of options are. Throws an
+  /// InputError if it has two readings.
+  std::string plain_count(const TableRow& row, const std::string& column);
+
   /// The warnings since the last call.
   std::vector<std::string> take_warnings();
 

@@ -38,7 +38,10 @@ class Checker final : public Json::json_sax_t {
 
   bool parse_error(std::size_t /*position*/, const std::string& /*token*/, const Json::exception& error) override {
     const std::string_view cause = error.what();  // begins with the library's own code in brackets
-    throw InputError(fmt::format("not valid JSON: {}", cause.substr(cause.find("] ") + 2, 200)));
+    const bool after_comma = cause.find("unexpected '}'; expected string") != std::string_view::npos ||
+                             cause.find("unexpected ']'; expected '[', '{', or a literal") != std::string_view::npos;
+    throw InputError(fmt::format("not valid JSON: {}{}", cause.substr(cause.find("] ") + 2, 200),
+                                 after_comma ? "; there must be no comma after the last item" : ""));
   }
 
  private:

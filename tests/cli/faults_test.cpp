@@ -17,6 +17,8 @@ const std::vector<std::string> file_writers{
     "tilecast predict --report out/kept",
     "tilecast predict --mnk 512 --trace out/kept",
     "tilecast explore --impl triton --tile 64x64x32,128x128x32 --plot out/kept",
+    "tilecast network --preset bert-base --plot out/kept",
+    "tilecast network --preset bert-base --report out/kept",
     "tilecast query --report out/kept",
     "tilecast calibrate --replay '" + recording + "' --out out/kept",
     "tilecast calibrate --replay '" + recording + "' --raw out/kept",
@@ -123,7 +125,7 @@ TEST_CASE_METHOD(Workplace, "a closed pipe says what was not stored or drawn") {
 
 TEST_CASE_METHOD(Workplace, "every command reports output that it cannot write, and is quiet if nobody reads it") {
   for (const std::string command : {"predict", "explore --impl triton --tile 64x64x32", "hw list", "hw show h100",
-                                    "query", "validate --m 8", "--help"}) {
+                                    "query", "validate --m 8", "network --preset bert-base", "--help"}) {
     CAPTURE(command);
     const ShellResult full = run("tilecast " + command + " >/dev/full");
     CHECK(full.status == 1);

@@ -67,6 +67,7 @@ TEST_CASE_METHOD(Awkward, "a user's text stays text in SVG and HTML") {
   check_pictures("predict --cases cases.csv --hw gpu.json --save" + tag);
   check_pictures(search);
   check_pictures("validate --replay timed.csv --hw gpu.json" + tag);
+  check_pictures("network --cases cases.csv --hw gpu.json --save" + tag);
   check_pictures("query");
 }
 
@@ -75,6 +76,8 @@ TEST_CASE_METHOD(Awkward, "a user's text stays text in CSV, JSON, Markdown and a
   check_records("predict --hw gpu.json --trace trace.json", "hw_product");
   check_records(search, "label");
   check_records("validate --replay timed.csv", "label");
+  check_records("network --preset bert-base --hw gpu.json", "hw_product");
+  check_records("network --cases cases.csv --kernels", "label");
   python("assert json.load(open('trace.json'))['traceEvents']");
 }
 

@@ -91,6 +91,28 @@ TEST_CASE("a cycle or an endless chain of specs is refused") {
   CHECK_THROWS_WITH(load_spec(last), mentions("more than 16 deep"));
 }
 
+TEST_CASE("a spec is read up to 1 MiB, and refused past it") {
+  const Scratch scratch;
+  const std::string text = R"({"extends": "h100"})" + std::string((1 << 20) - 20, ' ');
+  CHECK(load_spec(scratch.write("a.json", text)).hardware.sm.count == 132);
+  CHECK_THROWS_WITH(load_spec(scratch.write("a.json", text + " ")), mentions("a.json is longer than"));
+}
+
+TEST_CASE("no number of a spec may be negative or absurd, and no rate or size zero") {
+  for (const SpecKey& key : spec_keys()) {
+    if (!is_number(key)) continue;
+    for (const char* value : {"-1", "1e15", "nan", "inf"}) {
+      CHECK_THROWS_WITH(h100_with({key.name + "=" + value}), mentions(key.name));
+    }
+  }
+  for (const std::string key : {"sm.count", "sm.registers", "shared.size_bytes", "l2.size_bytes", "l2.bandwidth_gb_s",
+                                "dram.size_gib", "dram.bandwidth_gb_s", "clock.boost_mhz", "power.limit_w"}) {
+    CHECK_THROWS_WITH(h100_with({key + "=0"}), mentions(key + ": 0 is out of range"));
+  }
+  CHECK(h100_with({"sm.count=4096"}).hardware.sm.count == 4096);
+  CHECK_THROWS_WITH(h100_with({"sm.count=4097"}), mentions("it takes 1 to 4096"));
+}
+
 TEST_CASE("a faulty spec is refused with the file, the key and the cause") {
   const std::vector<std::pair<std::string, std::string>> faults{
       {R"("sm": {"cuont": 1})", "mine.json: unknown spec key 'sm.cuont'; did you mean 'sm.count'?"},

@@ -43,7 +43,8 @@ TEST_CASE("a GPU is known by its product's name or its driver's, but never taken
 
 TEST_CASE("JSON may have comments, and is refused with the line of a fault, a repeated key or too much depth") {
   CHECK(parse_json("// a\n{\"a\": /* b */ [1, {\"a\": 2}]}", 3)["a"][1]["a"] == 2);
-  CHECK_THROWS_WITH(parse_json("{\"a\": 1,\n}", 3), mentions("line 2"));
+  CHECK_THROWS_WITH(parse_json("{\"a\": 1,\n}", 3), mentions("line 2") && mentions("no comma after the last"));
+  CHECK_THROWS_WITH(parse_json("[1,]", 3), mentions("no comma after the last"));
   CHECK_THROWS_WITH(parse_json(R"({"a": [{"b": 1}], "a": 2})", 3), mentions("'a' is given twice"));
   CHECK_THROWS_WITH(parse_json(std::string(1'000'000, '['), 3), mentions("more than 3 deep"));
   CHECK_THROWS_WITH(parse_json("[1e999]", 3), mentions("overflow"));

@@ -1,0 +1,28 @@
+#include <algorithm>
+
+#include "analysis/network/transformer.hpp"
+#include "model/errors.hpp"
+#include "tests/fuzz/targets.hpp"
+
+namespace tilecast::fuzz {
+
+bool config(std::string_view bytes) {
+  Transformer model;
+  try {
+    model = load_config(file_of(bytes));
+  } catch (const InputError&) {
+    return false;
+  }
+  for (const Count size : {std::ssize(model.layers), model.hidden, model.heads, model.kv_heads, model.head_dim,
+                           model.mlp_width, model.vocabulary, model.heads * model.head_dim}) {
+    require(size > 0 && size <= max_dimension, "each size is a dimension");
+  }
+  require(model.heads % model.kv_heads == 0, "query heads share KV heads evenly");
+  require(model.experts || std::ranges::none_of(model.layers, &LayerKind::sparse), "a sparse layer has experts");
+  require(model.window > 0 || std::ranges::none_of(model.layers, &LayerKind::windowed),
+          "a windowed layer has a window");
+  require(!model.experts || model.experts->top_k <= model.experts->count, "a token goes to experts that exist");
+  return true;
+}
+
+}  // namespace tilecast::fuzz
