@@ -74,8 +74,8 @@ Prediction evaluate(const Plan& plan, const Hardware& hardware, const Conditions
                         .recomputed_flops = plan.recomputed_flops,
                         .launches = static_cast<int>(plan.launches.size()),
                         .tile_efficiency = plan.tile_efficiency,
-                        .peak_memory_bytes = plan.compulsory_read_bytes + plan.unread_bytes +
-                                             plan.compulsory_write_bytes + plan.unread_bytes + plan.workspace_bytes,
+                        .peak_memory_bytes = plan.compulsory_read_bytes + plan.compulsory_write_bytes +
+                                             plan.unread_bytes + plan.workspace_bytes,
                         .workspace_bytes = plan.workspace_bytes,
                         .warnings = plan.warnings};
   warn_if_out_of_memory(hardware, prediction);

@@ -37,7 +37,7 @@ Cause recomputation_cause(const Predicted& subject, const Hardware& hardware) {
                                  prefixed(own.recomputed_flops, "FLOP"), percentage(more), microseconds(cost_us));
   if (const auto stored = predicted_as("unfused", subject.request, hardware))
     text += fmt::format(" Storing them instead (--impl unfused) {}.", compared(*stored, own));
-  return {"recomputation", text, cost_us};
+  return {"recompute", text, cost_us};
 }
 
 Cause storage_cause(const Predicted& subject, const Hardware& hardware) {
@@ -46,7 +46,7 @@ Cause storage_cause(const Predicted& subject, const Hardware& hardware) {
   if (!fused) return {};
   const std::string price =
       fused->recomputed_flops == 0 ? "" : fmt::format(", for {} more", prefixed(fused->recomputed_flops, "FLOP"));
-  return {"stored_scores",
+  return {"scores",
           fmt::format("The scores pass through {} of GPU memory. Keeping them in registers (--impl mma) {}{}.",
                       prefixed(own.workspace_bytes, "B"), compared(*fused, own), price),
           own.time_us - fused->time_us};

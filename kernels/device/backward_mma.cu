@@ -11,18 +11,25 @@ using QueryTile = HeadTile<TILE_M>;  // gradients of the output too
 using KeyTile = HeadTile<TILE_N>;    // values too
 using ScoreTile = SwizzledTile<TILE_N, TILE_M * bytes_of(type)>;
 
-// Shared memory holds K, V, two tiles of score gradients, and the stages: Q, the output's gradient and the row terms.
-constexpr u32 values_at = KeyTile::bytes, scores_at = 2 * KeyTile::bytes, ring_at = scores_at + 2 * ScoreTile::bytes;
+// With long rows, two warps share their keys. Each makes the scores of half the queries, and half of each gradient row.
+constexpr int sharers = HEAD_DIM / WARP_DIM, own_queries = TILE_M / sharers;
+
+// Shared memory holds K, V, two tiles of score gradients, one of weights if warps share them, and the stages: Q, the
+// output's gradient and the row terms.
+constexpr u32 values_at = KeyTile::bytes, scores_at = 2 * KeyTile::bytes, weights_at = scores_at + 2 * ScoreTile::bytes;
+constexpr u32 ring_at = weights_at + (sharers - 1) * ScoreTile::bytes;
 constexpr u32 terms_at = 2 * QueryTile::bytes, stage_bytes = terms_at + TILE_M * sizeof(float2);
 
 // A warp's work in blocks of 16.
-constexpr int down = WARP_N / 16, across = CHUNK_M / 16, own_dims = WARP_DIM / 16, key_warps = TILE_N / WARP_N;
+constexpr int down = WARP_N / 16, across = CHUNK_M / 16, own_dims = WARP_DIM / 16;
 using Scores = float[down][across][2][4];
 using Gradient = float[down][own_dims][2][4];
 
-/// Where a warp's share of the gradients of K and V starts. If a row is too long for one warp, two take half each.
-DEVICE u32 warp_key() { return threadIdx.x / 32 % key_warps * WARP_N; }
-DEVICE u32 warp_dim() { return WARP_DIM == HEAD_DIM ? 0 : threadIdx.x / 32 / key_warps * WARP_DIM; }
+DEVICE u32 sharer() { return threadIdx.x / 32 % sharers; }
+
+/// Where a warp's share of the gradients of K and V starts.
+DEVICE u32 warp_key() { return threadIdx.x / 32 / sharers * WARP_N; }
+DEVICE u32 warp_dim() { return sharer() * WARP_DIM; }
 
 /// The queries that see a key run from the first to the last, whether or not there are such queries.
 DEVICE int first_query(const AttentionMask& mask, int key) { return key + mask.seq_q - mask.seq_kv - mask.ahead; }
@@ -137,7 +144,8 @@ DEVICE void differentiate(float (&scores)[4], float (&gradients)[4], float4 term
 }
 
 DEVICE void share_fragment(u32 score_tile, const u32 (&a)[4], int key_block, int slice) {
-  const u32 lane = threadIdx.x % 32, own = ScoreTile::offset(warp_key() + lane / 4, lane % 4 * 4);
+  const u32 lane = threadIdx.x % 32;
+  const u32 own = ScoreTile::offset(warp_key() + lane / 4, (sharer() * own_queries + lane % 4 * 2) * bytes_of(type));
 #pragma unroll
   for (int i = 0; i < 4; ++i) {
     const u32 target = score_tile + ScoreTile::moved(own, 16 * key_block + i % 2 * 8, 32 * slice + i / 2 * 16);
@@ -148,12 +156,14 @@ DEVICE void share_fragment(u32 score_tile, const u32 (&a)[4], int key_block, int
 /// One step's part of the gradients of K and V. It leaves the gradients of the scores in `score_tile`.
 DEVICE void add_to_keys(Gradient& k_gradient, Gradient& v_gradient, const BackwardArguments& backward, u32 stage,
                         u32 score_tile, int key, int query) {
-  const u32 base = shared_base(), queries = base + stage, out_gradients = queries + QueryTile::bytes;
-  const float4* const terms = reinterpret_cast<const float4*>(dynamic_shared + stage + terms_at) + threadIdx.x % 4;
-  unrolled<TILE_M / CHUNK_M>([&](int chunk) {
+  const u32 base = shared_base(), first = sharer() * own_queries;
+  const u32 queries = base + stage + first * QueryTile::row_bytes, out_gradients = queries + QueryTile::bytes;
+  const float4* const terms =
+      reinterpret_cast<const float4*>(dynamic_shared + stage + terms_at) + first / 2 + threadIdx.x % 4;
+  unrolled<own_queries / CHUNK_M>([&](int chunk) {
     Scores scores = {}, gradients = {};
     multiply_rows(scores, base, queries, chunk);
-    apply_mask(scores, backward.mask, key + warp_key(), query + chunk * CHUNK_M);
+    apply_mask(scores, backward.mask, key + warp_key(), query + first + chunk * CHUNK_M);
     multiply_rows(gradients, base + values_at, out_gradients, chunk);
 #pragma unroll
     for (int j = 0; j < across; ++j) {
@@ -172,10 +182,30 @@ DEVICE void add_to_keys(Gradient& k_gradient, Gradient& v_gradient, const Backwa
       gather(k_gradient, score_gradients, queries, slice);
 #pragma unroll
       for (int i = 0; i < down; ++i) {
-        if (warp_dim() == 0) share_fragment(score_tile, score_gradients[i], i, slice);
+        share_fragment(score_tile, score_gradients[i], i, slice);
+        if constexpr (sharers > 1) share_fragment(base + weights_at, weights[i], i, slice);
       }
     }
   });
+}
+
+/// The same for the queries whose scores the other warp of a pair has made.
+DEVICE void add_partners_part(Gradient& k_gradient, Gradient& v_gradient, u32 stage, u32 score_tile) {
+  asm volatile("bar.sync %0, 64;" ::"r"(1 + threadIdx.x / 64) : "memory");
+  const u32 base = shared_base(), first = (1 - sharer()) * own_queries;
+  const u32 queries = base + stage + first * QueryTile::row_bytes;
+  const FragmentLoader<ScoreTile, type, Side::a, true> loader(warp_key());
+#pragma unroll
+  for (int slice = 0; slice < own_queries / 16; ++slice) {
+    u32 weights[down][4], score_gradients[down][4];
+#pragma unroll
+    for (int i = 0; i < down; ++i) {
+      loader.load(weights[i], base + weights_at, i, first / 16 + slice);
+      loader.load(score_gradients[i], score_tile, i, first / 16 + slice);
+    }
+    gather(v_gradient, weights, queries + QueryTile::bytes, slice);
+    gather(k_gradient, score_gradients, queries, slice);
+  }
 }
 
 DEVICE void add_block(float* target, const float (&sums)[2][4]) {
@@ -255,10 +285,11 @@ extern "C" __global__ void __launch_bounds__(THREADS, MIN_BLOCKS)
         fetching.advance();
       },
       [&](int stage) {
-        const u32 scores = ScoreTile::bytes - last_scores;
+        const u32 scores = ScoreTile::bytes - last_scores, score_tile = base + scores_at + scores;
+        const u32 stage_at = ring_at + stage * stage_bytes;
         if (queries_first) finish_last_step();
-        add_to_keys(k_gradient, v_gradient, backward, ring_at + stage * stage_bytes, base + scores_at + scores,
-                    block.key, working.query);
+        add_to_keys(k_gradient, v_gradient, backward, stage_at, score_tile, block.key, working.query);
+        if constexpr (sharers > 1) add_partners_part(k_gradient, v_gradient, stage_at, score_tile);
         if (!queries_first) finish_last_step();
         last_scores = scores;
         last_row = working.head * backward.padded_rows + working.query;

@@ -184,6 +184,7 @@ void set_compulsory_bytes(const Problem& problem, Plan& plan) {
   const Count keys = problem.seq_kv - Mask::of(problem).keys(0, 1).begin;
   plan.compulsory_read_bytes =
       element_bytes(problem.dtype) * queries * problem.head_dim + bytes_of_a_key(problem) * keys;
+  plan.unread_bytes = bytes_of_a_key(problem) * (problem.seq_kv - keys);
   plan.compulsory_write_bytes = element_bytes(output_type(problem)) * queries * value_width(problem);
 }
 

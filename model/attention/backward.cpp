@@ -35,6 +35,7 @@ struct QueryWalk {
   Count tile_n = 1;
   Count heads = 1;
   Count splits = 1;
+  Count fewest_steps = 1;  ///< a plan has no tile without one
 
   Count first_tile() const { return (mask.seq_q - seeing_queries(mask)) / tile_m; }
   Count steps() const { return ceil_div((ceil_div(mask.seq_q, tile_m) - first_tile()) * heads, splits); }
@@ -49,7 +50,7 @@ struct QueryWalk {
     }
     const Count all = (ceil_div(end, tile_m) - begin / tile_m) * heads;
     const Count count = all / splits + all % splits * (tile[1] + 1) / splits - all % splits * tile[1] / splits;
-    return {(begin / tile_m - first_tile()) * heads / splits, std::max<Count>(count, 1)};  // it still stores its zeros
+    return {(begin / tile_m - first_tile()) * heads / splits, std::max(count, fewest_steps)};
   }
 };
 
@@ -64,6 +65,16 @@ TileGrid grid_of(const Problem& problem, const QueryWalk& walk) {
   return grid;
 }
 
+/// The share of a plan's steps that are real. Keys that have left every query's window only store zeros.
+double real_share(const Problem& problem, QueryWalk walk, double mean_steps) {
+  if (walk.mask.window == 0) return 1;
+  walk.fewest_steps = 0;
+  const TileGrid grid = grid_of(problem, walk);
+  const double pairs = 1.0 * walk.mask.pairs() * problem.heads * problem.batch;
+  const double needed = pairs / walk.tile_m / walk.tile_n / grid.tiles();
+  return std::min(std::max(classify(grid).mean_steps, needed) / mean_steps, 1.0);
+}
+
 /// The steps of a mean tile that apply a mask: those on the diagonal, at the window's edge or at a ragged end.
 double masked_steps(const QueryWalk& walk, double mean_steps) {
   const Mask& mask = walk.mask;
@@ -76,7 +87,8 @@ double masked_steps(const QueryWalk& walk, double mean_steps) {
 
 /// The fp32 gradient of Q, with each head in whole tiles.
 Bytes sums_bytes(const BackwardKernel& kernel, const Problem& problem) {
-  return sum_bytes * problem.batch * problem.heads * round_up(problem.seq_q, kernel.tile_m) * problem.head_dim;
+  return sum_bytes * problem.batch * problem.heads * round_up(problem.seq_q, kernel.tile_m) *
+         (kernel.pads_sums ? kernel.head_dim : problem.head_dim);
 }
 
 /// The gradients of K and V, as the main launch writes them.
@@ -97,7 +109,7 @@ std::vector<Operand> operands_of(const BackwardKernel& kernel, const Problem& pr
   Operand sums = rows;
   sums.size = seen * sums_bytes(kernel, problem);
   sums.written = true;
-  sums.request_cost = tuning.split_store_cost;
+  sums.request_cost = 1 + tuning.narrow_store_cost;
   return {{.size = kv_bytes(problem), .axes = Axes("1001")},
           rows,
           fresh,
@@ -116,8 +128,9 @@ void add_roles(const BackwardKernel& kernel, const Request& request, const Query
   const double step_elements = 1.0 * kernel.tile_m * (kernel.head_dim + kernel.value_dim);
   const double kv_elements = 1.0 * kernel.tile_n * (kernel.head_dim + kernel.value_dim);
   const Bytes element = element_bytes(problem.dtype);
+  const double real = real_share(problem, walk, mean_steps);
   const auto at_least_once = [&](OperandIndex index, Bytes bytes) {
-    return std::max(bytes, launch.operands[index].size / tiles / mean_steps);
+    return std::max(real * bytes, launch.operands[index].size / tiles / mean_steps);
   };
 
   Action load_kv{.kind = Action::Kind::load, .phase = Phase::prologue, .fills = kv_buffer};
@@ -129,24 +142,24 @@ void add_roles(const BackwardKernel& kernel, const Request& request, const Query
   load_q.bytes[old_sums_operand] = at_least_once(old_sums_operand, 0);
 
   const double copies = kernel.producer ? 0 : step_elements * element / widest_access_bytes;
-  const double ragged_ops = problem.head_dim % kernel.head_dim != 0 ? tuning.ragged_ops * step_elements : 0;
+  const double guarded_copies = problem.head_dim % kernel.head_dim != 0 ? copies / kernel.threads : 0;
   const Action begin{.phase = Phase::prologue,
-                     .work = {.fma_ops = tuning.mask_ops * scores * masked_steps(walk, mean_steps),
+                     .work = {.fma_ops = tuning.mask_ops * scores * masked_steps(walk, real * mean_steps),
                               .filled_bytes = kv_elements * element,
                               .wait = tuning.tile_cycles},
                      .takes = kv_buffer};
-  const Action step{.work = {.matrix_flops = 2 * scores * kernel.step_depth,
-                             .fma_ops = tuning.softmax_ops * scores + tuning.rescale_ops * step_elements +
-                                        tuning.copy_ops * copies + ragged_ops,
-                             .special_ops = scores,
-                             .shared_bytes = tuning.operand_read_cost * kernel.operand_reads * element +
-                                             spill_bytes(kernel.registers, kernel.threads, tuning),
-                             .filled_bytes = step_elements * element,
-                             .wait = tuning.step_cycles},
-                    .takes = q_buffer,
-                    .fills = sums_buffer};
+  const Work products{
+      .matrix_flops = 2 * scores * kernel.step_depth,
+      .fma_ops = tuning.softmax_ops * scores + tuning.rescale_ops * step_elements + tuning.copy_ops * copies,
+      .special_ops = scores,
+      .shared_bytes = tuning.operand_read_cost * kernel.operand_reads * element +
+                      spill_bytes(kernel.registers, kernel.threads, tuning),
+      .filled_bytes = step_elements * element,
+      .wait = tuning.step_cycles + tuning.instruction_cycles * guarded_copies};
+  const Action step{.work = products.times(real), .takes = q_buffer, .fills = sums_buffer};
   Action add{.kind = Action::Kind::store, .takes = sums_buffer};
-  add.bytes[sums_operand] = at_least_once(sums_operand, sum_bytes * kernel.tile_m * problem.head_dim);
+  add.bytes[sums_operand] =
+      at_least_once(sums_operand, sum_bytes * kernel.tile_m * (kernel.pads_sums ? kernel.head_dim : problem.head_dim));
   const Action round{.phase = Phase::epilogue,
                      .work = {.fma_ops = tuning.epilogue_ops * kv_elements, .wait = tuning.epilogue_cycles}};
   Action store{.kind = Action::Kind::store, .phase = Phase::epilogue};
@@ -216,8 +229,9 @@ Plan lower_backward(const BackwardKernel& kernel, const Request& request) {
       pass_launch({.cold = 2 * output_bytes(problem) + row_term, .written = sums + row_term}, passes));
   plan.launches.push_back(main_launch(kernel, request));
   plan.launches.push_back(pass_launch({.fresh = sums, .written = query_bytes(problem)}, passes));
-  plan.compulsory_read_bytes += output_bytes(problem) + row_term;                             // from the forward pass
-  plan.compulsory_read_bytes -= query_bytes(problem) - plan.main().operands[q_operand].size;  // these see no key
+  plan.compulsory_read_bytes += output_bytes(problem) + row_term;                   // from the forward pass
+  plan.unread_bytes = query_bytes(problem) - plan.main().operands[q_operand].size;  // queries that see no key
+  plan.compulsory_read_bytes -= plan.unread_bytes;
   plan.workspace_bytes = sums + row_term;
 
   const Bytes parts = result_bytes(kernel, problem);

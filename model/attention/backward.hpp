@@ -25,6 +25,7 @@ struct BackwardKernel {
   bool producer = false;  ///< warps of their own drive a copy engine
   bool persistent = false;
   bool walks_group = false;  ///< a tile goes through all the query heads of its KV head, rather than one
+  bool pads_sums = false;    ///< the fp32 gradient of Q has the compiled head size
   double step_depth = 0;     ///< the head sizes of a step's products added up, repeats and padding included
   double operand_reads = 0;  ///< elements that the warps read from and write to shared memory in a step
   int threads = 0;

@@ -6,6 +6,7 @@
 #include "model/attention/specialised.hpp"
 #include "model/attention/widths.hpp"
 #include "model/gemm/gemm.hpp"
+#include "model/memory/stream.hpp"
 #include "model/plan/occupancy.hpp"
 
 // The backward passes of FlashAttention-2 and cuDNN, as PyTorch calls them. Tiles are read off their launches.
@@ -33,9 +34,11 @@ double result_registers(const BackwardKernel& kernel) {
   return kernel.tile_n * (kernel.head_dim + kernel.value_dim + 2.0 * kernel.tile_m) / (kernel.warps * warp_threads);
 }
 
+bool keeps_values_in_registers(int head_dim) { return head_dim == 32 || head_dim == 96; }
+
 /// Two tiles of Q, one each of the output's gradient, K and V, and the weights with their gradients.
 Count fa2_shared_bytes(int tile_m, int tile_n, int head_dim) {
-  const Count kv_tiles = head_dim == 96 ? 1 : 2;  // V moves on into registers
+  const Count kv_tiles = keeps_values_in_registers(head_dim) ? 1 : 2;
   return 2 * ((Count{3} * tile_m + kv_tiles * tile_n) * head_dim + Count{2} * tile_m * tile_n);
 }
 
@@ -48,16 +51,18 @@ BackwardKernel fa2_backward_kernel(const Request& request) {
   while (tile_n > instruction_rows &&
          fa2_shared_bytes(tile_m, tile_n, head_dim) > request.hardware.shared.max_block_bytes)
     (tile_m >= tile_n ? tile_m : tile_n) /= 2;
-  BackwardKernel kernel{
-      .family = request.hardware.compute_capability >= hopper ? "fa2.backward" : "fa2.backward.ampere",
-      .passes = "fa2.backward.passes",
-      .group_sums = "fa2.backward.sums",
-      .tile_m = pinned.tile_m.value_or(tile_m),
-      .tile_n = pinned.tile_n.value_or(tile_n),
-      .head_dim = head_dim,
-      .value_dim = head_dim,
-      .threads = working_warps * warp_threads};
+  BackwardKernel kernel{.family = "fa2.backward",
+                        .passes = "fa2.backward.passes",
+                        .group_sums = "fa2.backward.sums",
+                        .tile_m = pinned.tile_m.value_or(tile_m),
+                        .tile_n = pinned.tile_n.value_or(tile_n),
+                        .head_dim = head_dim,
+                        .value_dim = head_dim,
+                        .pads_sums = true,
+                        .threads = working_warps * warp_threads};
   share_products(kernel, working_warps);
+  if (keeps_values_in_registers(head_dim))
+    kernel.operand_reads -= warp_operand_reads(kernel.tile_m, kernel.tile_n, working_warps) * head_dim / 2;
   kernel.shared_bytes = fa2_shared_bytes(kernel.tile_m, kernel.tile_n, head_dim);
   kernel.registers = allocate_registers(request.hardware.sm.max_registers_per_thread,
                                         result_registers(kernel) + registers_besides_results, kernel.threads, request);
@@ -81,13 +86,14 @@ BackwardKernel cudnn_backward_kernel(const Request& request) {
                         .tile_n = pinned.tile_n.value_or(wide ? 64 : 128),
                         .head_dim = head_dim,
                         .value_dim = value_dim,
+                        .slots = wide ? 1 : 2,
                         .path = MatrixPath::async_mma,
                         .producer = true,
                         .persistent = true,
                         .threads = (working_warps + warpgroup_warps) * warp_threads};
   share_products(kernel, working_warps / warpgroup_warps);
   kernel.operand_reads += 4.0 * kernel.tile_m * head_dim;
-  const Count rows = kernel.tile_n + Count{kernel.tile_m} * (wide ? 1 : 2);
+  const Count rows = kernel.tile_n + Count{kernel.tile_m} * kernel.slots;
   kernel.shared_bytes =
       2 * rows * (head_dim + value_dim) + Count{4} * kernel.tile_m * (kernel.tile_n + std::min(head_dim, 128));
   const double essential =
@@ -118,11 +124,17 @@ Lowered lower_fa2_backward(const Request& request) {
   if (auto refusal = library_refusal("fa2", request)) return *refusal;
   Plan plan = lower_library(fa2_backward_kernel(request), request);
   // PyTorch first copies the output and its gradient from heads-by-tokens to tokens-by-heads.
-  const Bytes rows = output_bytes(request.problem);
-  plan.launches.insert(plan.launches.begin(), 2,
-                       pass_launch({.cold = rows, .written = rows}, request.fitted["fa2.backward.copies"]));
+  const Problem& problem = request.problem;
+  const StreamArray rows{problem.dtype, problem.batch * problem.heads * problem.seq_q * problem.head_dim};
+  const Stream copy{.elements = rows.elements,
+                    .inputs = {rows},
+                    .outputs = {rows},
+                    .each = {request.fitted["fa2.backward.passes"].gather_ops},
+                    .code = StreamCode::torch_scalar,
+                    .follows_writes = true};
+  plan.launches.insert(plan.launches.begin(), 2, stream_launch(copy, request));
   plan.main_launch += 2;
-  plan.workspace_bytes += 2 * rows;
+  plan.workspace_bytes += 2 * output_bytes(problem);
   if (!request.hardware.shared.async_copy) {
     plan.warnings.emplace_back(
         "FlashAttention-2 needs Ampere or later; this is the time of its algorithm on this GPU's units");

@@ -19,6 +19,7 @@ struct BackwardTiling {
 struct BackwardGeometry {
   int threads = 0;
   int padded_dim = 0;  ///< of a row in shared memory
+  int sharers = 1;     ///< warps with the same keys; each makes the scores of its share of the queries
   int warp_n = 0;      ///< with `warp_dim`, a warp's share of the gradients of K and V
   int warp_dim = 0;
   int chunk_m = 0;   ///< queries whose scores a warp holds at once
@@ -30,12 +31,15 @@ struct BackwardGeometry {
 };
 
 inline constexpr int backward_row_threads = 256;  ///< of the launches before and after the main one
-inline constexpr int widest_warp_dim = 128;       ///< two warps share a longer row, and each computes its scores
+inline constexpr int long_head_dim = 128;
+
+/// With long rows, two warps share twice the keys, and so each reads half as much of Q from shared memory.
+constexpr int key_sharers(const Problem& problem) { return problem.head_dim >= long_head_dim ? 2 : 1; }
 
 constexpr std::string_view backward_problem_objection(const Problem& problem) {
   if (problem.dtype != DType::fp16 && problem.dtype != DType::bf16) return "our attention kernels take fp16 or bf16";
   const Count dim = problem.head_dim;
-  if (dim != Count{2} * widest_warp_dim && (dim % 16 != 0 || dim < 32 || dim > widest_warp_dim))
+  if (dim != Count{2} * long_head_dim && (dim % 16 != 0 || dim < 32 || dim > long_head_dim))
     return "head_dim must be 256, or a multiple of 16 from 32 to 128";
   if (problem.heads % problem.kv_heads != 0) return "heads must be a multiple of kv_heads";
   return {};
@@ -44,7 +48,7 @@ constexpr std::string_view backward_problem_objection(const Problem& problem) {
 /// A good schedule for large problems on a GPU with much shared memory.
 constexpr BackwardTiling default_backward_tiling(const Problem& problem) {
   if (problem.head_dim <= 64) return {.warps = 4};
-  return problem.head_dim <= widest_warp_dim ? BackwardTiling{} : BackwardTiling{.tile_m = 32, .tile_n = 64};
+  return problem.head_dim <= long_head_dim ? BackwardTiling{} : BackwardTiling{.tile_n = 64};
 }
 
 /// Meaningful once `backward_objection` has none.
@@ -54,14 +58,15 @@ constexpr BackwardGeometry backward_geometry(const Problem& problem, const Backw
   const auto head_dim = static_cast<int>(problem.head_dim);
   BackwardGeometry block{.threads = tiling.warps * warp_threads,
                          .padded_dim = static_cast<int>(std::bit_ceil(static_cast<unsigned>(head_dim))),
-                         .warp_dim = std::min(head_dim, widest_warp_dim),
+                         .sharers = key_sharers(problem),
                          .q_warp_m = tiling.tile_m};
-  block.warp_n = tiling.tile_n * (head_dim / block.warp_dim) / tiling.warps;
-  block.chunk_m = std::min(tiling.tile_m, scores_at_once / block.warp_n);
+  block.warp_n = tiling.tile_n * block.sharers / tiling.warps;
+  block.warp_dim = head_dim / block.sharers;
+  block.chunk_m = std::min(tiling.tile_m / block.sharers, scores_at_once / block.warp_n);
   block.q_warp_dim = block.padded_dim;
   for (int warps = 1; warps < tiling.warps; warps *= 2)
     (block.q_warp_m > block.q_warp_dim ? block.q_warp_m : block.q_warp_dim) /= 2;
-  block.shared_bytes = 4 * tiling.tile_n * (block.padded_dim + tiling.tile_m) +
+  block.shared_bytes = 2 * tiling.tile_n * (2 * block.padded_dim + (1 + block.sharers) * tiling.tile_m) +
                        tiling.stages * tiling.tile_m * (4 * block.padded_dim + row_term_bytes);
   const int passing = std::max(2 * block.warp_n * block.chunk_m, block.q_warp_m * block.q_warp_dim);
   block.data_registers = (2 * block.warp_n * block.warp_dim + passing) / warp_threads;
@@ -72,11 +77,12 @@ constexpr BackwardGeometry backward_geometry(const Problem& problem, const Backw
 /// Why a schedule of `mma` is not legal, or nothing. Whether its shared memory fits is for the GPU to say.
 constexpr std::string_view backward_objection(const Problem& problem, const BackwardTiling& tiling) {
   if (const auto objection = backward_problem_objection(problem); !objection.empty()) return objection;
-  const int sharers = problem.head_dim > widest_warp_dim ? 2 : 1;
+  const int sharers = key_sharers(problem);
   if (!power_of_two_within(tiling.warps, 2, 8)) return "warps must be 2, 4 or 8";
   if (tiling.tile_n * sharers != 16 * tiling.warps && tiling.tile_n * sharers != 32 * tiling.warps)
-    return "tile_n must be 16 or 32 keys for each warp, or for each pair of warps at head_dim 256";
-  if (!power_of_two_within(tiling.tile_m, 16, 128)) return "tile_m must be 16, 32, 64 or 128";
+    return "tile_n must be 16 or 32 keys for each warp, or for each pair of warps from head_dim 128 on";
+  if (!power_of_two_within(tiling.tile_m, 16 * sharers, 128))
+    return "tile_m must be 16, 32, 64 or 128, and at least 32 from head_dim 128 on";
   if (tiling.stages < 2 || tiling.stages > 4) return "stages must be from 2 to 4";
   if (tiling.splits < 1 || tiling.splits > 256) return "splits must be from 1 to 256";
   const BackwardGeometry block = backward_geometry(problem, tiling);

@@ -17,11 +17,13 @@ constexpr int most_usual_splits = 32;
 BackwardKernel mma_kernel(const BackwardTiling& tiling, const Request& request) {
   const BackwardGeometry block = backward_geometry(request.problem, tiling);
   const auto dim = static_cast<int>(request.problem.head_dim);
-  const double scores = 2.0 * (block.warp_n * (tiling.tile_m / block.chunk_m) + tiling.tile_m) * dim;
+  const int own_queries = tiling.tile_m / block.sharers;
+  const double scores = 2.0 * (block.warp_n * (own_queries / block.chunk_m) + own_queries) * dim;
   const double keys = 2.0 * tiling.tile_m * block.warp_dim;
   const double queries = 1.0 * (block.q_warp_m + block.q_warp_dim) * tiling.tile_n;
-  // Warps that share their keys each make the scores. The gradient of Q takes as long as whole padded rows would.
-  const double depth = (2.0 * dim / block.warp_dim + 2) * dim + block.padded_dim;
+  // The gradients of the scores are written. Warps that share keys also write the weights, and read each other's.
+  const double exchanged = (block.sharers == 1 ? 1.0 : 4.0) * tiling.tile_m * tiling.tile_n;
+  const double depth = 4.0 * dim + block.padded_dim;  // the gradient of Q takes as long as whole padded rows would
   return {.family = "own.backward",
           .passes = "own.backward.passes",
           .tile_m = tiling.tile_m,
@@ -33,7 +35,7 @@ BackwardKernel mma_kernel(const BackwardTiling& tiling, const Request& request) 
           .splits = tiling.splits,
           .walks_group = true,
           .step_depth = depth,
-          .operand_reads = tiling.warps * (scores + keys + queries) + tiling.tile_m * tiling.tile_n,
+          .operand_reads = tiling.warps * (scores + keys + queries) + exchanged,
           .threads = block.threads,
           .shared_bytes = block.shared_bytes,
           .registers = allocate_registers(block.register_cap, block.data_registers, block.threads, request)};
@@ -57,7 +59,8 @@ BackwardTiling pinned_over(const BackwardTiling& tiling, const Schedule& pinned)
 BackwardTiling usual_tiling(const Problem& problem, const Hardware& hardware) {
   BackwardTiling tiling = default_backward_tiling(problem);
   const auto fits = [&] { return backward_geometry(problem, tiling).shared_bytes <= hardware.shared.max_block_bytes; };
-  if (!fits()) tiling = {tiling.tile_m / 2, tiling.tile_n / 2, tiling.stages, tiling.warps / 2};
+  if (!fits()) tiling.tile_m /= 2;
+  if (!fits()) tiling = {tiling.tile_m, tiling.tile_n / 2, tiling.stages, tiling.warps / 2};
   return tiling;
 }
 

@@ -134,7 +134,6 @@ struct Plan {
   Count flops = 0;                   ///< useful operations
   Bytes compulsory_read_bytes = 0;   ///< each input, once
   Bytes compulsory_write_bytes = 0;  ///< each output, once
-  Bytes unread_bytes = 0;            ///< of the inputs, which a stride skips
   Bytes workspace_bytes = 0;         ///< held in DRAM beside the inputs and outputs
   Bytes unread_bytes = 0;            ///< parts of the inputs that are held but never read
   Count recomputed_flops = 0;        ///< done again so that their results need not be stored

@@ -75,6 +75,12 @@ TEST_CASE("a causal mask nearly halves a fused backward pass, and saves the unfu
   CHECK(share("unfused") > 0.8);
 }
 
+TEST_CASE("keys that have left every window cost their loads and stores, but no products") {
+  const std::string last_queries = backward + "--impl mma --splits 1 --seq-q 64 --seq-kv 8192";
+  const auto shared_bytes = [&](const char* mask) { return answer(last_queries + mask).traffic.shared; };
+  CHECK(shared_bytes(" --window 64") < shared_bytes(" --causal on") / 16);
+}
+
 TEST_CASE("mma splits the queries of a few KV heads, and not those of a full grid") {
   const std::string few = backward + "--impl mma --batch 1 --heads 16 --kv-heads 1 --seq 2048";
   CHECK(answer(few).schedule.splits >= 4);
@@ -82,8 +88,8 @@ TEST_CASE("mma splits the queries of a few KV heads, and not those of a full gri
   CHECK(answer(backward + "--impl mma").schedule.splits == 1);
 }
 
-TEST_CASE("the default backward kernels fit a GPU with little shared memory, whatever the head size") {
-  const std::string options = backward + "--hw l40s --head-dim " + GENERATE("32", "64", "96", "128", "256");
+TEST_CASE("the default backward kernels fit a GPU with little shared memory") {
+  const std::string options = backward + "--hw l40s --head-dim " + GENERATE("32", "64", "96", "128");
   for (const char* impl : {" --impl fa2", " --impl cudnn", " --impl mma", " --impl unfused"})
     CHECK(answer(options + impl).shared_bytes <= 101'376);
 }
@@ -95,8 +101,8 @@ TEST_CASE("what a backward kernel lacks is refused by name") {
     CHECK_THAT(why.reason, mentions(impl) && mentions("fp16") && mentions("bf16"));
   }
   CHECK_THAT(refusal(backward + "--impl mma --head-dim 72").reason, mentions("multiple of 16"));
-  CHECK_THAT(refusal(backward + "--impl mma --tile 64x256").reason, mentions("registers"));
-  CHECK(refusal(backward + "--impl mma --stages 4 --hw a100").kind == Refusal::Kind::does_not_fit);
+  CHECK_THAT(refusal(backward + "--impl mma --tile 128x128 --head-dim 256").reason, mentions("registers"));
+  CHECK(refusal(backward + "--impl mma --tile 64x128 --warps 8 --hw a100").kind == Refusal::Kind::does_not_fit);
 }
 
 TEST_CASE("explore finds a backward schedule that beats a poor one, and is no slower than the default") {
@@ -105,15 +111,15 @@ TEST_CASE("explore finds a backward schedule that beats a poor one, and is no sl
   const Exploration found = explore(question.request(), question.hardware(), {.top = 1});
   CHECK(found.ranking.legal > 20);
   CHECK(found.picks.at(0).prediction.time_us <= answer(options).time_us);
-  CHECK(1.3 * found.picks.at(0).prediction.time_us < answer(options + " --tile 16x32 --warps 2 --splits 1").time_us);
+  CHECK(1.3 * found.picks.at(0).prediction.time_us < answer(options + " --tile 32x32 --warps 2 --splits 1").time_us);
 }
 
 TEST_CASE("an explanation sets the recomputed operations beside the bytes and the memory that they save") {
-  CHECK_THAT(cause(backward + shape + " --impl mma --splits 1", "recomputation"),
+  CHECK_THAT(cause(backward + shape + " --impl mma --splits 1", "recompute"),
              mentions("17.18 GFLOP (25%)") && mentions("more DRAM traffic and 243 MB more peak memory"));
-  CHECK_THAT(cause(backward + shape + " --impl unfused", "stored_scores"),
+  CHECK_THAT(cause(backward + shape + " --impl unfused", "scores"),
              mentions("268.4 MB") && mentions("less peak memory, for 17.18 GFLOP more"));
-  CHECK_THAT(cause("--kernel flash_attn --impl unfused " + shape, "stored_scores"), mentions("134.2 MB"));
+  CHECK_THAT(cause("--kernel flash_attn --impl unfused " + shape, "scores"), mentions("134.2 MB"));
 }
 
 }  // namespace

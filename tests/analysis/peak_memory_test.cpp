@@ -41,6 +41,13 @@ TEST_CASE("unfused attention holds its scores in padded rows, and a fused kernel
   CHECK(answer(attention + "--impl mma --splits 2").workspace_bytes == 2 * 4 * 8 * 1024 * (128 + 1));
 }
 
+TEST_CASE("keys that a window hides, and queries that see no key, are held although they are not read") {
+  const std::string decoding = "--kernel flash_attn --impl fa2 --splits 1 --seq-q 1 --seq-kv 8192";
+  CHECK(answer(decoding + " --window 256").peak_memory_bytes == answer(decoding).peak_memory_bytes);
+  const std::string few_keys = "--kernel flash_attn_bwd --impl fa2 --seq-q 1024 --seq-kv 256";
+  CHECK(answer(few_keys + " --causal on").peak_memory_bytes == answer(few_keys).peak_memory_bytes);
+}
+
 TEST_CASE("the workspace counts towards the warning that a problem exceeds the GPU's memory") {
   const std::string long_sequences = "--kernel flash_attn_bwd --seq 16384 --engine model ";
   CHECK(warns_of_memory(long_sequences + "--impl unfused"));  // 128 GiB of scores

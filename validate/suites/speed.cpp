@@ -48,6 +48,24 @@ void add_attention_races(std::vector<Race>& all) {
   }
 }
 
+void add_backward_races(std::vector<Race>& all) {
+  for (const Count head_dim : {64, 128, 256}) {
+    for (const bool causal : {false, true}) {
+      const Problem problem{.kernel = Kernel::flash_attn_bwd,
+                            .heads = 32,
+                            .kv_heads = 32,
+                            .seq_q = 4096,
+                            .seq_kv = 4096,
+                            .head_dim = head_dim,
+                            .causal = causal};
+      all.push_back({"backward bf16",
+                     fmt::format("heads of {}{}", head_dim, causal ? " causal" : ""),
+                     {problem, "mma"},
+                     {{problem, "cudnn"}, {problem, "fa2"}}});
+    }
+  }
+}
+
 /// Each reads 1 GiB and writes as much, as the device's own copy does.
 void add_memory_races(std::vector<Race>& all) {
   constexpr Count elements = Count{1} << 29;
@@ -92,6 +110,7 @@ std::vector<Race> races() {
   std::vector<Race> all;
   add_gemm_races(all);
   add_attention_races(all);
+  add_backward_races(all);
   add_memory_races(all);
   add_conv_races(all);
   return all;
