@@ -97,7 +97,8 @@ const Outcome& JobTimes::operator[](const Job& job) {
   return known_.emplace(std::move(key), std::move(outcome)).first->second;
 }
 
-// Weights, and what attention reads, are too large or too old to be in L2. A norm reads what was just written.
+// Weights, and a KV cache that stays in place, are too old to be in L2. Norms and other attention read what was just
+// written.
 Outcome JobTimes::outcome_of(const Problem& problem) const {
   for (const Count size : {problem.m, problem.n, problem.k, problem.tokens, problem.rows}) {
     if (size > max_dimension)
@@ -107,8 +108,10 @@ Outcome JobTimes::outcome_of(const Problem& problem) const {
   const Kernel kernel = problem.kernel;
   Case request = is_attention(kernel) ? runnable_attention(problem, hardware_) : Case{problem};
   request.conditions = conditions_;
+  request.conditions.fuse = true;  // eager code has its own calls for whatever it does not fuse
   request.engine = engine_;
-  if (kernel == Kernel::softmax || kernel == Kernel::layernorm || kernel == Kernel::rmsnorm)
+  const bool of_rows = kernel == Kernel::softmax || kernel == Kernel::layernorm || kernel == Kernel::rmsnorm;
+  if (of_rows || (kernel == Kernel::flash_attn && (problem.seq_q > 1 || !conditions_.fuse)))
     request.conditions.cache = Cache::warm;
   return predict(request, hardware_);
 }
@@ -166,7 +169,7 @@ std::string_view kernel_of(const Job& job) {
   if (const auto* gradient = std::get_if<ConvGradient>(&job))
     return gradient->of_filters ? "conv2d_wgrad" : "conv2d_dgrad";
   if (const Problem* problem = problem_of(job)) return name(problem->kernel);
-  return std::holds_alternative<Send>(job) ? "send" : "stream";
+  return std::holds_alternative<Send>(job) ? "send" : stream_kernel;
 }
 
 std::string shape_of(const Job& job) {

@@ -35,6 +35,8 @@ class JobTimes {
   std::map<std::vector<double>, Outcome> known_;
 };
 
+inline constexpr std::string_view stream_kernel = "stream";
+
 /// Null for a job that is no kernel of `predict`, nor a form of one.
 const Problem* problem_of(const Job& job);
 

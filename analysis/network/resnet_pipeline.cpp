@@ -46,7 +46,7 @@ Images add_convolution(std::string_view label, const Images& in, const Convoluti
   section.backward(label, ConvGradient{conv, true});
   if (mode.fused && !mode.training) {
     conv.chain = {Op::bias};
-    if (wanted.rectifies && !wanted.adds) conv.chain.push_back(Op::relu);
+    if (wanted.rectifies) conv.chain.push_back(Op::relu);
   }
   section.forward(label, conv);
   section.hold_matrix(1.0 * wanted.filter * wanted.filter * in.channels * out.channels);

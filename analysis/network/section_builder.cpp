@@ -65,6 +65,7 @@ void SectionBuilder::add(const Linear& linear) {
   };
   Problem forwards = product;
   forwards.layout = layout(Layout::nt, Layout::nn);
+  if (linear.rows == 1) forwards.n = round_up(forwards.n, 8);  // a lone row of results has no pitch to misalign
   if (linear.bias) forwards.chain.push_back(Op::bias);
   if (linear.gelu) forwards.chain.push_back(Op::gelu);
   quantise(product, linear.rows * linear.in, linear.rows * linear.out, linear.in * linear.out);

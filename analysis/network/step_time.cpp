@@ -26,6 +26,14 @@ TimeKind kind_of(const Job& job) {
   return multiplies ? TimeKind::matmul : TimeKind::other;
 }
 
+/// The launches around a model's attention, which sum its splits or prepare and convert its gradients. They are
+/// memory-bound kernels of their own, and a profile lists them so.
+double attention_helpers_us(const Job& job, const Prediction& prediction) {
+  if (kind_of(job) != TimeKind::attention || std::holds_alternative<const Case*>(job)) return 0;
+  const auto others = std::ranges::find(prediction.breakdown, "other_launches", &TimeShare::name);
+  return others == prediction.breakdown.end() ? 0 : others->time_us;
+}
+
 /// Of one micro-batch, in a section or a stage.
 struct Passes {
   double forward_us = 0;
@@ -168,36 +176,49 @@ class Walk {
       const Prediction& prediction = predicted(call);
       const TimeKind kind = kind_of(call.job);
       const double count = 1.0 * runs * call.count;
-      const double time_us = count * exposed_share * prediction.time_us;
-      total_.time_us += time_us;
+      total_.time_us += count * exposed_share * prediction.time_us;
       total_.time_low_us += count * exposed_share * prediction.time_low_us;
       total_.time_high_us += count * exposed_share * prediction.time_high_us;
-      total_.by_kind.at(static_cast<std::size_t>(kind)) += time_us;
       total_.launches += count * std::max(prediction.launches, 1);
       if (kind <= TimeKind::attention && pass != "recompute") total_.flops += count * prediction.flops;
       total_.largest_kernel_bytes = std::max(total_.largest_kernel_bytes, prediction.peak_memory_bytes);
       total_.unchecked = total_.unchecked || prediction.unchecked;
-      if (detail_ == Detail::rows) add_row(call, prediction, {call.label, pass, kind}, runs * call.count, time_us);
+
+      const double helpers_us = count * attention_helpers_us(call.job, prediction);
+      const double time_us = count * exposed_share * prediction.time_us - helpers_us;
+      total_.by_kind.at(static_cast<std::size_t>(kind)) += time_us;
+      total_.by_kind.at(static_cast<std::size_t>(TimeKind::other)) += helpers_us;
+      if (detail_ == Detail::totals) continue;
+      add_warnings(call, prediction);
+      // A user's rows stay apart, since they may differ in more than their shapes.
+      const auto* own = std::get_if<const Case*>(&call.job);
+      add_row({call.label, pass, kind, kernel_of(call.job), shape_of(call.job), prediction.impl, prediction.bound,
+               runs * call.count, time_us, time_us},
+              own == nullptr ? nullptr : *own);
+      if (helpers_us > 0) {
+        add_row({"attention helpers", pass, TimeKind::other, stream_kernel, "", prediction.impl, "",
+                 runs * call.count * (prediction.launches - 1), helpers_us, helpers_us});
+      }
     }
   }
 
-  void add_row(const Call& call, const Prediction& prediction, KernelRow fresh, Count count, double time_us) {
-    fresh.kernel = kernel_of(call.job);
-    fresh.shape = shape_of(call.job);
-    // A user's rows stay apart, since they may differ in more than their shapes.
-    const auto* own = std::get_if<const Case*>(&call.job);
-    const auto [place, is_new] = row_places_.try_emplace(
-        {fresh.label, fresh.pass, fresh.kernel, fresh.shape, own == nullptr ? nullptr : *own}, total_.rows.size());
-    KernelRow& row = is_new ? total_.rows.emplace_back(std::move(fresh)) : total_.rows[place->second];
-    row.count += count;
-    row.time_us += time_us;
-    if (time_us > row.longest_us)
-      std::tie(row.longest_us, row.impl, row.bound) = std::tie(time_us, prediction.impl, prediction.bound);
+  void add_row(KernelRow more, const Case* own = nullptr) {
+    const auto [place, is_new] =
+        row_places_.try_emplace({more.label, more.pass, more.kernel, more.shape, own}, total_.rows.size());
+    if (is_new) return total_.rows.push_back(std::move(more));
+    KernelRow& row = total_.rows[place->second];
+    row.count += more.count;
+    row.time_us += more.time_us;
+    if (more.longest_us > row.longest_us)
+      std::tie(row.longest_us, row.impl, row.bound) = std::tie(more.longest_us, more.impl, more.bound);
+  }
 
-    // The network's own memory figures say it better if a kernel's arrays do not fit.
-    if (!is_new || prediction.peak_memory_bytes > capacity_bytes(deployment_.hardware)) return;
-    for (const std::string& warning : prediction.warnings)
-      total_.warnings.push_back(fmt::format("{}: {}", call.label, warning));
+  /// The network's own figures say it better if a kernel is unchecked, or its arrays do not fit.
+  void add_warnings(const Call& call, const Prediction& prediction) {
+    if (prediction.peak_memory_bytes > capacity_bytes(deployment_.hardware)) return;
+    for (const std::string& warning : prediction.warnings) {
+      if (!warning.starts_with("unchecked")) total_.warnings.insert(fmt::format("{}: {}", call.label, warning));
+    }
   }
 
   using RowKey = std::tuple<std::string_view, std::string_view, std::string_view, std::string, const Case*>;

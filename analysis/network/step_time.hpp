@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <set>
 #include <string>
 #include <string_view>
 #include <variant>
@@ -43,7 +44,7 @@ struct StepTime {
   Bytes largest_kernel_bytes = 0;
   bool unchecked = false;
   std::vector<KernelRow> rows;
-  std::vector<std::string> warnings;
+  std::set<std::string> warnings;
 };
 
 enum class Detail { totals, rows };

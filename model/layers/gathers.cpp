@@ -66,7 +66,7 @@ Layer combination_layer(const LayerMode& mode, Count tokens, Count rows, Count w
   Layer layer{{stream_of(all, {sorted}, {sums})},
               {stream_of(all, {sums, stored(mode.type, all)}, {sorted})},
               mode.bytes(all),
-              (mode.fused ? 1 : 3) * mode.bytes(all)};
+              (mode.fused ? 1 : 5) * mode.bytes(all)};
   if (mode.fused) return layer;
   for (auto* pass : {&layer.forward, &layer.backward})
     pass->insert(pass->end(), {broadcast_stream(mode.type, all, rows), map_stream(mode.type, all, 1, {})});

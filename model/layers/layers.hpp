@@ -33,7 +33,8 @@ enum class NormKind { rms, layer };
 /// With `adds`, the residual is added first.
 Layer norm_layer(const LayerMode& mode, NormKind kind, Count rows, Count cols, bool adds);
 
-/// With what follows it. In fused inference all but the residual sum goes into the convolution's weights and epilogue.
+/// With what follows it. Fused inference has it all in the convolution's weights and epilogue, which leaves only the
+/// read of the residual to pay for.
 Layer batch_norm_layer(const LayerMode& mode, Count pixels, Count channels, bool adds, bool rectifies);
 
 /// Cross-entropy over rows of logits. Eager code may widen them to fp32 first.

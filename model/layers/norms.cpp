@@ -81,7 +81,7 @@ Layer norm_layer(const LayerMode& mode, NormKind kind, Count rows, Count cols, b
 Layer batch_norm_layer(const LayerMode& mode, Count pixels, Count channels, bool adds, bool rectifies) {
   const Count all = pixels * channels;
   if (mode.fused && !mode.training)
-    return adds ? Layer{{map_stream(mode.type, all, 2)}, {}, 0, 2 * mode.bytes(all)} : Layer{};
+    return adds ? Layer{{stream_of(all, {recent(mode.type, all)}, {})}, {}, 0, 2 * mode.bytes(all)} : Layer{};
   const StreamArray array = recent(mode.type, all);
   const StreamArray kept = stored(mode.type, all);
   const StreamArray of_channels = stored(DType::fp32, 2 * channels);

@@ -4,8 +4,8 @@ namespace tilecast {
 namespace {
 
 constexpr StreamCode scalar = StreamCode::torch_scalar;
-constexpr OpCost random_cost{12, 0};      // an element's share of a Philox draw, and the choice
-constexpr double window_offset_ops = 50;  // with which PyTorch finds and bounds each pixel of a pooling window
+constexpr OpCost random_cost{25, 0};      // an element's share of a Philox draw, and the choice
+constexpr double window_offset_ops = 30;  // with which PyTorch finds and bounds each pixel of a pooling window
 constexpr int rotary_table_steps = 11;
 
 /// x cos + rotate_half(x) sin.

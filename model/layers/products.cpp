@@ -62,7 +62,7 @@ Lowered lower_conv_gradient(const ConvGradient& gradient, const Hardware& hardwa
 
 // Each score has one exponential, so those count the scores.
 void add_attention_dropout(Plan& plan) {
-  constexpr double draw_ops = 12;  // a score's share of a Philox draw, and the choice
+  constexpr double draw_ops = 25;  // a quarter of ten Philox rounds, which give four numbers, and the choice
   for (Role& role : plan.launches[plan.main_launch].roles) {
     for (Action& action : role.actions) action.work.fma_ops += draw_ops * action.work.special_ops;
   }

@@ -11,7 +11,7 @@ constexpr int looping_warps = 16;
 constexpr int looping_blocks_per_sm = 2;
 constexpr int summed_vector = 4;              // elements that a thread of a sum loads at once
 constexpr Count most_values_of_thread = 256;  // from here on, the warps of a block share one row
-constexpr OpCost offset_cost{100, 0};         // divides an index by each of four extents, for the source and the target
+constexpr OpCost offset_cost{40, 0};          // divides an index by each of four extents, for the source and the target
 
 }  // namespace
 
@@ -84,7 +84,7 @@ Plan looped_plan(const LoopedStream& looped, const Request& request) {
     for (Bytes& bytes : action.bytes) bytes *= once ? share * rounds : share;
     const Cycles wait = action.work.wait;
     action.work = action.work.times(share);
-    action.work.wait = wait;
+    action.work.wait = stores_each_round ? wait : 0;  // a sum only adds before it loads again
   }
   return plan;
 }
