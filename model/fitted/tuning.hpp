@@ -63,10 +63,6 @@ struct Tuning {
   double split_store_cost = 0;
   double narrow_load_cost = 0;
   double narrow_store_cost = 0;
-  Cycles least_step_cycles = 0;
-  Cycles chunk_cycles = 0;
-  double cluster_startup_us = 0;
-  double multicast_cost = 1;
   double merge_decay = 0;
 
   double gather_cost = 1;
