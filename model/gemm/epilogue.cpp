@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "model/conv/shape.hpp"
 #include "model/errors.hpp"
@@ -72,8 +73,13 @@ void fuse_into_tiles(const Work& of_a_tile, double kept, Bytes bias_bytes, Launc
   if (bias_bytes == 0) return;
   const Axes along_n = launch.operands[b_operand].axes & Axes("0011");
   const Bytes slice = bias_bytes / launch.grid.extent[along_n[0] ? 0 : 1];
-  actions.insert(std::ranges::find_if(actions, converts),
-                 bias_load({.size = bias_bytes, .axes = along_n}, slice, Phase::epilogue, launch));
+  Action load = bias_load({.size = bias_bytes, .axes = along_n}, slice, Phase::epilogue, launch);
+  const auto first = std::ranges::find_if(actions, converts);
+  if (first->takes != no_buffer) {  // it is asked for only once the sums are there
+    load.takes = first->frees = std::exchange(first->takes, no_buffer);
+    load.holds = true;
+  }
+  actions.insert(first, load);
 }
 
 void fuse_into_reduction(const Work& of_a_block, Bytes bias_bytes, Launch& launch) {
@@ -134,14 +140,20 @@ void append_launches(const Chain& apart, const Problem& fused, StreamCode code, 
 
 }  // namespace
 
-void fuse_epilogue(const Problem& product, const Tuning& tuning, Plan& plan) {
+void fuse_epilogue(const Request& request, Plan& plan) {
+  const Problem& product = request.problem;
   const double kept = has_pool(product.chain) ? 1.0 / pool_window : 1;
   const Bytes bias_bytes =
       count_inputs(product.chain, SecondInput::row) > 0 ? stored_bytes(output_type(product)) * product.n : 0;
-  const Work each = chain_work(product.chain, tuning);
+  const Work each = chain_work(product.chain, request.fitted[plan.family]);
   Launch& launch = plan.launches.back();
   if (plan.launches.size() == 1) {
-    fuse_into_tiles(each.times(1.0 * *plan.schedule.tile_m * *plan.schedule.tile_n), kept, bias_bytes, launch);
+    const Work of_a_tile = each.times(1.0 * *plan.schedule.tile_m * *plan.schedule.tile_n);
+    fuse_into_tiles(of_a_tile, kept, bias_bytes, launch);
+    // Sums in registers need the chain's code once for each, and the first tile waits for all of it to be fetched.
+    const double instructions = (of_a_tile.fma_ops + of_a_tile.special_ops) / launch.block.threads;
+    launch.startup_us +=
+        instructions * request.fitted["epilogue.code"].instruction_cycles / request.hardware.clock.boost_mhz;
   } else {
     fuse_into_reduction(each.times(1.0 * product.batch * product.m * product.n / launch.grid.tiles()), bias_bytes,
                         launch);

@@ -203,7 +203,7 @@ Plan lower_gemm(const GemmKernel& kernel, const Request& request) {
     plan.launches.push_back(reduction_launch(outputs, kernel.splits, output_type(problem), tuning));
     plan.workspace_bytes = plan.main().operands[c_operand].size;
   }
-  if (!problem.chain.empty()) fuse_epilogue(problem, tuning, plan);
+  if (!problem.chain.empty()) fuse_epilogue(request, plan);
   warn_of_spills(kernel.registers, plan);
   return plan;
 }

@@ -132,7 +132,7 @@ Lowered lower_with(const Schedule& schedule, const Request& request) {
   plain.chain.clear();  // it goes into the roles that replace the usual ones
   Plan plan = lower_gemm(kernel, {plain, request.pinned, request.hardware, request.fitted});
   describe_pipeline(tiling, kernel, request, plan.launches.front());
-  if (!request.problem.chain.empty()) fuse_epilogue(request.problem, request.fitted[kernel.family], plan);
+  if (!request.problem.chain.empty()) fuse_epilogue(request, plan);
   plan.schedule.stages = tiling.stages;
   plan.schedule.warps = tiling.warps;
   plan.schedule.group_m = tiling.group_m;

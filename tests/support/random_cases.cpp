@@ -107,7 +107,7 @@ void convolution_sizes(Drawer& d, Count longest) {
   d.set("batch", d.size(64));
   d.set("in_channels", d.length(longest / 8));
   d.set("out_channels", d.length(longest / 8));
-  for (const char* side : {"height", "width"}) d.set(side, filter + d.size(128));
+  for (const char* side : {"height", "width"}) d.set(side, filter + 2 + d.size(128));  // room for a window of maxpool
   d.set("filter", filter);
   d.set_sometimes(30, "stride", d.pick({2, 3}));
   d.set_sometimes(30, "pad", d.pick({0, 1, 2}));
