@@ -134,7 +134,7 @@ void Fitter::fit_together(const std::vector<Term>& terms, FitTarget target) {
   for (const std::string& key : spec_keys_) {
     if (target_of_spec_key(key) != target) continue;
     double& member = spec_member(hardware_, key);
-    const KeyRange range = spec_key(key).range;
+    const ValueRange range = spec_key(key).range;
     parameters.push_back({member, range.least, range.most, member, 0, 0.01 * std::max(member, 0.1),
                           [&member](double value) { member = value; }, all});
   }
