@@ -69,7 +69,7 @@ class Drawer {
   }
 
   void set_extreme(const SpecKey& key) {
-    const KeyRange& range = key.range;
+    const ValueRange& range = key.range;
     const double least = range.least > 0 ? range.least : range.most * 1e-6;
     const double inside = least * std::pow(range.most / least, draw_(1, 99) / 100.0);
     const double value = pick({inside, range.least, range.most, range.or_zero ? 0 : inside});
