@@ -2,7 +2,7 @@ set(Boost_USE_STATIC_LIBS ${TILECAST_PORTABLE})
 find_package(Boost CONFIG REQUIRED COMPONENTS program_options)
 
 tilecast_library(arguments arguments.cpp)
-target_link_libraries(tilecast_arguments PRIVATE tilecast_model Boost::program_options fmt::fmt)
+target_link_libraries(tilecast_arguments PUBLIC tilecast_analysis PRIVATE Boost::program_options fmt::fmt)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX /arguments.cpp$)

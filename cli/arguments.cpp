@@ -3,7 +3,6 @@
 #include <boost/program_options/options_description.hpp>
 #include <boost/program_options/parsers.hpp>
 
-#include "analysis/table/columns.hpp"
 #include "cli/command.hpp"
 #include "model/errors.hpp"
 #include "model/input/text.hpp"
@@ -25,12 +24,7 @@ std::string normalised(const std::string& word) {
 [[noreturn]] void refuse_unknown(const Command& command, const std::string& typed) {
   std::vector<std::string> flags{"--help"};
   for (const Flag& flag : command.flags) flags.push_back(flag_name(flag.name));
-  std::vector<std::string_view> names(flags.begin(), flags.end());
-  for (const std::string_view meant : resembled_options(typed)) {
-    if (std::ranges::count(flags, flag_name(meant)) == 0) continue;
-    throw InputError("unknown option " + quote(typed) + "; did you mean " + quote(flag_name(meant)) + "?");
-  }
-  throw InputError(unknown_name_message("option", typed, names));
+  refuse_unknown_flag(typed, flags);
 }
 
 std::vector<po::option> parse_words(const Command& command, const std::vector<std::string>& words) {
@@ -88,21 +82,6 @@ Arguments parse_arguments(const Command& command, std::span<const std::string> t
     }
   }
   return arguments;
-}
-
-bool Arguments::has(std::string_view name) const { return value(name).has_value(); }
-
-std::optional<std::string> Arguments::value(std::string_view name) const {
-  const auto found = std::ranges::find(flags, name, &Cell::name);
-  return found == flags.end() ? std::nullopt : std::optional(found->text);
-}
-
-std::vector<std::string> Arguments::values(std::string_view name) const {
-  std::vector<std::string> found;
-  for (const Cell& flag : flags) {
-    if (flag.name == name) found.push_back(flag.text);
-  }
-  return found;
 }
 
 }  // namespace tilecast

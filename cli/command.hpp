@@ -1,13 +1,12 @@
 #pragma once
 
 #include <cstddef>
-#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "model/options/records.hpp"
+#include "analysis/request/arguments.hpp"
 
 namespace tilecast {
 
@@ -35,16 +34,6 @@ struct Flag {
   std::string section = "Options";  ///< of the help
 };
 
-/// A parsed command line.
-struct Arguments {
-  std::vector<Cell> flags;         ///< in the order typed, one for each value
-  std::vector<std::string> words;  ///< those that belong to no flag
-
-  bool has(std::string_view name) const;
-  std::optional<std::string> value(std::string_view name) const;
-  std::vector<std::string> values(std::string_view name) const;
-};
-
 /// To add a command: a file that defines one of these, and its line in commands.cpp. `run` prints results to std::cout,
 /// and throws an InputError for bad input.
 struct Command {
@@ -55,6 +44,7 @@ struct Command {
   std::vector<std::string_view> examples;
   ExitStatus (*run)(const Arguments&) = nullptr;
   std::size_t most_words = 0;
+  std::vector<std::string_view> first_words;  ///< that may follow the name, for completion
 };
 
 std::vector<Command> commands();

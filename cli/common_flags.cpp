@@ -63,17 +63,6 @@ std::vector<Flag> case_flags() {
   return flags;
 }
 
-CaseQuery case_query(const Arguments& arguments) {
-  CaseQuery query{.settings = arguments.values("set"), .table = arguments.value("cases")};
-  for (const auto& [name, text] : arguments.flags) {
-    const Option* option = find_option(name);
-    if (option == nullptr && name != "hw" && name != "mig") continue;
-    const bool switch_alone = option != nullptr && option->access.type == OptionType::flag && text.empty();
-    query.options.push_back({name, switch_alone ? "on" : text});
-  }
-  return query;
-}
-
 Flag mig_flag() { return {"mig", "PROFILE", "a MIG slice of the GPU, such as 3g.40gb; for prediction only"}; }
 
 void refuse_slice(const Hardware& hardware) {

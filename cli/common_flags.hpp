@@ -12,9 +12,6 @@ namespace tilecast {
 /// `--hw`, `--mig`, `--set`, `--cases` and every option of the option table.
 std::vector<Flag> case_flags();
 
-/// What those flags ask for.
-CaseQuery case_query(const Arguments& arguments);
-
 Flag mig_flag();
 
 /// For commands that measure. These throw an InputError for a MIG slice, and for flags that name one.

@@ -31,17 +31,6 @@ Run run_of(std::string_view command, const Arguments& arguments) {
           .tag = arguments.value("tag").value_or("")};
 }
 
-std::optional<double> percent_flag(const Arguments& arguments, std::string_view name) {
-  const auto text = arguments.value(name);
-  if (!text) return std::nullopt;
-  const auto percent = as_number(text->substr(0, text->size() - (text->ends_with('%') ? 1 : 0)));
-  if (percent.value_or(-1) < 0) {
-    throw InputError(
-        fmt::format("{} takes a percentage of zero or more, such as 5, and not {}", flag_name(name), quote(*text)));
-  }
-  return percent;
-}
-
 std::vector<std::string> list_flag(const Arguments& arguments, std::string_view name) {
   const auto text = arguments.value(name);
   if (!text) return {};

@@ -18,9 +18,6 @@ std::filesystem::path database_path(const Arguments& arguments);
 /// A run with the command's name, its arguments and its tag.
 Run run_of(std::string_view command, const Arguments& arguments);
 
-/// A percentage of zero or more, with or without its sign, if the flag was given.
-std::optional<double> percent_flag(const Arguments& arguments, std::string_view name);
-
 /// The items of a flag's list, or none.
 std::vector<std::string> list_flag(const Arguments& arguments, std::string_view name);
 

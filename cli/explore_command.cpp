@@ -10,7 +10,6 @@
 #include "cli/explore_output.hpp"
 #include "cli/picture_flags.hpp"
 #include "model/errors.hpp"
-#include "report/readable.hpp"
 
 namespace tilecast {
 namespace {
@@ -73,29 +72,20 @@ void save_picks(Saver& saver, const Explored& explored) {
 
 void compare_variants(const Study& study, const Explored& base, const ExploreRequest& request, ExploreOutput& output,
                       Saver& saver, Pictures& pictures, Progress& progress) {
-  const std::vector<Variant> resources =
-      request.sensitivity ? sensitivity_variants(base.source.request.problem.kernel) : std::vector<Variant>();
-  const Count variants = base.found.picks.empty() ? 0 : std::max(std::ssize(resources), study.settings().variants());
   std::vector<Record> page{Study::baseline_record(base)};
   bool continued = false;
-  for (Count index = 0; index < variants; ++index) {
+  const auto keep = [&](const Explored& tuned) {
+    save_picks(saver, tuned);
+    pictures.add(tuned, false);
+    progress.advance();
+  };
+  tune_variants(study, base, request, keep, [&](const Record& record) {
     if (page.size() > variants_on_a_page) {
       output.add_variants(page, std::exchange(continued, true));
       page.resize(1);
     }
-    const Explored tuned = study.explore_variant(
-        base, request.sensitivity ? resources[index] : study.settings().variant(index), request.search(false));
-    save_picks(saver, tuned);
-    pictures.add(tuned, false);
-    page.push_back(tuned.records.front());
-    progress.advance();
-  }
-  if (request.sensitivity) {
-    std::stable_sort(page.begin() + 1, page.end(), [](const Record& first, const Record& second) {
-      return number_of(first["gain_pct"]) > number_of(second["gain_pct"]);
-    });
-    page.resize(std::min(page.size() - 1, request.top.value_or(every_schedule)) + 1);
-  }
+    page.push_back(record);
+  });
   output.add_variants(page, continued);
 }
 
@@ -103,10 +93,8 @@ ExitStatus predict_picks(const ExploreRequest& request, const Arguments& argumen
   Study study(request.query);
   std::ranges::for_each(study.cases().take_warnings(), print_warning);
   const auto cases = study.cases().size();
-  const Count variants = request.sensitivity ? std::ssize(sensitivity_variants(study.cases().kernels().front()))
-                                             : study.settings().variants();
-  Search search = request.search(cases == 1 && variants == 0);
-  if (variants > 0) search = {.top = 1, .threads = request.threads};
+  const Count variants = request.variants(study);
+  const Search search = variants > 0 ? request.baseline_search() : request.search(cases == 1);
   study.check_size(1 + variants);
 
   if (cases == 1) pictures.prefer(variants == 0 ? "tiles" : "breakdown");

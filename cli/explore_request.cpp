@@ -5,30 +5,14 @@
 #include <algorithm>
 #include <array>
 
-#include "analysis/explore/what_if.hpp"
-#include "analysis/parallel.hpp"
 #include "cli/common_flags.hpp"
 #include "cli/database_flags.hpp"
 #include "model/errors.hpp"
-#include "model/input/number.hpp"
 #include "model/input/text.hpp"
 #include "model/suggest.hpp"
 
 namespace tilecast {
 namespace {
-
-constexpr std::size_t default_top = 10;
-constexpr double default_cover_pct = 5;
-constexpr Count most_threads = 1024;
-
-Count count_flag(std::string_view name, const std::string& text, Count most, std::string_view or_else = {}) {
-  const double number = as_number(text).value_or(0);
-  if (number < 1 || number > most || number != static_cast<Count>(number)) {
-    throw InputError(
-        fmt::format("--{} takes a whole number from 1 to {}{}, and not {}", name, most, or_else, quote(text)));
-  }
-  return static_cast<Count>(number);
-}
 
 std::optional<Format> format_of(const Arguments& arguments) {
   const std::string name = lower_case(arguments.value("format").value_or("text"));
@@ -43,20 +27,9 @@ std::optional<Format> format_of(const Arguments& arguments) {
 
 /// Each of these decides what the rows are, so only some of them go together.
 void check_combination(const ExploreRequest& request) {
-  const bool variants = Settings(request.query.settings).variants() > 0;
-  if (variants && request.sensitivity) throw InputError("--sensitivity takes one GPU; give each --set one value");
-  const auto refuse = [](bool given, std::string_view option, std::string_view other) {
-    if (given) throw InputError(fmt::format("{} does not go with {}; leave one out", option, other));
-  };
-  if (variants || request.sensitivity) {
-    const std::string_view what_if = variants ? "a list in --set" : "--sensitivity";
-    refuse(request.measure, "--measure", what_if);
-    refuse(request.pareto, "--pareto", what_if);
-    refuse(request.cover_only, "--cover", what_if);
-    refuse(!request.format, "--format triton", what_if);
-  }
-  refuse(request.cover_only && request.measure, "--measure", "--cover");
-  refuse(request.cover_only && request.pareto, "--pareto", "--cover");
+  if (request.measure) request.refuse_with_variants("--measure");
+  if (!request.format) request.refuse_with_variants("--format triton");
+  if (request.cover_only && request.measure) refuse_together("--measure", "--cover");
 }
 
 }  // namespace
@@ -67,11 +40,7 @@ bool ExploreRequest::wants_cover(bool one_case) const {
 }
 
 Search ExploreRequest::search(bool one_case) const {
-  const std::size_t usual_top = pareto ? every_schedule : one_case || measure ? default_top : 1;
-  return {.top = top.value_or(usual_top),
-          .pareto = pareto,
-          .near_best_pct = wants_cover(one_case) ? std::optional(cover_pct) : std::nullopt,
-          .threads = threads};
+  return SearchRequest::search(one_case || measure, wants_cover(one_case));
 }
 
 std::vector<Flag> explore_flags() {
@@ -99,21 +68,8 @@ std::vector<Flag> explore_flags() {
 }
 
 ExploreRequest explore_request(const Arguments& arguments) {
-  const auto threads = arguments.value("threads");
-  ExploreRequest request{
-      .query = case_query(arguments),
-      .format = format_of(arguments),
-      .threads = threads ? static_cast<int>(count_flag("threads", *threads, most_threads)) : usable_cores(),
-      .cover_pct =
-          arguments.value("cover").value_or("").empty() ? default_cover_pct : *percent_flag(arguments, "cover"),
-      .cover_only = arguments.has("cover"),
-      .pareto = arguments.has("pareto"),
-      .sensitivity = arguments.has("sensitivity"),
-      .measure = arguments.has("measure"),
-      .registers_pinned = arguments.has("registers")};
-  if (const auto top = arguments.value("top")) {
-    request.top = lower_case(*top) == "all" ? every_schedule : count_flag("top", *top, max_sweep_points, ", or all");
-  }
+  ExploreRequest request{search_request(arguments), format_of(arguments), arguments.has("measure"),
+                         arguments.has("registers")};
   check_combination(request);
 
   const auto impl = arguments.value("impl");

@@ -3,23 +3,15 @@
 #include <optional>
 #include <vector>
 
-#include "analysis/case_source.hpp"
-#include "analysis/explore/explore.hpp"
+#include "analysis/request/search_request.hpp"
 #include "cli/command.hpp"
 #include "report/writer.hpp"
 
 namespace tilecast {
 
 /// What `explore` is asked for.
-struct ExploreRequest {
-  CaseQuery query;
-  std::optional<Format> format;    ///< none for Triton's configs
-  std::optional<std::size_t> top;  ///< if it is given
-  int threads = 1;
-  double cover_pct = 0;
-  bool cover_only = false;
-  bool pareto = false;
-  bool sensitivity = false;
+struct ExploreRequest : SearchRequest {
+  std::optional<Format> format;  ///< none for Triton's configs
   bool measure = false;
   bool registers_pinned = false;
 

@@ -12,6 +12,8 @@
 namespace tilecast {
 namespace {
 
+constexpr std::array<std::string_view, 2> actions{"list", "show"};
+
 std::vector<Record> list_specs(const Arguments& arguments) {
   if (arguments.words.size() > 1 || arguments.has("set"))
     throw InputError("'hw list' takes no GPU and no --set; use 'hw show'");
@@ -31,7 +33,6 @@ std::vector<Record> show_spec(const Arguments& arguments) {
 }
 
 ExitStatus run_hw(const Arguments& arguments) {
-  static constexpr std::array<std::string_view, 2> actions{"list", "show"};
   const Format format = output_format(arguments);
   const std::string action = arguments.words.empty() ? "list" : arguments.words[0];
   if (std::ranges::count(actions, action) == 0) throw InputError(unknown_name_message("hw command", action, actions));
@@ -49,7 +50,8 @@ Command hw_command() {
           .examples = {"tilecast hw list", "tilecast hw show h100", "tilecast hw show h100 --mig 3g.40gb",
                        "tilecast hw show a100 --set sm.count=128 --format json"},
           .run = run_hw,
-          .most_words = 2};
+          .most_words = 2,
+          .first_words = {actions.begin(), actions.end()}};
 }
 
 }  // namespace tilecast

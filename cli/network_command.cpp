@@ -19,16 +19,6 @@ namespace {
 
 constexpr std::size_t most_messages = 10;
 
-NetworkQuery network_query(const Arguments& arguments) {
-  NetworkQuery query{.settings = arguments.values("set")};
-  for (const auto& [name, text] : arguments.flags) {
-    const auto option = std::ranges::find(network_options(), name, &NetworkOption::name);
-    if (option == network_options().end()) continue;
-    query.options.push_back({name, option->type == OptionType::flag && text.empty() ? "on" : text});
-  }
-  return query;
-}
-
 /// Writes answers in the form that the flags ask for, and keeps the exit status.
 class Output {
  public:

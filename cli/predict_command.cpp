@@ -6,13 +6,15 @@
 #include <utility>
 
 #include "analysis/answers.hpp"
+#include "analysis/explain/records.hpp"
+#include "analysis/request/explainer.hpp"
 #include "analysis/ridge.hpp"
 #include "cli/common_flags.hpp"
 #include "cli/console.hpp"
 #include "cli/database_flags.hpp"
-#include "cli/explainer.hpp"
 #include "cli/picture_flags.hpp"
 #include "model/errors.hpp"
+#include "report/explain_text.hpp"
 #include "report/fusion_text.hpp"
 #include "report/paragraph.hpp"
 #include "report/prediction_text.hpp"
@@ -73,9 +75,23 @@ std::string full_text(const Answer& result) {
   return prediction_text(result.record, given) + fusion_lines(result);
 }
 
+std::vector<Flag> explain_flags() {
+  return {{"explain", "", "say what holds the kernel back, show the formulas, and rank fixes", Flag::Takes::nothing},
+          {"measured", "TIME", "judge your own timing, such as 210us; with no value, a table's measured_us column",
+           Flag::Takes::optional}};
+}
+
+/// Adds the explainer's fields to the answer's record, and returns them as text.
+std::string annotated(Answer& result, const Explainer& explainer) {
+  const auto explanation = explainer.annotate(result);
+  const bool on_links = is_collective(result.source.request.problem.kernel);
+  const std::string text = explanation ? explanation_text(explanation_lines(*explanation), on_links) : "";
+  return explainer.judged(result) ? text + verdict_text(result.record) : text;
+}
+
 /// As text, each case that has something explained is shown in full.
 void write_explained(Answer result, const Explainer& explainer, Format format, RecordWriter& writer) {
-  const std::string notes = explainer.annotate(result);
+  const std::string notes = annotated(result, explainer);
   if (format != Format::text || notes.empty()) return writer.write(result.record);
   std::cout << full_text(result) << notes << '\n' << std::flush;
 }
@@ -85,7 +101,7 @@ ExitStatus predict_one(CaseSource& cases, Format format, Saver& saver, Pictures&
   if (!result.outcome) throw InputError(result.source.error);
   pictures.add(result);
   saver.add(result);
-  const std::string notes = explainer.annotate(result);
+  const std::string notes = annotated(result, explainer);
   const auto* refusal = std::get_if<Refusal>(&*result.outcome);
 
   if (format != Format::text) {

@@ -1,20 +1,14 @@
-#include "cli/explainer.hpp"
+#include "analysis/request/explainer.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "analysis/explain/judgement.hpp"
 #include "analysis/explain/records.hpp"
 #include "model/errors.hpp"
-#include "report/explain_text.hpp"
-#include "report/readable.hpp"
+#include "model/input/number.hpp"
 
 namespace tilecast {
-
-std::vector<Flag> explain_flags() {
-  return {{"explain", "", "say what holds the kernel back, show the formulas, and rank fixes", Flag::Takes::nothing},
-          {"measured", "TIME", "judge your own timing, such as 210us; with no value, a table's measured_us column",
-           Flag::Takes::optional}};
-}
 
 Explainer::Explainer(const Arguments& arguments, const CaseSource& cases)
     : explains_(arguments.has("explain")), judges_(arguments.has("measured")) {
@@ -44,29 +38,26 @@ std::vector<std::string> Explainer::columns() const {
   return names;
 }
 
-std::string Explainer::annotate(Answer& answer) const {
+std::optional<Explanation> Explainer::annotate(Answer& answer) const {
   const auto* prediction = wanted() && answer.outcome ? std::get_if<Prediction>(&*answer.outcome) : nullptr;
-  if (prediction == nullptr) return {};
+  if (prediction == nullptr) return std::nullopt;
   const Predicted subject{answer.source.request, *prediction};
   const Hardware& hardware = answer.source.spec->hardware;
-  const Explanation explanation = explain(subject, hardware, usable_cores());
+  Explanation explanation = explain(subject, hardware, usable_cores());
   Record& record = answer.record;
-  std::string text;
-  if (explains_) {
-    add_explanation(explanation, record);
-    text = explanation_text(explanation_lines(explanation), is_collective(subject.request.problem.kernel));
+  if (explains_) add_explanation(explanation, record);
+
+  const std::string cell = cell_text(record["measured_us"]);
+  const double measured_us = measured_us_.value_or(as_number(cell).value_or(0));
+  if (judges_ && measured_us > 0) {
+    const Judgement judgement = judge(measured_us, subject, explanation.fixes, hardware);
+    record.set("measured_us", measured_us);
+    record.set("verdict", std::string(name(judgement.verdict)));
+    record.set("verdict_reason", judgement.reason);
+  } else if (judges_ && !cell.empty()) {
+    record.set("verdict_reason", "measured_us must be a positive number");
   }
-  const double measured_us = measured_us_.value_or(number_of(record["measured_us"]));
-  if (!judges_) return text;
-  if (measured_us <= 0) {
-    if (!readable(record["measured_us"]).empty()) record.set("verdict_reason", "measured_us must be a positive number");
-    return text;
-  }
-  const Judgement judgement = judge(measured_us, subject, explanation.fixes, hardware);
-  record.set("measured_us", measured_us);
-  record.set("verdict", std::string(name(judgement.verdict)));
-  record.set("verdict_reason", judgement.reason);
-  return text + verdict_text(record);
+  return explains_ ? std::optional(std::move(explanation)) : std::nullopt;
 }
 
 }  // namespace tilecast

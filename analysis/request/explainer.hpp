@@ -5,14 +5,12 @@
 #include <vector>
 
 #include "analysis/answers.hpp"
-#include "cli/command.hpp"
+#include "analysis/explain/explanation.hpp"
+#include "analysis/request/arguments.hpp"
 
 namespace tilecast {
 
-/// `--explain` and `--measured`.
-std::vector<Flag> explain_flags();
-
-/// Adds to answers what those flags ask for.
+/// Adds to answers what `--explain` and `--measured` ask for.
 class Explainer {
  public:
   /// Throws an InputError for a bad time, and for one that has no single case to go with.
@@ -23,8 +21,12 @@ class Explainer {
   /// The columns that it adds to the records.
   std::vector<std::string> columns() const;
 
-  /// Adds its fields to the answer's record, and returns them as text. An answer with no prediction stays as it is.
-  std::string annotate(Answer& answer) const;
+  /// Adds its fields to the answer's record, and returns the explanation if one was asked for. An answer with no
+  /// prediction stays as it is.
+  std::optional<Explanation> annotate(Answer& answer) const;
+
+  /// Whether `annotate` has given the answer a verdict.
+  bool judged(const Answer& answer) const { return judges_ && answer.record["verdict"] != Value(); }
 
  private:
   bool explains_;
