@@ -9,11 +9,12 @@ Command validate_command();
 Command calibrate_command();
 Command query_command();
 Command hw_command();
+Command completion_command();
 
 std::vector<Command> commands() {
   return {
       predict_command(),   explore_command(), network_command(), validate_command(),
-      calibrate_command(), query_command(),   hw_command(),
+      calibrate_command(), query_command(),   hw_command(),      completion_command(),
   };
 }
 

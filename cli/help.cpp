@@ -26,7 +26,7 @@ std::string program_help() {
       "Usage: tilecast COMMAND [OPTIONS]\n\nCommands:\n";
   std::string examples;
   for (const Command& command : commands()) {
-    text += fmt::format("  {:<11}{}\n", command.name, command.summary);
+    text += fmt::format("  {:<12}{}\n", command.name, command.summary);
     if (!command.examples.empty()) examples += fmt::format("  {}\n", command.examples.front());
   }
   return fmt::format(

@@ -3,6 +3,7 @@
 // The commands of a page run in order in one folder. A block opened as "```csv shapes.csv" is written there under that
 // name. A command must end with status 0, or with 4 if it needs a GPU, which is hidden from it. A trailing "# exit N"
 // expects another status, and "# needs a GPU" leaves out a command that builds on a measurement.
+// tests/install runs the commands that install, and the C++ and Python examples.
 #include <regex>
 
 #include "model/options/options.hpp"
@@ -75,9 +76,9 @@ TEST_CASE("the commands in the README and the manual work") {
   CHECK(commands > 0);
 }
 
-TEST_CASE("the examples in the help of predict and hw work") {
+TEST_CASE("the examples in the help of predict, hw and completion work") {
   const Scratch folder;
-  std::istringstream lines(run_shell("tilecast predict --help; tilecast hw --help").out);
+  std::istringstream lines(run_shell("tilecast predict --help; tilecast hw --help; tilecast completion --help").out);
   int commands = 0;
   for (std::string line; std::getline(lines, line);) commands += check_command(line, folder) ? 1 : 0;
   CHECK(commands > 0);
