@@ -17,3 +17,4 @@ set_source_files_properties(${inner_loops} DIRECTORY sim model fit
                             PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
 
 set_property(DIRECTORY bench PROPERTY EXCLUDE_FROM_ALL ON)
+set_property(TARGET tilecast_api PROPERTY EXCLUDE_FROM_ALL ON)  # only the installed library is tested

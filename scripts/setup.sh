@@ -21,6 +21,18 @@ test_needs=(
   "librapidcheck-dev <rapidcheck.h>"
   "python3 python3"
 )
+# The test of installing skips what it has no program for.
+install_needs=(
+  "dpkg-dev dpkg-shlibdeps"
+  "zsh zsh"
+  "fish fish"
+)
+pip_needs=(
+  "git git"
+  "ccache ccache"
+  "python3-venv import:ensurepip"
+  "python3-dev $(python3 -c 'import sysconfig; print(sysconfig.get_path("include"))' 2>/dev/null || echo /missing)/Python.h"
+)
 fuzz_needs=(
   "clang-19 clang++-19"
   "libclang-rt-19-dev /usr/lib/llvm-19/lib/clang/19/include/fuzzer/FuzzedDataProvider.h"

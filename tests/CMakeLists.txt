@@ -38,6 +38,9 @@ find_package(Python3 3.10 COMPONENTS Interpreter)
 if(Python3_FOUND)
   add_test(NAME torch_runner COMMAND Python3::Interpreter -B -m unittest discover ${CMAKE_CURRENT_SOURCE_DIR}/torch_runner
            WORKING_DIRECTORY ${PROJECT_BINARY_DIR})
+  add_test(NAME install COMMAND Python3::Interpreter -B -m unittest test_cmake
+           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/install)
+  set_tests_properties(install PROPERTIES ENVIRONMENT TILECAST_BUILD=${PROJECT_BINARY_DIR})
 endif()
 tilecast_test(report tilecast_report)
 find_package(rapidcheck REQUIRED)

@@ -1,0 +1,15 @@
+# The installed library is one archive. It takes in the objects of the internal ones, so nothing is compiled twice and
+# none of them becomes part of the interface.
+find_package(Threads REQUIRED)
+
+add_library(tilecast_api STATIC collector.cpp commands.cpp results.cpp)
+foreach(part tilecast_model tilecast_sim tilecast_analysis)
+  target_sources(tilecast_api PRIVATE $<TARGET_OBJECTS:${part}>)
+  add_dependencies(tilecast_api ${part})
+endforeach()
+add_library(tilecast::tilecast ALIAS tilecast_api)
+set_target_properties(tilecast_api PROPERTIES OUTPUT_NAME tilecast EXPORT_NAME tilecast)
+target_include_directories(tilecast_api PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+target_compile_features(tilecast_api INTERFACE cxx_std_17)
+target_link_libraries(tilecast_api PRIVATE $<BUILD_INTERFACE:tilecast_settings> fmt::fmt Threads::Threads)
+set_source_files_properties(results.cpp PROPERTIES COMPILE_DEFINITIONS TILECAST_VERSION="${PROJECT_VERSION}")

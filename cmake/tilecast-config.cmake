@@ -1,0 +1,5 @@
+# For find_package(tilecast). It defines the target tilecast::tilecast.
+include(CMakeFindDependencyMacro)
+find_dependency(fmt)
+find_dependency(Threads)
+include(${CMAKE_CURRENT_LIST_DIR}/tilecast-targets.cmake)

@@ -1,0 +1,11 @@
+# Only pip builds this folder. The module and the program share their objects, so the wheel compiles each file once.
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(nanobind CONFIG REQUIRED)
+
+set_target_properties(tilecast_model tilecast_sim tilecast_analysis tilecast_api PROPERTIES POSITION_INDEPENDENT_CODE ON)
+
+nanobind_add_module(_core NB_SUPPRESS_WARNINGS core.cpp)
+target_link_libraries(_core PRIVATE tilecast::tilecast)
+# Other modules in the process, such as PyTorch, have their own copies of fmt and nlohmann/json.
+target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
+install(TARGETS _core LIBRARY DESTINATION tilecast)

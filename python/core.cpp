@@ -1,0 +1,90 @@
+// tilecast._core: the library's three commands, with Python's types. The package around it turns keywords into options.
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include <chrono>
+#include <optional>
+
+#include "tilecast/tilecast.hpp"
+
+namespace {
+
+namespace nb = nanobind;
+using tilecast::Row;
+
+using Command = tilecast::Results (*)(const tilecast::Options&, const tilecast::AfterCase&);
+
+constexpr std::chrono::milliseconds signal_interval{50};
+
+/// Texts come from users' files and paths, so they may not be UTF-8.
+nb::object to_python(const std::string& text) {
+  PyObject* decoded = PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace");
+  if (decoded == nullptr) throw nb::python_error();
+  return nb::steal(decoded);
+}
+nb::object to_python(std::monostate) { return nb::none(); }
+nb::object to_python(std::int64_t count) { return nb::int_(count); }
+nb::object to_python(double number) { return nb::float_(number); }
+nb::object to_python(const Row::Parts& parts) {
+  nb::dict named;
+  for (const auto& [name, number] : parts) named[to_python(name)] = number;
+  return named;
+}
+
+/// Empties each row as it goes, so that a long sweep is not held twice.
+nb::list records_of(std::vector<Row>& rows) {
+  nb::list records;
+  nb::dict keys;  // one string for each name, whatever the number of rows
+  for (Row& row : rows) {
+    nb::dict record;
+    for (const auto& [name, value] : row.fields) {
+      const nb::object key = to_python(name);
+      if (!keys.contains(key)) keys[key] = key;
+      record[nb::object(keys[key])] = std::visit([](const auto& held) { return to_python(held); }, value);
+    }
+    records.append(record);
+    row = {};
+  }
+  return records;
+}
+
+/// Returns the records, the warnings, the message of an error or None, and whether that is a schedule too large.
+template <Command command>
+nb::tuple run(const std::vector<std::pair<nb::bytes, nb::bytes>>& given) {
+  tilecast::Options options;
+  for (const auto& [name, text] : given)
+    options.emplace_back(std::string(name.c_str(), name.size()), std::string(text.c_str(), text.size()));
+
+  auto last_check = std::chrono::steady_clock::now();
+  const auto let_signals_in = [&] {
+    if (std::chrono::steady_clock::now() - last_check < signal_interval) return;
+    const nb::gil_scoped_acquire held;
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    last_check = std::chrono::steady_clock::now();
+  };
+  tilecast::Results results;
+  std::optional<tilecast::Error> fault;
+  try {
+    const nb::gil_scoped_release released;
+    results = command(options, let_signals_in);
+  } catch (const tilecast::Error& error) {
+    results = error.results();
+    fault = error;
+  }
+
+  nb::list warnings;
+  for (const std::string& warning : results.warnings) warnings.append(to_python(warning));
+  return nb::make_tuple(records_of(results.rows), warnings, fault ? to_python(fault->what()) : nb::none(),
+                        fault && fault->kind() == tilecast::Error::Kind::does_not_fit);
+}
+
+}  // namespace
+
+NB_MODULE(_core, module) {
+  module.def("predict", run<tilecast::predict>);
+  module.def("explore", run<tilecast::explore>);
+  module.def("network", run<tilecast::network>);
+  module.def("version", tilecast::version);
+}

@@ -1,0 +1,99 @@
+"""Predicts how long a GPU kernel or a whole network takes, and why, without a GPU.
+
+Each function takes the options of the command of its name as keywords, with `_` for `-`, and returns the records that
+`--format json` prints, ready for `pandas.DataFrame`. A list or a range sweeps, and `None` leaves an option out.
+"""
+
+import warnings as _warnings
+from collections.abc import Mapping
+from typing import Any, Literal, TypeAlias
+
+from . import _core
+from ._errors import DoesNotFitError, Error, InputError, TilecastWarning
+from ._library import Reply as _Reply
+from ._library import call as _call
+from ._options import Cases as _Cases
+from ._options import Settings as _Settings
+from ._options import Value as _Value
+
+__all__ = ["DoesNotFitError", "Error", "InputError", "Record", "TilecastWarning", "explore", "network", "predict"]
+__version__: str = _core.version()
+
+Record: TypeAlias = dict[str, Any]
+
+_MOST_WARNINGS = 10
+
+
+def _records(reply: _Reply) -> list[Record]:
+    shown = reply.warnings[:_MOST_WARNINGS]
+    if more := reply.warnings[_MOST_WARNINGS:]:
+        shown.append(f"and {len(more)} more warnings, the last being: {more[-1]}")
+    for warning in shown:
+        _warnings.warn(warning, TilecastWarning, stacklevel=3)
+    if reply.error:
+        raise reply.error
+    return reply.records
+
+
+def predict(
+    *,
+    cases: _Cases = None,
+    set: _Settings = None,
+    explain: bool = False,
+    measured: str | bool | None = None,
+    **options: _Value,
+) -> list[Record]:
+    """Predicts a kernel's time, limit, schedule and memory traffic: a record for each case.
+
+    For example, `predict(kernel="gemm", m=[1024, 2048], n=4096, k=4096, hw="a100")`.
+
+    `cases` is a table: a path, a DataFrame or a list of dicts. `set` changes the GPU, as in `{"sm.count": 144}`.
+    `explain` adds causes and fixes, and `measured` judges a time such as "210us", or with True a table's `measured_us`.
+
+    Raises InputError for a malformed request, and DoesNotFitError if the only case needs more than the GPU has. Among
+    several cases, one that its GPU cannot run has a record whose `error` says why.
+    """
+    return _records(_call("predict", dict(options, cases=cases, set=set, explain=explain, measured=measured)))
+
+
+def explore(
+    *,
+    cases: _Cases = None,
+    set: _Settings = None,
+    top: int | Literal["all"] | None = None,
+    pareto: bool = False,
+    cover: float | bool | None = None,
+    sensitivity: bool = False,
+    threads: int | None = None,
+    **options: _Value,
+) -> list[Record]:
+    """Ranks a kernel's schedules: the `top` records for each case, best first.
+
+    For example, `explore(kernel="gemm", impl="triton", m=512, n=14336, k=4096, top=5)`.
+
+    A schedule option with one value is pinned, and one with a list takes those values. `pareto` keeps the schedules
+    that none beats in time, shared memory and DRAM bytes at once. `cover` gives a small set that holds every case
+    within so many percent of its best. A list in `set` compares GPUs, and `sensitivity` ranks their resources.
+
+    Raises InputError for a malformed request, and DoesNotFitError if no schedule of any case fits.
+    """
+    search = {"top": top, "pareto": pareto, "cover": cover, "sensitivity": sensitivity, "threads": threads}
+    return _records(_call("explore", dict(options, cases=cases, set=set, **search)))
+
+
+def network(
+    *,
+    config: _Value | Mapping[str, Any] = None,
+    cases: _Cases = None,
+    set: _Settings = None,
+    kernels: bool = False,
+    **options: _Value,
+) -> list[Record]:
+    """Predicts a whole network's time and memory: a record for each step, or with `kernels` for each of its kernels.
+
+    For example, `network(preset="llama3-8b", phase="decode", batch=[1, 16], seq=4096, tp=2)`.
+
+    The network is a `preset`, a Hugging Face `config` as a path or a dict, or a table of `cases` with a `count` column.
+    Raises as `predict` does.
+    """
+    return _records(_call("network", dict(options, config=config, cases=cases, set=set, kernels=kernels)))

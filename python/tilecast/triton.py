@@ -1,0 +1,177 @@
+"""A performance model for Triton's autotuner, so that it compiles and times only the most promising configs.
+
+    @triton.autotune(configs, key=["M", "N", "K"], prune_configs_by={"perf_model": perf_model(), "top_k": 5})
+
+Importing this module needs neither Triton nor a GPU.
+"""
+
+import functools
+import json
+import math
+import re
+import sys
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from . import _core
+from ._errors import InputError, TilecastWarning
+from ._library import call
+from ._options import Settings, Value
+
+__all__ = ["perf_model"]
+
+Arguments: TypeAlias = Mapping[str, Any]
+Source: TypeAlias = str | Callable[[Arguments], Any] | None
+
+# For each option, the names that kernels usually give it: those of Triton's tutorials, and the option's own.
+_LAUNCH = {"stages": ["num_stages"], "warps": ["num_warps"], "registers": ["maxnreg"]}
+_TILE = {"tile_m": ["BLOCK_SIZE_M", "BLOCK_M"], "tile_n": ["BLOCK_SIZE_N", "BLOCK_N"]}
+_PRODUCT = {
+    "n": ["N"],
+    "k": ["K"],
+    **_TILE,
+    "tile_k": ["BLOCK_SIZE_K", "BLOCK_K"],
+    "group_m": ["GROUP_SIZE_M", "GROUP_M"],
+}
+_USUAL_NAMES = {
+    "gemm": {"m": ["M"], **_PRODUCT, "batch": [], "splits": ["SPLIT_K"], **_LAUNCH},
+    "grouped_gemm": {"tokens": [], "experts": ["E"], "top_k": [], **_PRODUCT, **_LAUNCH},
+    "flash_attn": {
+        "batch": ["Z"],
+        "heads": ["H"],
+        "kv_heads": [],
+        "seq": ["N_CTX"],
+        "seq_q": [],
+        "seq_kv": [],
+        "head_dim": ["HEAD_DIM", "BLOCK_DMODEL"],
+        "causal": ["IS_CAUSAL", "CAUSAL"],
+        "window": [],
+        **_TILE,
+        "splits": ["SPLIT_KV"],
+        **_LAUNCH,
+    },
+}
+# A default in place of one of these would rank the configs for another problem, or make them all alike.
+_NEEDED = {
+    "gemm": ["m", "n", "k", "tile_m", "tile_n", "tile_k"],
+    "grouped_gemm": ["tokens", "experts", "top_k", "n", "k", "tile_m", "tile_n", "tile_k"],
+    "flash_attn": ["batch", "heads", "seq_q", "seq_kv", "head_dim", "tile_m", "tile_n"],
+}
+_SHORTHANDS = {"seq": ["seq_q", "seq_kv"], "mnk": ["m", "n", "k"], "tile": ["tile_m", "tile_n", "tile_k"]}
+
+
+def _tensors(arguments: Arguments) -> Iterator[Any]:
+    for value in arguments.values():
+        tensor = value if hasattr(value, "dtype") else getattr(value, "base", None)  # a TensorDescriptor has a base
+        if hasattr(tensor, "dtype") and hasattr(tensor, "data_ptr"):
+            yield tensor
+
+
+def _dtype_of(tensor: Any) -> str:
+    name = str(tensor.dtype)
+    return "tf32" if name.endswith("float32") else name  # as tl.dot multiplies it unless told otherwise
+
+
+def _layout_of(arguments: Arguments) -> str | None:
+    """From the strides that the matmul tutorial passes."""
+    if "stride_ak" not in arguments or "stride_bn" not in arguments:
+        return None
+    return "".join("n" if arguments[stride] == 1 else "t" for stride in ("stride_ak", "stride_bn"))
+
+
+@functools.cache
+def _spec_for(device_name: str) -> str:
+    """The shipped spec that lists a GPU under the name that its driver gives it."""
+    for spec in sorted((Path(_core.__file__).parent / "hwspecs").glob("*.json")):
+        listed = re.search(r'"device_names":\s*(\[.*?\])', spec.read_text(encoding="utf-8"), re.DOTALL)
+        if listed and device_name in json.loads(listed[1]):
+            return spec.stem
+    raise InputError(f"no shipped spec describes the {device_name}; give perf_model the nearest GPU or a file as hw")
+
+
+def _hardware_of(tensor: Any) -> str | None:
+    torch = sys.modules.get("torch")
+    if torch is None or not getattr(tensor, "is_cuda", False):
+        return None
+    return _spec_for(torch.cuda.get_device_name(tensor.device))
+
+
+def _read(option: str, source: Source, arguments: Arguments) -> Any:
+    if source is None or callable(source):
+        return source and source(arguments)
+    if source not in arguments:
+        raise InputError(f"names takes {option} from '{source}', but the kernel has only {', '.join(arguments)}")
+    return arguments[source]
+
+
+def _case(
+    kernel: str, names: Mapping[str, Source], fixed: Mapping[str, object], arguments: Arguments
+) -> dict[str, Any]:
+    stated = {option: _read(option, source, arguments) for option, source in names.items()} | dict(fixed)
+    settled = {*stated, *(side for option in stated for side in _SHORTHANDS.get(option, []))}
+    found: dict[str, Any] = {"layout": _layout_of(arguments)} if kernel == "gemm" else {}
+    for option, usual in _USUAL_NAMES[kernel].items():
+        name = next((name for name in [*usual, option] if name in arguments), None)
+        if name is not None:
+            found |= dict.fromkeys(_SHORTHANDS.get(option, [option]), arguments[name])
+    case = {option: value for option, value in found.items() if option not in settled} | stated
+    # Triton passes a constexpr's value, or the constexpr itself.
+    case = {option: getattr(value, "value", value) for option, value in case.items() if value is not None}
+
+    known = {*case, *(side for option in case for side in _SHORTHANDS.get(option, []))}
+    if missing := [option for option in _NEEDED[kernel] if option not in known]:
+        raise InputError(
+            f"perf_model cannot tell {', '.join(missing)} from the kernel's arguments ({', '.join(arguments)}); "
+            f"name each, as in names={{'{missing[0]}': 'MY_NAME'}}, or give its value as a keyword"
+        )
+    tensors = list(_tensors(arguments))
+    operand = next((tensor for tensor in tensors if not str(tensor.dtype).endswith(("int32", "int64", "bool"))), None)
+    if hasattr(case.get("dtype"), "data_ptr"):
+        operand = case.pop("dtype")
+    if "dtype" not in case and operand is not None:
+        case["dtype"] = _dtype_of(operand)
+    if "hw" not in case and operand is not None:
+        case["hw"] = _hardware_of(operand)
+    return case
+
+
+def perf_model(
+    kernel: str = "gemm", *, names: Mapping[str, Source] | None = None, set: Settings = None, **options: Value
+) -> Callable[..., float]:
+    """Makes the function that `prune_configs_by` takes as `perf_model`.
+
+    It predicts a config's time in milliseconds, and gives infinity for one that does not fit the GPU.
+
+    `kernel` is "gemm", "flash_attn" or "grouped_gemm". `names` says where the options of `tilecast.predict` come from:
+    each is the name of one of the kernel's arguments or config keys, or a function of a dict of them all, or None to
+    ignore it. The names of Triton's tutorials need no entry. Other keywords are options that do not change, such as
+    `causal=True`. By default the type and the GPU are those of the first operand.
+    """
+    if kernel not in _USUAL_NAMES:
+        raise InputError(f"perf_model has no kernel '{kernel}'; it has {', '.join(_USUAL_NAMES)}")
+    sources = dict(names or {})
+    fixed = {option: value for option, value in options.items() if value is not None}
+    if both := [option for option in sources if option in fixed]:
+        raise InputError(f"{both[0]} is given both in names and as a keyword; keep one")
+    common = {"kernel": kernel, "impl": "triton", "set": set}
+
+    def predict_ms(**arguments: Any) -> float:
+        case = {**common, **_case(kernel, sources, fixed, arguments)}
+        # The warnings are of spills and the like, in configs that are about to be dropped for them.
+        reply = call("predict", case)
+        if len(reply.records) > 1:
+            raise InputError("perf_model predicts one case for each config, so none of its options may be a list")
+        if reply.error is None:
+            return float(reply.records[0]["time_us"]) / 1000
+        if not isinstance(reply.error, InputError):
+            return math.inf
+        # A config that the model does not cover goes last. A problem that it does not cover is an error.
+        schedule = {*_SHORTHANDS["tile"], *_LAUNCH, "tile", "group_m", "splits"}
+        if error := call("predict", {option: case[option] for option in case if option not in schedule}).error:
+            raise error
+        warnings.warn(f"a config is ranked last: {reply.error}", TilecastWarning, stacklevel=2)
+        return math.inf
+
+    return predict_ms
