@@ -1,4 +1,5 @@
 #include <cmath>
+#include <tuple>
 
 #include "analysis/predict.hpp"
 #include "fit/samples.hpp"
@@ -16,14 +17,15 @@ struct Errors {
   double in_range_pct = 0;
 };
 
-/// Mean errors over a recorded table, or over its rows of one implementation.
+/// Mean errors over a recorded table, or over its rows of one implementation. Backward passes count apart.
 Errors errors_of(const std::string& gpu, const std::string& table, const std::string& impl = "",
-                 Engine engine = Engine::sim) {
+                 Engine engine = Engine::sim, bool backward = false) {
   const Hardware hardware = load_hardware(gpu);
   Errors sum;
   const std::string path = TILECAST_SOURCE_DIR "/validate/recorded/" + gpu + "/" + table + ".csv";
   for (Sample sample : read_samples(path)) {
     if (!impl.empty() && sample.request.impl != impl) continue;
+    if ((sample.request.problem.kernel == Kernel::flash_attn_bwd) != backward) continue;
     sample.request.engine = engine;
     const auto answer = std::get<Prediction>(predict(sample.request, hardware));
     ++sum.rows;
@@ -53,6 +55,19 @@ TEST_CASE("both engines predict the recorded times of libraries") {
     INFO(table);
     CHECK(errors_of("h100", table).time_pct < limit_pct);
     CHECK(errors_of("h100", table, "", Engine::model).time_pct < limit_pct);
+  }
+}
+
+TEST_CASE("both engines predict the recorded backward passes of attention") {
+  const auto [engine, slack_pct] = GENERATE(std::pair{Engine::sim, 0.0}, std::pair{Engine::model, 0.8});
+  for (const auto& [table, impl, limit_pct] : {std::tuple{"attention_fa2", "fa2", 3.6},
+                                               {"attention_cudnn", "cudnn", 4.1},
+                                               {"backward_libraries", "fa2", 3.4},
+                                               {"backward_libraries", "cudnn", 4.5},
+                                               {"held_out_backward_suite_21", "mma", 5.0},
+                                               {"held_out_backward_suite_21", "unfused", 5.2}}) {
+    INFO(table << ' ' << impl);
+    CHECK(errors_of("h100", table, impl, engine, true).time_pct < limit_pct + slack_pct);
   }
 }
 
