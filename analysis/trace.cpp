@@ -124,8 +124,7 @@ class Recorder {
     for (auto at = survey_.track_at.find(sms->first); at->first < sms->first + sms->count; ++at) {
       const int track = at->second;
       if (const auto* action = std::get_if<ActionEvent>(&event)) {
-        if (admit(track, false, action->start, action->end))
-          put(track, slice_of(*action, plan_.launches[launch_]), action->start, action->end);
+        if (admit(track, false, action->start, action->end)) put_action(track, *action);
       } else if (const auto* tile = std::get_if<TileEvent>(&event)) {
         if (!admit(track, true, tile->start, tile->end)) continue;
         const Count index = tile->tile + at->first - sms->first;
@@ -168,6 +167,18 @@ class Recorder {
     std::optional<Cycles>& cut_at = budget.cut_at[is_tile ? 1 : 0];
     cut_at = std::min(cut_at.value_or(start), start);
     return false;
+  }
+
+  /// Asynchronous products can run beside a softmax of the same warps.
+  void put_action(int track, const ActionEvent& event) {
+    const Launch& launch = plan_.launches[launch_];
+    Slice slice = slice_of(event, launch);
+    if (launch.path != MatrixPath::async_mma || slice.lane != Lane::tensor || event.action->work.special_ops == 0)
+      return put(track, std::move(slice), event.start, event.end);
+    ++budgets_[track].actions;
+    put(track, {.lane = Lane::softmax, .name = "softmax", .values = {{"slot", event.slot}, {"role", event.role}}},
+        event.start, event.end);
+    put(track, std::move(slice), event.matrix_start, event.matrix_end);
   }
 
   void close_track(int track) {

@@ -16,6 +16,7 @@
 #include "model/gemm/grouped.hpp"
 #include "model/memory/lowering.hpp"
 #include "model/own/lowering.hpp"
+#include "model/own/wgmma_attention.hpp"
 #include "model/own/wgmma_gemm.hpp"
 #include "model/space/spaces.hpp"
 #include "model/suggest.hpp"
@@ -59,6 +60,7 @@ constexpr std::array implementations{
     Implementation{Kernel::flash_attn, "triton", lower_triton_attention, triton_attention_space, Storage::plain, true},
     Implementation{Kernel::flash_attn, "unfused", lower_unfused_attention, unfused_attention_space},
     Implementation{Kernel::flash_attn, "mma", lower_mma_attention, mma_attention_space},
+    Implementation{Kernel::flash_attn, "wgmma", lower_wgmma_attention, wgmma_attention_space},
     Implementation{Kernel::grouped_gemm, "triton", lower_triton_grouped_gemm, triton_grouped_gemm_space,
                    Storage::narrow_weights},
     Implementation{Kernel::all_reduce, "nccl", without_plan, collective_space},

@@ -88,10 +88,10 @@ void Block::enter_tile(int thread) {
   cursor.wave = ticket.wave;
 }
 
-bool Block::leave_tile(int thread) {
+bool Block::leave_tile(int thread, Cycles done) {
   Cursor& leaving = cursors_[thread];
   Running& running = running_[leaving.tile++];
-  running.end = std::max(running.end, leaving.free_at);
+  running.end = std::max(running.end, done);
   leaving.instruction = nullptr;
   if (leaving.tile < std::ssize(running_)) enter_tile(thread);
   if (--running.threads_left > 0) return false;

@@ -95,7 +95,7 @@ class Block {
 
   void turn(Cursor& cursor, int buffer) const;
   void enter_tile(int thread);
-  bool leave_tile(int thread);
+  bool leave_tile(int thread, Cycles done);
   Cycles start_time(const Cursor& cursor) const;
   void find_next();
 
@@ -137,7 +137,7 @@ inline Block::Progress Block::run(Cycles role_free, Cycles done) {
   if (instruction.loop_length > 0 && --cursor.steps_left > 0) {
     cursor.instruction -= instruction.loop_length;
     if (next_thread_ == program_->pacer) progress = Progress::stepped;
-  } else if (instruction.ends_tile && leave_tile(next_thread_)) {
+  } else if (instruction.ends_tile && leave_tile(next_thread_, done)) {
     progress = Progress::finished_tile;
   }
   cursor.start = never;

@@ -22,6 +22,8 @@ struct ActionEvent {
   const Action* action = nullptr;
   Cycles start = 0;
   Cycles end = 0;
+  Cycles matrix_start = 0;  ///< its turn on the matrix unit, if it has one
+  Cycles matrix_end = 0;
 };
 
 /// A block finished a tile. The other SMs of the group had the tiles that follow it.

@@ -83,7 +83,13 @@ inline Block::Progress Multiprocessor::run_action(Block& block) {
     queues_.working_until = end;
   }
   if (options_->observer) {
-    options_->observer(ActionEvent{sms_, static_cast<int>(next_), block.next_thread(), instruction.action, start, end});
+    ActionEvent event{sms_, static_cast<int>(next_), block.next_thread(), instruction.action, start, end};
+    for (const auto& [resource, busy] : price.on_sm()) {
+      if (resource != static_cast<std::size_t>(Resource::matrix)) continue;
+      event.matrix_end = queues_.free_at[resource];
+      event.matrix_start = event.matrix_end - busy;
+    }
+    options_->observer(event);
   }
   return block.run(instruction.asynchronous ? start : end, end);
 }

@@ -28,7 +28,9 @@ BlockProgram::BlockProgram(const Launch& launch) : persistent(launch.persistent)
            .fills = action.fills,
            .first_refill = action.phase == Phase::loop && action.fills != no_buffer ? launch.stages[action.fills] : 0,
            .works = action.kind == Action::Kind::work,
-           .asynchronous = action.kind == Action::Kind::load && action.fills != no_buffer,
+           .asynchronous = action.kind == Action::Kind::load
+                               ? action.fills != no_buffer
+                               : action.kind == Action::Kind::store && action.frees != no_buffer,
            .in_loop = action.phase == Phase::loop,
            .ends_tile = &action == &role.actions.back(),
            .loop_length = ends_loop ? loop_length : 0});

@@ -69,7 +69,9 @@ Tolerance rounding_tolerance(DType type, Count roundings, double typical) {
 }
 
 Tolerance attention_tolerance(DType type, Count keys) {
-  return {rounding_allowance(type) + keys * 0x1p-25, 1 / std::sqrt(static_cast<double>(keys))};
+  constexpr double e4m3_weights = 5e-2;  // rounding to three bits of mantissa errs by 2.7% on average
+  return {(type == DType::fp8 ? e4m3_weights : rounding_allowance(type)) + keys * 0x1p-25,
+          1 / std::sqrt(static_cast<double>(keys))};
 }
 
 }  // namespace tilecast

@@ -110,7 +110,7 @@ Problem read_attention_problem(const CaseFields& fields) {
   const int heads = fields.number("heads");
   const Problem problem{.kernel = Kernel::flash_attn,
                         .dtype = type,
-                        .out_dtype = fields.dtype("out_dtype", type),
+                        .out_dtype = fields.dtype("out_dtype", facts(type).product),
                         .kv_dtype = fields.dtype("kv_dtype", type),
                         .batch = fields.number("batch", 1),
                         .heads = heads,

@@ -4,8 +4,9 @@
 /// One block of 32 warps for each sampled row, whose values it writes as (found, expected). A warp takes every 32nd
 /// key. Scores of standard-normal data are far too small to overflow a double, so no maximum is taken out.
 extern "C" __global__ void __launch_bounds__(1024)
-    attention_reference(const void* q, const void* k, const void* v, const void* out, DType type, i64 rows, i64 group,
-                        i64 seq_q, i64 seq_kv, i64 head_dim, bool causal, i64 window, double2* samples) {
+    attention_reference(const void* q, const void* k, const void* v, const void* out, DType type, DType out_type,
+                        i64 rows, i64 group, i64 seq_q, i64 seq_kv, i64 head_dim, bool causal, i64 window,
+                        double2* samples) {
   constexpr int most_per_lane = 4;
   const u32 sample = blockIdx.x, lane = threadIdx.x % 32, warp = threadIdx.x / 32;
   const i64 row = rows <= gridDim.x ? sample : sample == 0 ? 0 : sample == 1 ? rows - 1 : scramble(sample) % rows;
@@ -37,6 +38,6 @@ extern "C" __global__ void __launch_bounds__(1024)
   double sum = 0;
   total = 0;
   for (int other = 0; other < 32; ++other) sum += warp_sums[other][threadIdx.x], total += warp_totals[other];
-  samples[sample * head_dim + threadIdx.x] = {read_element(out, type, row * head_dim + threadIdx.x),
+  samples[sample * head_dim + threadIdx.x] = {read_element(out, out_type, row * head_dim + threadIdx.x),
                                               total > 0 ? sum / total : 0};
 }

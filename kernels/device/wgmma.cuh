@@ -8,6 +8,7 @@
 /// An operand in shared memory, as rows of 128 swizzled bytes whose first is aligned to 1,024 bytes.
 struct SharedOperand {
   u32 low;  ///< the half of the descriptor that varies
+  u32 row_bytes = 128;
 
   /// Where the depth runs along the rows, `panel_bytes` has no meaning. A transposed operand has a row for each `k`
   /// and is cut into panels that are 64 elements wide and lie `panel_bytes` apart.
@@ -16,11 +17,14 @@ struct SharedOperand {
   }
 
   /// The next instruction's depth starts 32 bytes on, or 16 rows on if the operand is transposed.
-  DEVICE SharedOperand operator+(u32 bytes) const { return {low + (bytes >> 4)}; }
+  DEVICE SharedOperand operator+(u32 bytes) const { return {low + (bytes >> 4), row_bytes}; }
+
+  /// For a matrix whose swizzled rows may be 64 bytes long.
+  DEVICE SharedOperand with_rows_of(u32 bytes) const { return {low, bytes}; }
 
   DEVICE u64 descriptor() const {
-    constexpr u64 eight_rows_bytes = 8 * 128, swizzle_128 = 1;
-    return low | eight_rows_bytes >> 4 << 32 | swizzle_128 << 62;
+    const u64 eight_rows_bytes = 8 * row_bytes, swizzle = row_bytes == 128 ? 1 : 2;
+    return low | eight_rows_bytes >> 4 << 32 | swizzle << 62;
   }
 };
 
@@ -38,12 +42,12 @@ DEVICE void wgmma_wait() {
 template <int Count>
 DEVICE void pin_registers(float (&values)[Count]) {
 #pragma unroll
-  for (float& value : values) asm volatile("" : "+f"(value)::"memory");
+  for (int i = 0; i < Count; ++i) asm volatile("" : "+f"(values[i])::"memory");
 }
 template <int Count>
 DEVICE void pin_registers(u32 (&values)[Count]) {
 #pragma unroll
-  for (u32& value : values) asm volatile("" : "+r"(value)::"memory");
+  for (int i = 0; i < Count; ++i) asm volatile("" : "+r"(values[i])::"memory");
 }
 
 /// The parts of the instruction's text that follow from its types.

@@ -24,10 +24,11 @@ AttentionData make_attention_data(Testbed& testbed, const Problem& problem) {
   const Count outputs = rows * problem.head_dim;
   const Count cached = problem.batch * problem.kv_heads * problem.seq_kv * problem.head_dim;
   const auto operands = testbed.memory.operands(problem.dtype, {outputs, cached, cached});
+  const DType out_type = gemm_output(problem);
   const AttentionArguments arguments{.q = operands[0],
                                      .k = operands[1],
                                      .v = operands[2],
-                                     .out = testbed.memory.poisoned(problem.dtype, outputs),
+                                     .out = testbed.memory.poisoned(out_type, outputs),
                                      .mask = attention_mask(problem),
                                      .scale_log2 = attention_scale_log2(problem)};
 
@@ -37,10 +38,10 @@ AttentionData make_attention_data(Testbed& testbed, const Problem& problem) {
     const auto reference = [&](OutputSample* pairs) {
       testbed.gpu.kernel(attention_reference_program(), "attention_reference")
           .launch({sampled_rows, reference_threads}, arguments.q, arguments.k, arguments.v, arguments.out,
-                  problem.dtype, rows, problem.heads / problem.kv_heads, problem.seq_q, problem.seq_kv,
+                  problem.dtype, out_type, rows, problem.heads / problem.kv_heads, problem.seq_q, problem.seq_kv,
                   problem.head_dim, problem.causal, problem.window, pairs);
     };
-    return verify_output(testbed, {arguments.out, problem.dtype, outputs}, sampled_rows * problem.head_dim, reference,
+    return verify_output(testbed, {arguments.out, out_type, outputs}, sampled_rows * problem.head_dim, reference,
                          attention_tolerance(problem.dtype, problem.seq_kv));
   };
   return {arguments, verify};

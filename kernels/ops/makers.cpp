@@ -8,6 +8,7 @@ namespace tilecast {
 
 extern const WorkloadMaker own_gemm_maker, cublas_gemm_maker, unfused_attention_maker, mma_attention_maker;
 extern const WorkloadMaker wgmma_gemm_maker;
+extern const WorkloadMaker wgmma_attention_maker;
 extern const WorkloadMaker elementwise_maker, rowwise_maker, transpose_maker;
 extern const WorkloadMaker unfused_backward_maker, mma_backward_maker;
 extern const WorkloadMaker own_conv_maker;
@@ -30,6 +31,7 @@ const WorkloadMaker& find_maker(const CaseFields& fields) {
       Row{"conv2d", "implicit", &own_conv_maker},
       Row{"flash_attn", "unfused", &unfused_attention_maker},
       Row{"flash_attn", "mma", &mma_attention_maker},
+      Row{"flash_attn", "wgmma", &wgmma_attention_maker},
       Row{"elementwise", "simt", &elementwise_maker},
       Row{"softmax", "simt", &rowwise_maker},
       Row{"layernorm", "simt", &rowwise_maker},

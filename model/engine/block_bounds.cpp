@@ -45,7 +45,8 @@ BlockBounds::BlockBounds(const CostedLaunch& costed, const Situation& situation)
         if (in_loop) load_latency_ = demand.latency;
       } else {
         now += service + demand.latency;
-        chain.part(action.phase) += service + demand.latency;
+        const bool role_waits = action.kind != Action::Kind::store || action.frees == no_buffer;
+        if (role_waits) chain.part(action.phase) += service + demand.latency;
       }
       if (action.fills != no_buffer) {
         filled_at[action.fills] = asynchronous ? link_free + demand.latency : now;

@@ -34,10 +34,11 @@ TilePosition TileGrid::position(Count index) const {
 TilePattern classify(const TileGrid& grid) {
   const auto uniform = [](double steps) { return TilePattern{1, {{1, steps}}, steps, steps}; };
   if (!grid.range) return uniform(grid.steps);
-  assert(grid.band >= grid.extent[0]);
+  assert(grid.band >= grid.extent[0] || grid.range_axes == 1);
 
   const Count outer_extent = grid.range_axes > 1 ? grid.extent[1] : 1;
-  TilePattern pattern{grid.extent[0] * outer_extent};
+  const Count repeats = grid.band < grid.extent[0] ? grid.extent[1] : 1;  // of a band, before the next starts
+  TilePattern pattern{grid.extent[0] * outer_extent * repeats};
   const Count inner_runs = std::min(grid.extent[0], runs_on_first_axis);
   const Count outer_runs = std::min(outer_extent, runs_on_second_axis);
   pattern.classes.reserve(inner_runs * outer_runs);
@@ -49,7 +50,7 @@ TilePattern classify(const TileGrid& grid) {
       const auto first = static_cast<double>(grid.range({along.first, middle}).count);
       const auto last = along.count == 1 ? first : grid.range({along.first + along.count - 1, middle}).count;
       const TileClass& added =
-          pattern.classes.emplace_back(TileClass{1.0 * along.count * across.count, (first + last) / 2});
+          pattern.classes.emplace_back(TileClass{1.0 * along.count * across.count * repeats, (first + last) / 2});
       pattern.mean_steps += added.tiles * added.steps / pattern.period;
       pattern.longest_steps = std::max({pattern.longest_steps, first, last});
     }

@@ -73,7 +73,7 @@ TEST_CASE("the full suite has a hundred cases and many schedules for each kernel
     sustained += counts && each.request.conditions.load == Load::sustained ? 1 : 0;
   }
   for (const char* family : {"gemm.naive", "gemm.simt", "gemm.wmma", "gemm.mma", "flash_attn.unfused", "flash_attn.mma",
-                             "flash_attn_bwd.unfused", "flash_attn_bwd.mma"}) {
+                             "flash_attn.wgmma", "flash_attn_bwd.unfused", "flash_attn_bwd.mma"}) {
     CAPTURE(family);
     CHECK(cases[family] >= 100);
     CHECK(schedules[family].size() >= 20);

@@ -53,6 +53,7 @@ Extent attention_extent(const Problem& problem);
 
 std::vector<SuiteFamily> gemm_families();
 std::vector<SuiteFamily> attention_families();
+std::vector<SuiteFamily> wgmma_attention_families();
 std::vector<SuiteFamily> memory_families();
 std::vector<SuiteFamily> backward_families();
 std::vector<SuiteFamily> conv_families();

@@ -24,8 +24,8 @@ constexpr int problems_for_each_case = 10'000;
 
 /// One line for each file of families.
 constexpr std::array family_lists{
-    gemm_families, attention_families, memory_families, backward_families,
-    conv_families, epilogue_families,  expert_families,
+    gemm_families,     attention_families, wgmma_attention_families, memory_families,
+    backward_families, conv_families,      epilogue_families,        expert_families,
 };
 
 std::vector<SuiteFamily> families() {

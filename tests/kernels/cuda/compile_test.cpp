@@ -87,6 +87,9 @@ std::vector<CaseFields> sample_cases() {
           attention("unfused", "bf16", 64),
           attention("mma", "bf16", 128),
           attention("mma", "fp16", 64),
+          attention("wgmma", "bf16", 128),
+          attention("wgmma", "fp8", 64, {{"tile_m", 192}, {"cluster", "2x1"}}),
+          attention("wgmma", "fp16", 128, {{"tile_n", 160}, {"specialize", 0}}),
           attention("mma", "fp16", 128, {{"seq_q", 1}, {"splits", 8}})};
 }
 

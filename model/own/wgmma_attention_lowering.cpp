@@ -1,0 +1,189 @@
+#include <algorithm>
+#include <utility>
+
+#include "model/attention/attention.hpp"
+#include "model/own/lowering.hpp"
+#include "model/own/wgmma_attention.hpp"
+#include "model/own/wgmma_attention_geometry.hpp"
+#include "model/own/wgmma_gemm.hpp"
+
+// The shared lowering takes a cluster's rows as one tile, which gives the keys that it visits and the bytes that it
+// moves. This file deals those tiles out to blocks, and gives the blocks their roles.
+namespace tilecast {
+namespace {
+
+enum OperandIndex { q_operand, kv_operand, out_operand, transposed_operand };
+enum BufferIndex { q_buffer, k_buffer, v_buffer };
+
+struct Shape {
+  WgmmaAttentionTiling tiling;
+  WgmmaAttentionGeometry block;
+  std::string_view family;
+
+  int span_rows() const { return tiling.tile_m * tiling.cluster.m; }
+};
+
+std::string_view family_of(const WgmmaAttentionTiling& tiling) {
+  return tiling.specialize ? "own.hopper_attention" : "own.hopper_attention.unspecialised";
+}
+
+AttentionKernel span_kernel(const Shape& shape, const Request& request) {
+  const auto& [tiling, block, family] = shape;
+  const double used_share = 1.0 * block.data_registers / block.group_registers;
+  return {.family = family,
+          .tile_m = shape.span_rows(),
+          .tile_n = tiling.tile_n,
+          .head_dim = static_cast<int>(request.problem.head_dim),
+          .slots = tiling.stages,
+          .path = MatrixPath::async_mma,
+          .producer = tiling.specialize,
+          .persistent = tiling.persistent,
+          .packs_heads = block.packed,
+          .longest_first = true,
+          .threads = block.threads,
+          .shared_bytes = block.shared_bytes,
+          .registers =
+              allocate_registers(block.launch_registers, used_share * block.launch_registers, block.threads, request)};
+}
+
+/// The equally long tiles of a KV head make a band, which sweeps the heads of a section before shorter ones start.
+/// Packed tiles visit all the keys that any query sees.
+TileGrid sectioned(TileGrid spans, const Shape& shape, const Request& request) {
+  const Count heads = request.problem.batch * request.problem.kv_heads;
+  const Count section = attention_section_heads(request.problem, shape.tiling, request.hardware.sm.count);
+  const Count equally_long = shape.block.slabs / heads * shape.tiling.cluster.m;
+  checked_product("tiles", {shape.block.spans, equally_long, heads});
+  TileGrid grid{{shape.block.spans * equally_long, section, 1, heads / section}, max_count, spans.steps};
+  if (section > 1) grid.band = equally_long;
+  if (spans.range && !shape.block.packed) {
+    grid.range = [of_span = std::move(spans.range), equally_long](const TilePosition& tile) {
+      return of_span({tile[0] / equally_long});
+    };
+  }
+  return grid;
+}
+
+/// The steps of a mean tile in which a warp hides scores: from its own edge of the mask to that of the span.
+double masked_steps(const Shape& shape, const Problem& problem, double mean_steps) {
+  const Mask mask = Mask::of(problem);
+  const int tile_n = shape.tiling.tile_n;
+  if (!mask.causal) return mask.seq_kv % tile_n != 0 ? 1 : 0;
+  const double beyond_edge = std::min<Count>(shape.span_rows(), mask.seq_q) / 2.0;
+  return (mask.window > 0 ? 2 : 1) * std::min(beyond_edge / tile_n + 1, mean_steps);
+}
+
+/// A group's scores come first. With `overlap`, their softmax then starts beside the product of the step before.
+Role computing_groups(const Shape& shape, const Request& request, const Launch& launch, double mean_steps) {
+  const auto& [tiling, block, family] = shape;
+  const Problem& problem = request.problem;
+  const Tuning& tuning = request.fitted[family];
+  const double scores = 1.0 * attention_group_rows * tiling.tile_n;
+  const double outputs = 1.0 * attention_group_rows * problem.head_dim;
+  const Bytes queries = outputs * element_bytes(problem.dtype);
+  const Bytes keys = element_bytes(problem.dtype) * tiling.tile_n * problem.head_dim;
+  const Work product{
+      .matrix_flops = 2 * scores * problem.head_dim, .shared_bytes = keys, .filled_bytes = keys / block.groups};
+
+  const Action begin{.phase = Phase::prologue,
+                     .work = {.fma_ops = tuning.mask_ops * scores * masked_steps(shape, problem, mean_steps),
+                              .shared_bytes = block.queries_in_registers ? queries : 0,
+                              .filled_bytes = queries,
+                              .wait = tiling.persistent ? 0 : tuning.tile_cycles},
+                     .takes = q_buffer,
+                     .holds = true};
+  Action score{.work = product, .takes = k_buffer};
+  score.work.shared_bytes += (block.queries_in_registers ? 0 : queries) +
+                             spill_bytes(span_kernel(shape, request).registers, block.threads / block.groups, tuning);
+  const Work softmax{.fma_ops = tuning.softmax_ops * scores, .special_ops = scores, .wait = tuning.step_cycles};
+  const double exposed = block.overlap ? tuning.early_copy_share : 1;
+  Action weigh{.work = softmax.times(1 - exposed), .takes = v_buffer};
+  weigh.work.matrix_flops = product.matrix_flops;
+  weigh.work.shared_bytes = product.shared_bytes;
+  weigh.work.filled_bytes = product.filled_bytes;
+  Action rest{.work = softmax.times(exposed)};
+  if (!tiling.specialize) {  // both are refilled when the step is over
+    score.holds = true;
+    weigh.takes = no_buffer;
+    rest.frees = k_buffer;
+  }
+  const Action normalise{.phase = Phase::epilogue,
+                         .work = {.fma_ops = tuning.epilogue_ops * outputs,
+                                  .shared_bytes = 2 * outputs * element_bytes(output_type(problem)),
+                                  .wait = tuning.epilogue_cycles}};
+  Action store{.kind = Action::Kind::store, .phase = Phase::epilogue, .frees = q_buffer};
+  store.bytes[out_operand] = launch.operands[out_operand].size / launch.grid.tiles() / block.groups;
+  return {{begin, score, weigh, rest, normalise, store}, attention_group_warps, block.groups};
+}
+
+/// fp8 values are first transposed by a launch of their own, and then read from that copy.
+void add_value_transpose(const Request& request, Plan& plan) {
+  const Problem& problem = request.problem;
+  Launch& attend = plan.launches.front();
+  attend.operands[kv_operand].size /= 2;
+  attend.operands.push_back(Operand(attend.operands[kv_operand]));
+  attend.operands.back().from_last_launch = true;
+  auto& bytes = attend.roles.front().actions.back().bytes;
+  std::swap(bytes[kv_operand], bytes[transposed_operand]);
+  plan.workspace_bytes = 1.0 * problem.batch * problem.kv_heads * problem.head_dim * transposed_value_pitch(problem);
+  plan.launches.insert(plan.launches.begin(), copy_launch(plan.workspace_bytes, request.fitted[plan.family]));
+  plan.main_launch = 1;
+}
+
+Plan plan_of(const Shape& shape, const Request& request) {
+  const auto& [tiling, block, family] = shape;
+  Plan plan = lower_attention(span_kernel(shape, request), request);
+  Launch& launch = plan.launches.front();
+  launch.cluster_blocks = tiling.cluster.m;
+  if (launch.cluster_blocks > 1) launch.startup_us += request.fitted[family].cluster_startup_us;
+  launch.grid = sectioned(std::move(launch.grid), shape, request);
+  launch.operands[kv_operand].multicast = tiling.cluster.m;
+  launch.stages = {attention_query_slots, tiling.stages, tiling.stages};
+  launch.roles.front().actions.front().bytes[q_operand] /= tiling.cluster.m;
+  const double mean_steps = classify(launch.grid).mean_steps;
+  launch.roles.back() = computing_groups(shape, request, launch, mean_steps);
+  const double step_flops = 4.0 * tiling.tile_m * tiling.tile_n * request.problem.head_dim;
+  plan.tile_efficiency = std::min(plan.flops / (step_flops * mean_steps * launch.grid.tiles()), 1.0);
+  plan.schedule.tile_m = tiling.tile_m;
+  plan.schedule.cluster = tiling.cluster;
+  plan.schedule.tma = true;
+  if (request.problem.dtype == DType::fp8) add_value_transpose(request, plan);
+  if (!tiling.specialize) {
+    std::vector<Action>& loads = plan.launches.back().roles.front().actions;
+    const Action values = loads.back();
+    loads.pop_back();
+    for (int operand = 0; operand < max_operands; ++operand) loads.back().bytes[operand] += values.bytes[operand];
+  }
+  return plan;
+}
+
+Lowered lower_with(const Schedule& schedule, const Request& request) {
+  const WgmmaAttentionTiling usual;
+  const WgmmaAttentionTiling tiling{
+      schedule.tile_m.value_or(usual.tile_m),         schedule.tile_n.value_or(usual.tile_n),
+      schedule.stages.value_or(usual.stages),         schedule.cluster.value_or(usual.cluster),
+      schedule.persistent.value_or(usual.persistent), schedule.specialize.value_or(usual.specialize)};
+  if (const auto objection = wgmma_attention_objection(request.problem, tiling); !objection.empty())
+    return *own_kernel_refusal("wgmma", objection, request);
+  const WgmmaAttentionGeometry block = wgmma_attention_geometry(request.problem, tiling);
+  const auto objection = wgmma_attention_block_objection(block, schedule.warps.value_or(block.threads / warp_threads),
+                                                         schedule.splits.value_or(1));
+  if (!objection.empty()) return *own_kernel_refusal("wgmma", objection, request);
+  Plan plan = plan_of({tiling, block, family_of(tiling)}, request);
+  if (auto refusal = require_fit(plan, request.hardware)) return *refusal;
+  return plan;
+}
+
+}  // namespace
+
+Lowered lower_wgmma_attention(const Request& request) {
+  if (auto refusal = require_wgmma(request.hardware)) return *refusal;
+  std::string_view objection = wgmma_attention_problem_objection(request.problem);
+  if (request.pinned.tma == false) objection = "it loads only with TMA; the mma kernel does without";
+  if (auto refusal = own_kernel_refusal("wgmma", objection, request)) return *refusal;
+  attention_flops(request.problem);  // refuses counts that the geometry would overflow on
+  const Schedule& pinned = request.pinned;
+  if (pinned.tile_m && pinned.tile_n && pinned.stages && pinned.cluster) return lower_with(pinned, request);
+  return fastest_in(wgmma_attention_space(request), request, lower_with);
+}
+
+}  // namespace tilecast
