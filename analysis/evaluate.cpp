@@ -46,6 +46,21 @@ void describe_main_launch(const CostedLaunch& costed, Prediction& prediction) {
   prediction.registers = launch.block.registers;
 }
 
+/// Among many short blocks, one is nearly always at work or about to be. The busiest unit's time says more.
+Cycles unit_cycles(const CostedLaunch& costed) {
+  ByResource busy{};
+  auto cost = costed.costs.begin();
+  for (const Role& role : costed.launch.roles) {
+    for (const Action& action : role.actions) {
+      const double runs = runs_per_tile(role, action, costed.placement.pattern) * costed.placement.tiles;
+      for (const Resource unit : {Resource::fma, Resource::special, Resource::shared})
+        busy[unit] += runs * cost->on_sm.busy[unit];
+      ++cost;
+    }
+  }
+  return std::ranges::max(busy);
+}
+
 /// Where the mean SM's time goes during the main launch.
 std::vector<TimeShare> breakdown(const CostedLaunch& costed, const LaunchTiming& timing, Cycles matrix_cycles,
                                  double clock_mhz, const Hardware& hardware) {
@@ -53,7 +68,7 @@ std::vector<TimeShare> breakdown(const CostedLaunch& costed, const LaunchTiming&
   const Cycles all = timing.cycles * hardware.sm.count;
   const Cycles occupied = std::min(timing.occupied, all);
   const Cycles matrix = std::min(matrix_cycles, occupied);
-  const Cycles working = std::clamp(timing.working, matrix, occupied);
+  const Cycles working = std::clamp(costed.launch.paced && matrix_cycles == 0 ? unit_cycles(costed) : timing.working, matrix, occupied);
   return {{"launch", costed.overhead_us},
           {"matrix", mean_us(matrix)},
           {"other_work", mean_us(working - matrix)},

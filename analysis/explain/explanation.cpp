@@ -191,7 +191,8 @@ Cause clock_cause(const Facts& facts) {
 
 Cause waiting_cause(const Facts& facts) {
   const Prediction& prediction = facts.prediction;
-  if (prediction.bound == "dram" || is_mostly_alignment(facts)) return {};  // waiting is how those show
+  const bool streams = facts.plan.main().paced && prediction.bound != "latency";
+  if (prediction.bound == "dram" || streams || is_mostly_alignment(facts)) return {};  // waiting is how those show
   const double waiting_us = part_us(prediction, "memory_wait");
   return {
       "waiting",

@@ -88,7 +88,7 @@ std::vector<Cause> transpose_causes(const Predicted& subject, const Plan& plan, 
       "Bank conflicts: the {} elements that a warp reads from a column of the tile lie in the same few banks of shared "
       "memory, so the read takes {} passes.",
       warp_threads, passes);
-  return {compared("bank_conflicts", sentence, "Swizzled", changed, subject, hardware)};
+  return {compared("banks", sentence, "Swizzled", changed, subject, hardware)};
 }
 
 }  // namespace tilecast

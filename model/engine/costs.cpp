@@ -74,6 +74,7 @@ ByteCosts byte_costs(const Launch& launch, const L2Traffic& traffic, const Hardw
   const double write_back_us = share(traffic.written_back, traffic.dram_read() + traffic.written) /
                                bytes_per_us(dram.bandwidth_gb_s * dram.write_achieved);
   const double fill_us = 1 / bytes_per_us(dram.bandwidth_gb_s * dram.read_achieved) + write_back_us;
+  const double stall_us = traffic.stalling == 0 ? 0 : traffic.stalling / traffic.requested() / bytes_per_us(dram.bandwidth_gb_s * dram.write_achieved);
   ByteCosts costs;
   for (std::size_t wave = 0; wave < costs.size(); ++wave) {
     for (std::size_t index = 0; index < launch.operands.size(); ++index) {
@@ -90,7 +91,7 @@ ByteCosts byte_costs(const Launch& launch, const L2Traffic& traffic, const Hardw
       const double unmerged = neighbours_share && l2.merged_fraction > 0 ? 1 - launch.efficiency.neighbour_merge : 1;
       costs[wave][index] = {served * unmerged * operand.request_cost * load_cost(launch, hardware) /
                                 bytes_per_us(l2.bandwidth_gb_s * l2.achieved),
-                            share(reads.missed, reads.requested) * fill_us * operand.dram_cost,
+                            share(reads.missed, reads.requested) * fill_us * operand.dram_cost + stall_us,
                             std::min(share(reads.missed, reads.distinct), 1.0)};
     }
   }

@@ -52,15 +52,18 @@ Bytes footprint(const Launch& launch, const LoopNest& nest, double tiles) {
   return bytes;
 }
 
-}  // namespace
-
-Bytes L2Traffic::dram_read() const {
+Bytes sum_of(const L2Traffic& traffic, Bytes OperandReads::* amount) {
   Bytes bytes = 0;
-  for (const auto& wave : reads) {
-    for (const OperandReads& operand : wave) bytes += operand.missed;
+  for (const auto& wave : traffic.reads) {
+    for (const OperandReads& operand : wave) bytes += operand.*amount;
   }
   return bytes;
 }
+
+}  // namespace
+
+Bytes L2Traffic::dram_read() const { return sum_of(*this, &OperandReads::missed); }
+Bytes L2Traffic::requested() const { return sum_of(*this, &OperandReads::requested); }
 
 CacheRules::CacheRules(const Plan& plan, const Hardware& hardware, Cache cache) : l2_(hardware.l2), cache_(cache) {
   for (const Launch& launch : plan.launches) {
@@ -96,6 +99,7 @@ void CacheRules::add_writes(const Launch& launch, const Placement& placement, L2
   }
   if (launch.kept_bytes) {
     traffic.written_back = std::max(dirty - *launch.kept_bytes, 0.0);
+    traffic.stalling = launch.stalling_bytes;
     return;
   }
   // L2 ends up holding the last wave's results, and reads and writes in the proportion in which they came.

@@ -23,10 +23,12 @@ struct L2Traffic {
   std::array<std::array<OperandReads, max_operands>, 2> reads{};
   Bytes written = 0;
   Bytes written_back = 0;  ///< to DRAM, before the launch ends
+  Bytes stalling = 0;      ///< of those that stay in L2, but hold the reads up as if they were written back
 
   std::array<OperandReads, max_operands>& in(Wave wave) { return reads[static_cast<int>(wave)]; }
   const std::array<OperandReads, max_operands>& in(Wave wave) const { return reads[static_cast<int>(wave)]; }
   Bytes dram_read() const;
+  Bytes requested() const;
 };
 
 /// The rules of the L2 cache, which the closed-form estimate and the simulator's replay share.

@@ -52,6 +52,7 @@ Plan lower_chain(const Request& request, StreamCode code, int warps) {
       plan.main_launch = static_cast<int>(plan.launches.size());
       plan.family = single.family;
     }
+    if (plan.launches.size() >= 2) single.launches.front().operands.back().reuse_distance = 2 * array_size;
     plan.launches.push_back(std::move(single.launches.front()));
   }
   return with_pinned_registers(std::move(plan), request);

@@ -15,6 +15,7 @@ namespace {
 
 // A step of the plan stands for a share of every pass. A few steps are enough for the blocks of an SM to overlap.
 constexpr double most_steps = 4;
+constexpr int warps_in_step = 8;
 
 enum OperandIndex { input, output, reread, weights };
 
@@ -33,14 +34,26 @@ double l1_miss_share(Bytes resident, Count shared_bytes, const Hardware& hardwar
 Work pass_work(const RowKernel& kernel, const Problem& problem, double rows, const Tuning& tuning) {
   const bool converts = facts(problem.dtype).bits < 32;
   const double element_ops =
-      tuning.element_ops + (converts ? tuning.convert_ops : 0) + (kernel.narrow ? tuning.copy_ops : 0);
+      flops_per_element(problem.kernel) / 2.0 + tuning.element_ops + (converts ? tuning.convert_ops : 0) + (kernel.narrow ? tuning.copy_ops : 0);
   const double element_cycles = (tuning.instruction_cycles + (converts ? tuning.copy_round_cycles : 0)) *
                                 (kernel.narrow ? 1 + tuning.narrow_load_cost : 1);
-  const double thread_elements = 1.0 * problem.cols * kernel.rows / kernel.block.threads;
+  const double thread_elements = std::lerp(problem.cols, kernel.padded_cols, tuning.masked_row_cost) * kernel.rows / kernel.block.threads;
   return {.fma_ops = rows * (problem.cols * element_ops + (kernel.padded_cols - problem.cols) * tuning.ragged_ops),
           .special_ops = rows * problem.cols * kernel.special_ops,
           .shared_bytes = rows * problem.cols * element_bytes(problem.dtype) * kernel.shared_passes,
           .wait = thread_elements * element_cycles + tuning.reread_cycles * kernel.reread_rounds};
+}
+
+/// No barrier holds the warps of a long pass together, so those of a large block overlap as several small blocks do.
+void let_warps_drift(Role& role) {
+  role.copies = std::max(role.warps / warps_in_step, 1);
+  role.warps /= role.copies;
+  for (Action& action : role.actions) {
+    const Cycles wait = action.work.wait;
+    action.work = action.work.times(1.0 / role.copies);
+    action.work.wait = wait;
+    for (Bytes& bytes : action.bytes) bytes /= role.copies;
+  }
 }
 
 }  // namespace
@@ -59,7 +72,6 @@ Plan lower_rows(const RowKernel& kernel, const Request& request) {
   launch.block.registers = request.pinned.registers.value_or(kernel.block.registers);
   const double steps = std::min(std::ceil(kernel.rounds), most_steps);
   launch.grid.steps = static_cast<Count>(steps);
-  launch.efficiency.round_trips = 1 + (kernel.rounds / steps - 1) * tuning.round_trips;
 
   // Between two passes over a row lie the rows of all the other resident blocks.
   const int blocks_per_sm = std::max(occupancy(launch.block, hardware).blocks_per_sm, 1);
@@ -86,9 +98,13 @@ Plan lower_rows(const RowKernel& kernel, const Request& request) {
   Action second{.kind = Action::Kind::load};
   second.bytes[reread] = again * l1_misses / steps;
   second.bytes[weights] = weights_size * std::max(l1_misses * rows, 1 / on_sm) / steps;
-  if (second.bytes[reread] + second.bytes[weights] > 0) role.actions.push_back(second);
+  const bool loads_twice = second.bytes[reread] + second.bytes[weights] > 0;
+  if (loads_twice) role.actions.push_back(second);
+  const double rounds = loads_twice ? (kernel.rounds + std::max(kernel.reread_rounds, 1.0)) / 2 : kernel.rounds;
+  launch.efficiency.round_trips = (1 + (rounds - 1) * tuning.round_trips) / steps;
   role.actions.push_back({.work = pass_work(kernel, problem, rows, tuning).times(1 / steps)});
   if (kernel.writes) role.actions.push_back({.kind = Action::Kind::store, .bytes = {0, written / steps}});
+  if (kernel.rounds > 1) let_warps_drift(role);
   launch.roles = {std::move(role)};
   keep_results_in_l2(launch, false, hardware, tuning);
 
@@ -125,7 +141,7 @@ Lowered lower_simt_rowwise(const Request& request) {
                   .padded_cols = tiling.tile_n + rest_rounds * round_cols,
                   .rounds = 1.0 + rest_rounds,
                   .reread_cols = 1.0 * rest,
-                  .reread_rounds = softmax ? 0 : std::ceil(packets),
+                  .reread_rounds = softmax ? rest_rounds : std::ceil(packets),
                   .special_ops = softmax ? 2 + 1.0 / width : 0,
                   .reduction_steps = std::log2(tiling.lanes()) + (warps_in_row > 1 ? 2 : 0),
                   .narrow = !aligned},

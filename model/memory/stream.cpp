@@ -10,6 +10,7 @@
 namespace tilecast {
 namespace {
 
+constexpr int bursts_in_a_run = 4;  // that lie side by side in one page of DRAM
 constexpr int torch_warps = 4;
 constexpr int torch_registers = 32;
 
@@ -33,9 +34,11 @@ int thread_elements(const Stream& stream) {
 /// Memory moves whole sectors, and DRAM whole bursts, however little of them is used.
 Operand input_operand(const StreamArray& array, const Hardware& hardware, const Tuning& tuning) {
   const StridedRead read = strided_read(stored_bytes(array.type), array.stride, hardware.dram.burst_bytes);
+  // The fewer bursts are read from an open page of DRAM, the more its opening counts.
+  const double sparse = std::min((read.bursts_apart - 1) / (bursts_in_a_run - 1), 1.0);
   return {.size = read.sector_bytes * array.elements,
           .from_last_launch = array.from_last_launch,
-          .dram_cost = stream_cost(hardware, tuning) * (1 + tuning.strided_row_cost * std::log2(read.bursts_apart)),
+          .dram_cost = stream_cost(hardware, tuning) * (1 + tuning.strided_row_cost * sparse * sparse),
           .request_cost = 1 + tuning.split_line_cost * (read.line_bytes / read.sector_bytes - 1),
           .overfetch = read.burst_bytes / read.sector_bytes};
 }
@@ -74,7 +77,7 @@ Work block_work(const Stream& stream, double elements, int threads, const Reques
   return {.fma_ops = elements * (tuning.function_cost * function_ops + access_ops(stream, tuning)) +
                      tuning.thread_ops * threads + branch.branch_ops * branches,
           .special_ops = elements * stream.paths * stream.each.special_ops,
-          .wait = tuning.tile_cycles + tuning.instruction_cycles * function_ops +
+          .wait = tuning.tile_cycles + tuning.instruction_cycles * function_ops + tuning.branch_cycles * stream.each.branches * thread_elements(stream) +
                   branch.branch_cycles * (stream.paths - 1)};
 }
 
@@ -95,8 +98,9 @@ Launch memory_bound_launch(const BlockResources& block, Count blocks, const Tuni
   return launch;
 }
 
-// While reads pass through L2, it writes results back sooner than it must. A launch that starts with L2 full of
-// another's results writes those back in place of its own.
+// L2 ends up with results and inputs in the proportion in which they came. Results that stay there are not free:
+// but for the first few, reads wait while L2 takes them in. A launch that finds another's results in L2 writes those
+// back in place of its own.
 void keep_results_in_l2(Launch& launch, bool follows_writes, const Hardware& hardware, const Tuning& tuning) {
   Bytes written = 0;
   Bytes inherited = 0;
@@ -104,11 +108,16 @@ void keep_results_in_l2(Launch& launch, bool follows_writes, const Hardware& har
   for (const Operand& operand : launch.operands) {
     written += operand.written ? operand.size : 0;
     inherited += operand.from_last_launch ? operand.size : 0;
-    all += operand.reuse_distance && !operand.from_last_launch ? 0 : operand.size * operand.overfetch;
+    all += operand.reuse_distance ? 0 : operand.size * operand.overfetch;
   }
-  const Bytes room = std::min(tuning.free_room * hardware.l2.dirty_fraction, 1.0) * hardware.l2.size_bytes;
-  launch.kept_bytes = std::min(written * std::max(1 - tuning.kept_cost * written / all, 0.0),
-                               follows_writes ? 0 : std::max(room - inherited, 0.0));
+  if (written == 0) return;
+  const L2Spec& l2 = hardware.l2;
+  const Bytes room = l2.dirty_fraction * l2.size_bytes;
+  const Bytes kept = std::min({written, l2.size_bytes * written / all, follows_writes ? 0 : std::max(room - inherited, 0.0)});
+  const double onset = written / std::hypot(written, tuning.free_onset_mib * 0x1p20, 1);
+  const Bytes free = std::min(written * (1 - tuning.kept_cost * onset * onset * written / all), tuning.free_room * room);
+  launch.kept_bytes = kept;
+  launch.stalling_bytes = kept - std::clamp(free, 0.0, kept);
 }
 
 Launch stream_launch(const Stream& stream, const Request& request) {
@@ -123,6 +132,8 @@ Launch stream_launch(const Stream& stream, const Request& request) {
        stream.code == StreamCode::own ? elementwise_registers(static_cast<int>(stream.inputs.size())) : torch_registers,
        0},
       blocks, tuning);
+  // That kernel finishes one element before it asks for the next.
+  if (stream.code == StreamCode::torch_scalar) launch.efficiency.round_trips = tuning.round_trips * thread_elements(stream);
 
   for (const StreamArray& array : stream.inputs)
     add_input(input_operand(array, request.hardware, tuning), launch.operands);

@@ -59,15 +59,16 @@ RowKernel block_softmax(const Problem& problem) {
 RowKernel vector_norm(const Problem& problem) {
   const bool centres = problem.kernel == Kernel::layernorm;
   const bool wide = problem.dtype == DType::fp32;
-  const auto rounds = static_cast<double>(ceil_div(problem.cols, Count{small_block} * norm_vector));
+  const Count rounds = ceil_div(problem.cols, Count{small_block} * norm_vector);
+  // Only the simplest first pass is unrolled by the compiler, four times.
+  const Count first_rounds = wide && !centres ? rounds / 4 + rounds % 4 : rounds;
   return {.family = centres ? "torch.layernorm"
-                    : wide  ? "torch.rmsnorm.fp32"
-                            : "torch.rmsnorm",
+                    : "torch.rmsnorm",
           .block = {small_block, centres && wide ? 39 : 32, 24},
           .padded_cols = round_up(problem.cols, Count{warp_threads} * norm_vector),
-          .rounds = rounds,
+          .rounds = 1.0 * first_rounds,
           .reread_cols = 1.0 * problem.cols,
-          .reread_rounds = rounds,
+          .reread_rounds = 1.0 * rounds,
           .special_ops = centres ? 1.0 : 0.0};
 }
 
@@ -87,7 +88,6 @@ Plan scalar_norm(const Request& request) {
   Operand& input = plan.launches.front().operands.front();
   input.from_last_launch = true;
   plan.launches.insert(plan.launches.begin(), pass("torch.norm.moments", 512, false).launches.front());
-  plan.main_launch = 1;
   return plan;
 }
 

@@ -66,7 +66,7 @@ double mean(const std::vector<double>& values) { return std::reduce(values.begin
 TEST_CASE("skipping ahead changes no time by more than 1%") {
   int loops = 0;
   int grids = 0;
-  for (const Planned& asked : sweep(1200, 32'768, 300'000)) {
+  for (const Planned& asked : sweep(2000, 32'768, 300'000)) {
     const Skips skips = check_skipping(asked);
     loops += skips.loop;
     grids += skips.grid;
@@ -88,9 +88,13 @@ TEST_CASE("the simulator plays every tile once, with all of its steps, and the s
     INFO(asked.question.command());
     Count tiles = 0;
     double flops = 0;
+    const bool multiplies = !find_option("rows")->applies_to(asked.request.problem.kernel) && asked.request.problem.kernel != Kernel::elementwise;
     const auto count = [&](const Event& event) {
       if (const auto* tile = std::get_if<TileEvent>(&event)) tiles += tile->sms.count;
-      if (const auto* ran = std::get_if<ActionEvent>(&event)) flops += ran->sms.count * ran->action->work.matrix_flops;
+      if (const auto* ran = std::get_if<ActionEvent>(&event)) {
+        const Work& work = ran->action->work;
+        flops += ran->sms.count * (multiplies ? work.matrix_flops : 2 * work.fma_ops);
+      }
     };
     const Prediction watched = evaluated(asked, Engine::sim, {false, count});
     Count planned_tiles = 0;

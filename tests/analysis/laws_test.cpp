@@ -80,12 +80,16 @@ TEST_CASE("bytes are conserved: every input reaches an SM, and DRAM moves no mor
     const Bytes inputs = asked.plan.compulsory_read_bytes * (1 - rounding);
     Bytes code = 0;
     Bytes written = 0;
+    Bytes rest_of_bursts = 0;  // of which a stride asks for one sector
     for (const Launch& launch : asked.plan.launches) {
       code += launch.code_bytes;
-      for (const Operand& operand : launch.operands) written += operand.written ? operand.size : 0;
+      for (const Operand& operand : launch.operands) {
+        written += operand.written ? operand.size : 0;
+        rest_of_bursts += operand.size * (operand.overfetch - 1);
+      }
     }
     RC_ASSERT(traffic.l2_to_sm >= inputs);
-    RC_ASSERT(traffic.dram_read <= (traffic.l2_to_sm + code) * (1 + rounding));
+    RC_ASSERT(traffic.dram_read <= (traffic.l2_to_sm + rest_of_bursts + code) * (1 + rounding));
     RC_ASSERT(written >= asked.plan.compulsory_write_bytes * (1 - rounding));
     RC_ASSERT(traffic.dram_write <= written * (1 + rounding));
     if (asked.request.conditions.cache == Cache::warm) return;

@@ -37,6 +37,11 @@ TEST_CASE("a fused chain reads each input once, and an unfused one passes every 
   CHECK(unfused.time_us / fused.time_us == Approx(7.0 / 3).epsilon(0.12));
 }
 
+TEST_CASE("a kernel that DRAM holds back spends most of its time waiting for memory") {
+  const Prediction add = answer(std::string("--kernel elementwise --engine ") + GENERATE("sim", "model"));
+  CHECK(std::ranges::max(add.breakdown, {}, &TimeShare::time_us).name == "memory_wait");
+}
+
 TEST_CASE("the steps of a small unfused chain find their inputs in L2") {
   CHECK(answer("--kernel elementwise --op sin+square+add --elements 1M --fuse off").traffic.dram_read ==
         Approx(2 * 2 << 20));
