@@ -60,7 +60,7 @@ TEST_CASE_METHOD(Workplace, "on a full disk every file stays as it was, and the 
 }
 
 TEST_CASE_METHOD(Workplace, "a disk that fills during --save keeps every commit, and the database works afterwards") {
-  const ShellResult result = run("ulimit -f 4096; " + long_sweep + " --save --tag cut >/dev/null");
+  const ShellResult result = run("ulimit -f 6144; " + long_sweep + " --save --tag cut >/dev/null");
   CHECK(result.status == 1);
   CHECK_THAT(result.err, mentions("results.db: the disk failed or is full"));
   check_nothing_lost();
