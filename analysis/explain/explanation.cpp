@@ -164,8 +164,15 @@ Cause edges_cause(const Facts& facts) {
 Cause reuse_cause(const Facts& facts) {
   const Bytes read = facts.prediction.traffic.dram_read;
   const Bytes inputs = facts.plan.compulsory_read_bytes;
-  const bool reads_once = facts.request.problem.kernel == Kernel::elementwise;
-  if (facts.prediction.bound != "dram" || reads_once || read < reread_share * inputs) return {};
+  const Problem& problem = facts.request.problem;
+  const bool reads_once = problem.kernel == Kernel::elementwise;
+  // An expanded matrix and an unfused epilogue are causes of their own.
+  Bytes passed_on = 0;
+  for (const Launch& launch : facts.plan.launches) {
+    for (const Operand& operand : launch.operands) passed_on += operand.from_last_launch ? operand.size : 0;
+  }
+  if (problem.kernel != Kernel::conv2d && problem.chain.empty()) passed_on = 0;
+  if (facts.prediction.bound != "dram" || reads_once || read < reread_share * (inputs + passed_on)) return {};
   const DramSpec& dram = facts.hardware.dram;
   const double extra_us = (read - inputs) / (1e3 * dram.bandwidth_gb_s * dram.read_achieved);
   return {

@@ -1,5 +1,6 @@
 #include "analysis/explain/products.hpp"
 
+#include <algorithm>
 #include <numeric>
 
 #include "analysis/evaluate.hpp"
@@ -26,6 +27,24 @@ Cause expansion_cause(const Predicted& subject, const Plan& plan, const Hardware
                       "images. That takes {}, and the product then reads it back.",
                       prefixed(matrix, "B"), figure(matrix / image_bytes(conv)), microseconds(time_us)),
           time_us};
+}
+
+/// A step has a fixed depth, and what the channels leave of it is zeros.
+Cause depth_cause(const Predicted& subject, const Plan& plan) {
+  const Launch& launch = plan.main();
+  double step_flops = 0;
+  for (const Role& role : launch.roles) {
+    for (const Action& action : role.actions) step_flops += action.work.matrix_flops;
+  }
+  const double on_outputs = step_flops * launch.grid.steps * launch.grid.tiles() * plan.tile_efficiency;
+  const double wasted = 1 - plan.flops / on_outputs;
+  const double wasted_us =
+      wasted * std::ranges::find(subject.prediction.breakdown, "matrix", &TimeShare::name)->time_us;
+  return {"channels",
+          fmt::format("With {}, {} of each sum is zeros that fill up its steps, which is {} of matrix work.",
+                      number_of_things(subject.request.problem.in_channels, "input channel"), percentage(wasted),
+                      microseconds(wasted_us)),
+          wasted_us};
 }
 
 Case with_aligned_channels(Case request) {
@@ -63,6 +82,7 @@ std::vector<Suggestion> epilogue_suggestions(const Predicted& subject, const Har
 
 std::vector<Cause> conv_causes(const Predicted& subject, const Plan& plan, const Hardware& hardware) {
   std::vector<Cause> causes = epilogue_causes(subject, plan, hardware);
+  causes.push_back(depth_cause(subject, plan));
   if (subject.prediction.impl == "im2col") causes.push_back(expansion_cause(subject, plan, hardware));
   return causes;
 }

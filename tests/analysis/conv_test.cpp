@@ -130,6 +130,13 @@ TEST_CASE("an explanation names the expansion and the unfused launches, and what
   REQUIRE(cause != expanded.causes.end());
   CHECK_THAT(cause->sentence, mentions("231.2 MB, 9 times the images"));
 
+  CHECK(std::ranges::count(expanded.causes, "reuse", &Cause::name) == 0);
+
+  const Explanation stem = explanation_of("--kernel conv2d --in-channels 3 --height 224 --width 224 --filter 7");
+  const auto channels = std::ranges::find(stem.causes, "channels", &Cause::name);
+  REQUIRE(channels != stem.causes.end());
+  CHECK_THAT(channels->sentence, mentions("91% of each sum is zeros"));  // 29 of every 32
+
   const Explanation unfused = explanation_of("--m 8192 --n 8192 --k 512 --epilogue bias+relu --fuse off");
   CHECK(std::ranges::count(unfused.causes, "unfused", &Cause::name) == 1);
   CHECK(advises(unfused, "--fuse 1"));
