@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <cmath>
+#include <utility>
 
 #include "model/gemm/epilogue.hpp"
 #include "model/own/lowering.hpp"
@@ -64,8 +66,11 @@ Work step_work(const WgmmaGemmTiling& tiling, const GemmKernel& kernel, Bytes fi
 
   // Barriers, instructions and requests are issued while the units work, and show only where they take longer.
   const double instructions = depth_bytes / instruction_depth_bytes * tiling.tile_m / wgmma_slab_rows;
-  const Cycles issuing =
-      std::max(tuning.least_step_cycles + tuning.instruction_cycles * instructions, tuning.copy_issue_cycles * lines);
+  const int boxes = (a_transposed(problem.layout) ? tiling.tile_m / wgmma_slab_rows : 1) +
+                    (b_transposed(problem.layout) ? 1 : tiling.tile_n / wgmma_slab_rows);
+  const Cycles one_by_one = tuning.least_step_cycles + tuning.instruction_cycles * instructions +
+                            (tiling.tma ? tuning.copy_round_cycles * boxes * depth_bytes / wgmma_layer_bytes : 0);
+  const Cycles issuing = std::max(one_by_one, tuning.copy_issue_cycles * lines);
   const Cycles busy = std::max(work.matrix_flops / hardware.tensor.flops_per_clock[problem.dtype],
                                (work.shared_bytes + tuning.fill_conflicts * filled) / hardware.shared.bytes_per_clock);
   work.wait += std::max(issuing - busy, 0.0);
@@ -99,7 +104,8 @@ std::vector<Role> roles_of(const WgmmaGemmTiling& tiling, const WgmmaGemmGeometr
     for (Bytes& bytes : store.bytes) bytes *= unawaited;
   }
   consumers.actions.back().fills = result_buffer;
-  const Cycles staging = tuning.epilogue_cycles + (block.late_stores ? tuning.chunk_cycles * block.chunks : 0);
+  const Cycles each_chunk = tuning.chunk_cycles * (block.chunk_bytes < line_bytes ? 1 + tuning.narrow_store_cost : 1);
+  const Cycles staging = tuning.epilogue_cycles + (block.late_stores ? each_chunk * block.chunks : 0);
   const Action stage{.phase = Phase::epilogue, .work = {.wait = staging}, .takes = result_buffer, .holds = true};
   store.frees = result_buffer;
   return {{{load}}, std::move(consumers), {{stage, store}}};
@@ -113,13 +119,25 @@ void describe_pipeline(const WgmmaGemmTiling& tiling, const GemmKernel& kernel, 
   launch.operands[0].request_cost = a.request_cost;
   launch.operands[1].request_cost = b.request_cost;
   launch.efficiency.neighbour_merge = 0;  // it is in those costs
+  // With few stages a block's loads come one by one, and meet those of others less often.
+  launch.efficiency.link_contention *= 1 - std::exp2(-kernel.slots);
+  const double straddled = 1 - 1.0 * alignment(pitches(request.problem).c, line_bytes) / line_bytes;
+  const double busy_share = std::min(1.0 * launch.grid.tiles() / request.hardware.sm.count, 1.0);
+  launch.operands[2].request_cost *= 1 + tuning.split_line_cost * straddled * busy_share;
   if (launch.cluster_blocks > 1) launch.startup_us += tuning.cluster_startup_us;
 
+  const WgmmaGemmGeometry block = wgmma_gemm_geometry(request.problem, tiling);
   const Action load = launch.roles.front().actions.back();
   const Work step = step_work(tiling, kernel, load.bytes[0] + load.bytes[1], a.lines + b.lines, request);
-  launch.roles = roles_of(tiling, wgmma_gemm_geometry(request.problem, tiling), step, load,
-                          launch.roles.back().actions.back(), tuning);
-  launch.stages = {kernel.slots, 1};
+  launch.roles = roles_of(tiling, block, step, load, launch.roles.back().actions.back(), tuning);
+  const bool one_tile_each = !tiling.persistent || launch.grid.tiles() <= request.hardware.sm.count;
+  launch.stages = {one_tile_each && launch.grid.steps <= tiling.stages ? tiling.stages : kernel.slots,
+                   block.chunks <= patches ? 2 : 1};  // the patches can hold a whole small tile
+  if (tiling.persistent) return;
+  // Every block sets up its barriers before it loads, and not only those of the first wave.
+  const Cycles setting_up = std::exchange(launch.startup_us, 0) * request.hardware.clock.tensor_peak_mhz;
+  std::vector<Action>& loads = launch.roles.front().actions;
+  loads.insert(loads.begin(), {.phase = Phase::prologue, .work = {.wait = setting_up}});
 }
 
 Lowered lower_with(const Schedule& schedule, const Request& request) {

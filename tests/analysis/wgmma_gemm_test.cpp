@@ -9,8 +9,8 @@
 namespace tilecast {
 namespace {
 
-const std::string cube = "--impl wgmma --m 4096 --n 4096 --k 4096";
-const std::string usual = " --tile 128x256x64 --group-m 16";
+std::string cube() { return "--impl wgmma --m 4096 --n 4096 --k 4096"; }
+std::string usual() { return " --tile 128x256x64 --group-m 16"; }
 
 Prediction answer(const std::string& options) { return std::get<Prediction>(outcome_of(options)); }
 std::string reason(const std::string& options) { return std::get<Refusal>(outcome_of(options)).reason; }
@@ -26,30 +26,30 @@ TEST_CASE("rows that TMA cannot take are refused, with mma as the way out") {
 }
 
 TEST_CASE("only Hopper runs the wgmma GEMM, and the other GPUs say what they lack") {
-  CHECK_THAT(reason(cube + " --hw a100"), mentions("Hopper's warpgroup instruction and TMA"));
-  CHECK_THAT(reason(cube + " --hw b200"), mentions("lacks that instruction"));
-  CHECK(answer(cube + " --hw h200").time_us > 0);
+  CHECK_THAT(reason(cube() + " --hw a100"), mentions("Hopper's warpgroup instruction and TMA"));
+  CHECK_THAT(reason(cube() + " --hw b200"), mentions("lacks that instruction"));
+  CHECK(answer(cube() + " --hw h200").time_us > 0);
 }
 
 TEST_CASE("a wgmma schedule that breaks a rule is refused by that rule") {
-  CHECK_THAT(reason(cube + " --tma off --cluster 2x1"), mentions("only TMA can multicast"));
-  CHECK_THAT(reason(cube + " --tile 256x256x64"), mentions("registers"));
-  CHECK_THAT(reason(cube + " --tile 128x96x64 --layout nn"), mentions("multiple of 64"));
-  CHECK_THAT(reason(cube + " --splits 2"), mentions("--splits"));
-  CHECK_THAT(reason(cube + usual + " --stages 5"), mentions("--stages 4"));
+  CHECK_THAT(reason(cube() + " --tma off --cluster 2x1"), mentions("only TMA can multicast"));
+  CHECK_THAT(reason(cube() + " --tile 256x256x64"), mentions("registers"));
+  CHECK_THAT(reason(cube() + " --tile 128x96x64 --layout nn"), mentions("multiple of 64"));
+  CHECK_THAT(reason(cube() + " --splits 2"), mentions("--splits"));
+  CHECK_THAT(reason(cube() + usual() + " --stages 5"), mentions("--stages 4"));
 }
 
 TEST_CASE("a wgmma block is its stages, their barriers, two patches for each consumer warp, and a producer group") {
-  const auto planned = Planned::of(Question::of(cube + usual));
+  const auto planned = Planned::of(Question::of(cube() + usual()));
   CHECK(planned->plan.schedule.stages == 4);
   CHECK(planned->plan.main().block.shared_bytes == 4 * (48 * 1024 + 16) + 8 * 2 * 2048);
   CHECK(planned->plan.main().block.threads == 384);
-  CHECK(Planned::of(Question::of(cube + usual + " --specialize off"))->plan.main().block.threads == 256);
+  CHECK(Planned::of(Question::of(cube() + usual() + " --specialize off"))->plan.main().block.threads == 256);
 }
 
 TEST_CASE("multicast divides the reads of the operand that a cluster shares") {
   const auto from_l2 = [](const char* cluster) {
-    return answer(cube + usual + " --cluster " + cluster).traffic.l2_to_sm;
+    return answer(cube() + usual() + " --cluster " + cluster).traffic.l2_to_sm;
   };
   const double a = 16.0 * 4096 * 4096 * 2;
   const double b = 32.0 * 4096 * 4096 * 2;
@@ -59,7 +59,7 @@ TEST_CASE("multicast divides the reads of the operand that a cluster shares") {
 }
 
 TEST_CASE("TMA, specialisation and persistence each save time, in both engines") {
-  const std::string all_on = cube + usual + " --cluster 1x1 --engine " + GENERATE("sim", "model");
+  const std::string all_on = cube() + usual() + " --cluster 1x1 --engine " + GENERATE("sim", "model");
   for (const char* option : {" --tma off", " --specialize off", " --persistent off"}) {
     INFO(option);
     CHECK(answer(all_on + option).time_us > answer(all_on).time_us);
@@ -68,7 +68,7 @@ TEST_CASE("TMA, specialisation and persistence each save time, in both engines")
 
 TEST_CASE("the timeline shows a tile's store under the next tile's products, but only if blocks are persistent") {
   const auto hidden_share = [](const std::string& options) {
-    const Question question = Question::of("--impl wgmma --m 4096 --n 4096 --k 1024" + usual + options);
+    const Question question = Question::of("--impl wgmma --m 4096 --n 4096 --k 1024" + usual() + options);
     double stores_us = 0;
     double hidden_us = 0;
     for (const Timeline::Track& track : trace(question.request(), question.hardware()).tracks) {
