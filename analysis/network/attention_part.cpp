@@ -26,12 +26,36 @@ Problem attention_of(const TransformerShare& share, bool windowed) {
   return attention;
 }
 
+/// The fused backward kernels take 16-bit types only. Wider ones get the scores again, and four products with them.
+void add_spelled_backward(const Problem& attention, SectionBuilder& section) {
+  const Count heads = attention.batch * attention.heads;
+  const Count seq = attention.seq_q;
+  const Count scores = checked_product("attention scores", {heads, seq, seq});
+  const auto product = [&](Count n, Count k, Layout layout) {
+    section.backward(
+        "attention",
+        Problem{.dtype = section.deployment().step.dtype, .batch = heads, .m = seq, .n = n, .k = k, .layout = layout});
+  };
+  for (const Count width : {attention.head_dim, attention.value_dim.value_or(attention.head_dim)}) {
+    product(seq, width, Layout::nt);
+    product(width, seq, Layout::tn);
+  }
+  product(attention.head_dim, seq, Layout::nn);
+  const StreamArray array = recent(attention.dtype, scores);
+  section.add("attention", {.backward = {stream_of(scores, {array, array}, {array, array}, facts(Op::exp).exact)},
+                            .working_bytes = 2 * section.mode().bytes(scores)});
+}
+
 void add_core(const TransformerShare& share, Problem attention, SectionBuilder& section) {
   const bool drops = share.model.attention_dropout && share.step.training();
   const auto job = [&] { return drops ? Job(DroppingAttention{attention}) : Job(attention); };
   section.forward("attention", job());
   attention.kernel = Kernel::flash_attn_bwd;
-  section.backward("attention", job());
+  if (share.step.training() && facts(attention.dtype).bits > 16) {
+    add_spelled_backward(attention, section);
+  } else {
+    section.backward("attention", job());
+  }
   const Count widths = attention.head_dim + attention.value_dim.value_or(attention.head_dim);
   const Bytes arrays = section.mode().bytes(share.tokens * (attention.heads + attention.kv_heads) * widths);
   section.add("attention", {.kept_bytes = arrays + element_bytes(DType::fp32) * share.tokens * attention.heads,

@@ -39,7 +39,8 @@ Footprint stage_footprint(const Deployment& deployment, const Pipeline& pipeline
   return held;
 }
 
-bool fits(const Deployment& deployment) {
+bool fits(Deployment deployment) {
+  deployment.lists_calls = false;
   return footprint(deployment, make_pipeline(deployment)).total() <= capacity_bytes(deployment.hardware);
 }
 
@@ -63,7 +64,7 @@ Footprint footprint(const Deployment& deployment, const Pipeline& pipeline) {
 }
 
 double parameter_count(const Deployment& deployment) {
-  const Pipeline whole = make_pipeline({deployment.model, {}, {}, deployment.hardware});
+  const Pipeline whole = make_pipeline({deployment.model, {}, {}, deployment.hardware, false});
   return stage_total(whole, whole.stages.front(), &Section::parameters);
 }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <array>
 #include <cstdint>
 
 #include "analysis/evaluate.hpp"
@@ -14,11 +15,12 @@
 namespace tilecast {
 namespace {
 
-using Key = std::vector<double>;
+using Key = std::string;  ///< the bytes of all the numbers that tell jobs apart
 
 template <typename... Values>
 void append(Key& key, Values... values) {
-  (key.push_back(static_cast<double>(values)), ...);
+  const std::array numbers{static_cast<double>(values)...};
+  key.append(reinterpret_cast<const char*>(&numbers), sizeof(numbers));
 }
 
 void add_to(Key& key, const Problem& p) {
@@ -83,14 +85,18 @@ Case runnable_attention(const Problem& problem, const Hardware& hardware) {
   for (const std::string_view impl : implementation_names(problem.kernel)) {
     if (Case other{problem, std::string(impl)}; runs(other)) return other;
   }
+  if (problem.value_dim && problem.latent != true) {  // values are padded to the width of the keys
+    Problem padded = problem;
+    padded.value_dim.reset();
+    return runnable_attention(padded, hardware);
+  }
   return {problem};
 }
 
 }  // namespace
 
 const Outcome& JobTimes::operator[](const Job& job) {
-  Key key{static_cast<double>(job.index())};
-  key.reserve(48);
+  Key key(1, static_cast<char>(job.index()));
   std::visit([&](const auto& each) { add_to(key, each); }, job);
   if (const auto found = known_.find(key); found != known_.end()) return found->second;
   Outcome outcome = std::visit([&](const auto& each) { return outcome_of(each); }, job);

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <map>
 #include <string>
-#include <vector>
+#include <string_view>
+#include <unordered_map>
 
 #include "analysis/network/pipeline.hpp"
 #include "model/prediction.hpp"
@@ -32,7 +32,7 @@ class JobTimes {
   const Hardware& hardware_;
   Conditions conditions_;
   Engine engine_;
-  std::map<std::vector<double>, Outcome> known_;
+  std::unordered_map<std::string, Outcome> known_;
 };
 
 inline constexpr std::string_view stream_kernel = "stream";

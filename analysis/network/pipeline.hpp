@@ -56,6 +56,7 @@ struct Deployment {
   NetworkStep step;
   Split split;
   const Hardware& hardware;
+  bool lists_calls = true;  ///< a pipeline without them is quicker to make, and has all its memory figures
 
   Count replica_batch() const { return ceil_div(step.batch, split.dp); }
   Count micro_batch() const { return ceil_div(replica_batch(), split.micro_batches); }

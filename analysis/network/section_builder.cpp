@@ -20,23 +20,25 @@ SectionBuilder::SectionBuilder(const Deployment& deployment)
     : deployment_(deployment),
       mode_{deployment.step.plain_dtype(), deployment.step.fused, deployment.step.training()} {}
 
-void SectionBuilder::forward(std::string_view label, Job job) { section_.forward.push_back({label, std::move(job)}); }
+void SectionBuilder::forward(std::string_view label, Job job) {
+  if (deployment_.lists_calls) section_.forward.push_back({label, std::move(job)});
+}
 
 void SectionBuilder::backward(std::string_view label, Job job) {
-  if (mode_.training) section_.backward.push_back({label, std::move(job)});
+  if (mode_.training && deployment_.lists_calls) section_.backward.push_back({label, std::move(job)});
 }
 
 void SectionBuilder::add(std::string_view label, const Layer& layer) {
-  for (const LayerKernel& kernel : layer.forward) forward(label, job_of(kernel));
   section_.working_bytes = std::max(section_.working_bytes, layer.working_bytes);
-  if (!mode_.training) return;
+  if (mode_.training) section_.kept_bytes += layer.kept_bytes;
+  if (!deployment_.lists_calls) return;
+  for (const LayerKernel& kernel : layer.forward) forward(label, job_of(kernel));
   for (const LayerKernel& kernel : layer.backward) backward(label, job_of(kernel));
-  section_.kept_bytes += layer.kept_bytes;
 }
 
 Problem SectionBuilder::typed(Problem product, bool plain) const {
   const NetworkStep& step = deployment_.step;
-  product.dtype = plain ? mode_.type : step.dtype;
+  product.dtype = plain && is_narrow(step.dtype) ? mode_.type : step.dtype;
   if (!plain && !mode_.training && step.weight_dtype != step.dtype) product.weight_dtype = step.weight_dtype;
   return product;
 }

@@ -102,21 +102,25 @@ class Sizer {
     return !pinned && matters && step_.training() ? std::vector{false, true} : std::vector{pinned.value_or(false)};
   }
 
+  Trial tried(const Deployment& deployment, const Pipeline& pipeline) {
+    const Bytes shortfall = footprint(deployment, pipeline).total() - capacity_bytes(hardware_);
+    if (shortfall > 0) return {deployment.split, shortfall};
+    return {deployment.split, 0, time_or_infinity(time_step(deployment, pipeline, quick_times_, Detail::totals))};
+  }
+
   Trial best_settings(const Split& split) {
     Trial best;
     Deployment deployment{model_, step_, split, hardware_};
     for (const Count micro_batches : micro_batch_counts(split)) {
       deployment.split.micro_batches = micro_batches;
       const Pipeline pipeline = make_pipeline(deployment);
-      for (const bool recompute : settings(pinned_.recompute, true)) {
-        for (const bool shard : settings(pinned_.shard_optimizer, split.dp > 1)) {
+      for (const bool shard : settings(pinned_.shard_optimizer, split.dp > 1)) {
+        for (const bool recompute : settings(pinned_.recompute, true)) {
           deployment.split.recompute = recompute;
           deployment.split.shard_optimizer = shard;
-          Trial trial{deployment.split,
-                      std::max(footprint(deployment, pipeline).total() - capacity_bytes(hardware_), 0.0)};
-          if (trial.shortfall == 0)
-            trial.time_us = time_or_infinity(time_step(deployment, pipeline, quick_times_, Detail::totals));
+          const Trial trial = tried(deployment, pipeline);
           best = std::min(best, trial);
+          if (trial.shortfall == 0) break;  // recomputing could only be slower
         }
       }
     }

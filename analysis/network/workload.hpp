@@ -29,8 +29,10 @@ struct NetworkStep {
   /// The tokens that each sequence passes through the layers.
   Count queries() const { return decoding() ? 1 : seq; }
 
-  /// Of all but the layers' matrices. Types of under 16 bits are for those alone.
-  DType plain_dtype() const { return facts(dtype).bits < 16 ? DType::bf16 : dtype; }
+  /// Of all but the layers' matrices. tf32, and types of under 16 bits, are for those alone.
+  DType plain_dtype() const {
+    return facts(dtype).bits < 16 ? DType::bf16 : dtype == DType::tf32 ? DType::fp32 : dtype;
+  }
 };
 
 /// How a step is shared out. GPUs are numbered with `tp` varying fastest, then `dp`, then `pp`, and fill node after

@@ -69,6 +69,7 @@ TEST_CASE("network: latent attention caches one short vector for each token, who
   CHECK(Sized("phase=decode seq=4096", deepseek)["kv_cache_bytes"] == bytes);
   CHECK(Sized("phase=decode seq=4096 tp=8", deepseek)["kv_cache_bytes"] == bytes);
   CHECK(Sized("phase=decode seq=4096", deepseek).row("attention")["shape"] == Value("1x128/1 heads of 576, 1x4097"));
+  CHECK(Sized("phase=train hw=a100", deepseek)["attention_us"] > 0);
   CHECK(Sized("seq=4096", deepseek).row("attention")["shape"] == Value("1x128/128 heads of 192, 4096x4096"));
 }
 

@@ -51,18 +51,18 @@ std::map<std::string, double> errors_of(const std::string& table) {
 
 TEST_CASE("network: eager steps of whole models are predicted") {
   const auto errors = errors_of("whole_models.csv");
-  CHECK(errors.at("measured_us") < 6);
-  CHECK(errors.at("seen_matmul_us") < 6);
+  CHECK(errors.at("measured_us") < 4);
+  CHECK(errors.at("seen_matmul_us") < 5);
   CHECK(errors.at("seen_attention_us") < 12);
-  CHECK(errors.at("seen_other_us") < 10);
+  CHECK(errors.at("seen_other_us") < 8);
   CHECK(errors.at("seen_launches") < 10);
 }
 
 TEST_CASE("network: eager steps of the other architectures are predicted, with their memory") {
   const auto errors = errors_of("short_models.csv");
-  CHECK(errors.at("measured_us") < 8);
+  CHECK(errors.at("measured_us") < 7);
   CHECK(errors.at("seen_matmul_us") < 8);
-  CHECK(errors.at("seen_peak_bytes") < 12);
+  CHECK(errors.at("seen_peak_bytes") < 7);
 }
 
 }  // namespace

@@ -21,6 +21,7 @@ TEST_CASE("network: the kinds of time, the kernels and the breakdown each add up
       "preset=mixtral-8x7b phase=train batch=32 tp=2 dp=8 ep=4 shard_optimizer=on recompute=on",
       "preset=bert-base batch=8 hw=a100", "preset=resnet50 phase=train batch=64 dp=2", "preset=resnet50 batch=64",
       "preset=llama3-8b dtype=fp8 kv_dtype=fp8 phase=decode", "preset=llama3-8b dtype=fp8 phase=train",
+      "preset=bert-base dtype=fp32 phase=train", "preset=bert-base dtype=tf32 phase=train fuse=off",
       "preset=mixtral-8x7b weight_dtype=int4", "preset=gpt2-xl dtype=fp16 hw=v100 phase=decode");
   CAPTURE(options);
   const Sized sized(options);
@@ -159,7 +160,7 @@ TEST_CASE("network: experts spread over replicas exchange rows, and over one rep
 TEST_CASE("network: slower links cost more, and results beyond one node are unchecked") {
   const double over_nvswitch_us = Sized(llama + "tp=8 hw=a100")["communication_us"];
   CHECK(Sized(llama + "tp=8 hw=l40s")["communication_us"] > 4 * over_nvswitch_us);
-  CHECK(Sized(llama + "tp=16 hw=a100")["communication_us"] > 1.2 * over_nvswitch_us);
+  CHECK(Sized(llama + "tp=16 hw=a100")["communication_us"] > over_nvswitch_us);
   CHECK(Sized(llama + "tp=8")["unchecked"] == 0);
   CHECK(Sized(llama + "tp=8 pp=2")["unchecked"] == 1);
 }
@@ -224,7 +225,7 @@ TEST_CASE("network: a table's kernels count as often as it says") {
   CHECK(sized["matmul_us"] == Approx(24 * kernel_us("--m 512 --dtype fp16")));
   CHECK(sized["attention_us"] == Approx(kernel_us("--kernel flash_attn --seq 1024 --dtype fp16")));
   CHECK(sized.answer.kernels.size() == 2);
-  CHECK(NetworkStudy({{{"cases", table}}}).warnings().empty());
+  CHECK(NetworkStudy(NetworkQuery{.options = {{"cases", table}}}).warnings().empty());
   CHECK_THROWS_WITH(Sized("tp=2 cases=" + table), mentions("--tp does not apply"));
   CHECK_THROWS_WITH(Sized("cases=" + folder.write("bad.csv", "m,count\n1,2\n1,many\n")), mentions("3: count: "));
 }

@@ -25,8 +25,8 @@ TEST_CASE("network prints the library's records") {
   const json records = json::parse(printed(llama + "--batch 1,16 --hw a100,h100 --format json"));
   REQUIRE(records.size() == 4);
   std::size_t place = 0;
-  tilecast::NetworkStudy({{{"preset", "llama3-8b"}, {"phase", "decode"}, {"batch", "1,16"}, {"hw", "a100,h100"}}})
-      .run([&](const tilecast::NetworkAnswer& answer) {
+  const tilecast::NetworkQuery query{.options = {{"preset", "llama3-8b"}, {"phase", "decode"}, {"batch", "1,16"}, {"hw", "a100,h100"}}};
+  tilecast::NetworkStudy(query).run([&](const tilecast::NetworkAnswer& answer) {
         const json& record = records.at(place++);
         CHECK(record.size() == tilecast::network_columns().size());
         CHECK(record["hw"] == std::get<std::string>(answer.record["hw"]));
