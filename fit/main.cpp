@@ -20,7 +20,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-const fs::path source_dir = TILECAST_SOURCE_DIR;
+fs::path source_dir() { return TILECAST_SOURCE_DIR; }
 
 std::string text_of(const fs::path& path) {
   std::ifstream file(path);
@@ -78,11 +78,11 @@ ExitStatus run_for_collectives(const Arguments& arguments) {
   for (const std::string& given : arguments.values("collectives")) {
     const std::size_t equals = given.find('=');
     if (equals == std::string::npos) throw InputError("--collectives takes GPU=TABLE, as in h100=collectives.csv");
-    const fs::path& path = spec_paths.emplace_back(source_dir / "hwspecs" / given.substr(0, equals).append(".json"));
+    const fs::path& path = spec_paths.emplace_back(source_dir() / "hwspecs" / given.substr(0, equals).append(".json"));
     const Spec spec = load_spec(path.string());
     tables.push_back({spec.hardware, read_samples(given.substr(equals + 1)), fitted_keys(spec, text_of(path), true)});
   }
-  const fs::path constants_path = source_dir / "model/collective/nccl.json";
+  const fs::path constants_path = source_dir() / "model/collective/nccl.json";
   NcclConstants constants = NcclConstants::read(text_of(constants_path));
   print_errors(fit_collectives(tables, constants, std::stoi(arguments.value("restarts").value_or("0"))));
   for (std::size_t index = 0; index < tables.size(); ++index) {
@@ -101,16 +101,16 @@ ExitStatus run_for_collectives(const Arguments& arguments) {
 ExitStatus run(const Arguments& arguments) {
   if (arguments.has("collectives")) return run_for_collectives(arguments);
   const std::string gpu = arguments.value("hw").value_or("h100");
-  const fs::path spec_path = source_dir / "hwspecs" / (gpu + ".json");
+  const fs::path spec_path = source_dir() / "hwspecs" / (gpu + ".json");
   const Spec spec = load_spec(spec_path.string());
   std::string spec_text = text_of(spec_path);
   const auto keys = arguments.has("family") ? std::vector<std::string>() : fitted_keys(spec, spec_text, false);
   FittedConstants constants;
-  const std::set<fs::path> constant_files = files_in(source_dir / "model/fitted", ".json");
+  const std::set<fs::path> constant_files = files_in(source_dir() / "model/fitted", ".json");
   for (const fs::path& path : constant_files) constants.read(path.filename().string(), text_of(path));
 
   std::set<fs::path> tables(arguments.words.begin(), arguments.words.end());
-  if (tables.empty()) tables = files_in(source_dir / "validate/recorded" / gpu, ".csv");
+  if (tables.empty()) tables = files_in(source_dir() / "validate/recorded" / gpu, ".csv");
   std::vector<Sample> samples;
   for (const fs::path& table : tables) std::ranges::move(read_samples(table.string()), std::back_inserter(samples));
 

@@ -253,7 +253,8 @@ Plan lower_attention(const AttentionKernel& kernel, const Request& request) {
                                         .code_bytes = 1024 * tuning.code_kib,
                                         .startup_us = tuning.startup_us});
   launch.grid = grid_of(kernel, problem, walk);
-  const Bytes q_size = element_bytes(problem.dtype) * (outputs / value_width(problem)) * problem.head_dim;
+  const Count queries = outputs / value_width(problem);
+  const Bytes q_size = element_bytes(problem.dtype) * queries * problem.head_dim;
   launch.operands = {{.size = q_size, .axes = Axes(kernel.splits > 1 ? "1101" : "1111")},
                      {.size = bytes_of_a_key(problem) * (problem.seq_kv - walk.first_tile * kernel.tile_n),
                       .axes = Axes("1010"),

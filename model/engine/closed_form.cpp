@@ -101,7 +101,8 @@ Span many_waves(const CostedLaunch& costed, const BlockBounds& first, double clo
 /// The SMs' last blocks cannot start before the dispatcher gets to them, and then have little company.
 Span wait_for_dispatch(Span span, const CostedLaunch& costed, double clock_mhz) {
   const Placement& placement = costed.placement;
-  const Cycles last_start = (placement.tiles - 1) / placement.sms * placement.sms * costed.block_us * clock_mhz;
+  const Count earlier_blocks = (placement.tiles - 1) / placement.sms * placement.sms;
+  const Cycles last_start = earlier_blocks * costed.block_us * clock_mhz;
   if (last_start == 0) return span;
   const BlockBounds alone(costed, {clock_mhz, 1.0 * placement.sms, placement.waves() == 1 ? Wave::first : Wave::later});
   const Cycles delay = std::max(last_start + alone.together(placement.pattern.mean_steps) - span.cycles, 0.0);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "model/conv/shape.hpp"
@@ -57,7 +58,7 @@ void fuse_into_tiles(const Work& of_a_tile, double kept, Bytes bias_bytes, Launc
   const auto converts = [](const Action& action) {
     return action.phase == Phase::epilogue && action.kind == Action::Kind::work && !action.holds;
   };
-  std::vector<Action>& actions = std::find_if(launch.roles.rbegin(), launch.roles.rend(), [&](const Role& role) {
+  std::vector<Action>& actions = std::ranges::find_if(std::views::reverse(launch.roles), [&](const Role& role) {
                                    return std::ranges::any_of(role.actions, converts);
                                  })->actions;
   Bytes converted = 0;

@@ -18,7 +18,8 @@ BackwardKernel mma_kernel(const BackwardTiling& tiling, const Request& request) 
   const BackwardGeometry block = backward_geometry(request.problem, tiling);
   const auto dim = static_cast<int>(request.problem.head_dim);
   const int own_queries = tiling.tile_m / block.sharers;
-  const double scores = 2.0 * (block.warp_n * (own_queries / block.chunk_m) + own_queries) * dim;
+  const auto chunks = own_queries / block.chunk_m;
+  const double scores = 2.0 * (block.warp_n * chunks + own_queries) * dim;
   const double keys = 2.0 * tiling.tile_m * block.warp_dim;
   const double queries = 1.0 * (block.q_warp_m + block.q_warp_dim) * tiling.tile_n;
   // The gradients of the scores are written. Warps that share keys also write the weights, and read each other's.
