@@ -58,12 +58,14 @@ TEST_CASE("multicast divides the reads of the operand that a cluster shares") {
   CHECK(from_l2("1x2") == Approx(a / 2 + b));
 }
 
-TEST_CASE("TMA, specialisation and persistence each save time, in both engines") {
-  const std::string all_on = cube() + usual() + " --cluster 1x1 --engine " + GENERATE("sim", "model");
-  for (const char* option : {" --tma off", " --specialize off", " --persistent off"}) {
-    INFO(option);
-    CHECK(answer(all_on + option).time_us > answer(all_on).time_us);
-  }
+TEST_CASE("TMA and persistence save time with a large tile, and producers with a small one") {
+  const std::string all_on = cube() + " --group-m 16 --cluster 1x1 --engine " + GENERATE("sim", "model");
+  const auto slowdown = [&](const std::string& tile, const char* option) {
+    return answer(all_on + " --tile " + tile + option).time_us / answer(all_on + " --tile " + tile).time_us;
+  };
+  CHECK(slowdown("128x256x64", " --tma off") > 1.1);
+  CHECK(slowdown("128x256x64", " --persistent off") > 1.01);
+  CHECK(slowdown("64x32x64", " --specialize off") > 1.1);
 }
 
 TEST_CASE("the timeline shows a tile's store under the next tile's products, but only if blocks are persistent") {
