@@ -1,6 +1,7 @@
 #!/bin/bash
 # Measures, on this machine's GPU, what the first pick of `explore` loses against the fastest schedule of our mma GEMM
-# and our mma attention, on ten shapes each. It fails if either mean is over 5%.
+# and our mma attention, on ten shapes each. It fails if either mean is over 5%. On Hopper it also holds our wgmma
+# attention to 3%.
 #
 # Usage: bench/first_pick.sh PROGRAM [--full] [FOLDER]
 #
@@ -58,14 +59,14 @@ END
 # measure OUTPUT KERNEL SHAPES OPTIONS...
 measure() {
   local start=$SECONDS
-  "$program" explore --measure --impl mma --kernel "$2" --cases "$work/$3.in" "${@:4}" --format csv \
+  "$program" explore --measure --impl "$impl" --kernel "$2" --cases "$work/$3.in" "${@:4}" --format csv \
     --db "$work/first_pick.db" >"$work/$1.csv"
   echo "$1: $(($(wc -l <"$work/$1.csv") - 1)) schedules in $((SECONDS - start)) s" >&2
 }
 
 # summarise NAME PICKS OTHERS...: the first pick of each shape is its first row in PICKS.
 summarise() {
-  awk -F, -v name="$1" '
+  awk -F, -v name="$1" -v limit="$limit" '
     FNR == 1 { for (i = 1; i <= NF; ++i) column[$i] = i; next }
     $column["error"] != "" { ++failed; if ($column["rank"] == 1 && NR == FNR) lost = 1; next }
     {
@@ -81,12 +82,12 @@ summarise() {
       }
       if (n == 0 || lost) { print name ": a first pick could not be measured"; exit 1 }
       printf "%s: mean loss %.2f%% over %d shapes; %d schedules failed\n", name, sum / n, n, failed
-      exit sum / n > 5
+      exit sum / n > limit
     }' "${@:2}"
 }
 
 cat "$work/large.in" <(tail -n +2 "$work/thin.in") >"$work/gemm.in"
-status=0
+status=0 impl=mma limit=5
 measure gemm_picks gemm gemm --top 10
 measure gemm_large gemm large --top all "${grid[@]}" "${whole[@]}"
 measure gemm_thin gemm thin --top all "${grid[@]}" "${split[@]}"
@@ -94,4 +95,10 @@ summarise "gemm mma" "$work"/gemm_{picks,large,thin}.csv || status=1
 measure attention_all flash_attn attention --top all
 measure attention_picks flash_attn attention --top 1
 summarise "flash_attn mma" "$work"/attention_{picks,all}.csv || status=1
+if [[ $(nvidia-smi --query-gpu=compute_cap --format=csv,noheader --id=0) == 9.0 ]]; then
+  impl=wgmma limit=3
+  measure wgmma_attention_all flash_attn attention --top all
+  measure wgmma_attention_picks flash_attn attention --top 1
+  summarise "flash_attn wgmma" "$work"/wgmma_attention_{picks,all}.csv || status=1
+fi
 exit $status

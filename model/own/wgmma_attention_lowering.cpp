@@ -21,10 +21,14 @@ struct Shape {
   std::string_view family;
 
   int span_rows() const { return tiling.tile_m * tiling.cluster.m; }
+
+  /// Such groups get in each other's way only in the softmax.
+  bool takes_turns() const { return tiling.specialize && block.groups > 1; }
 };
 
 std::string_view family_of(const WgmmaAttentionTiling& tiling) {
-  return tiling.specialize ? "own.hopper_attention" : "own.hopper_attention.unspecialised";
+  if (!tiling.specialize) return "own.hopper_attention.unspecialised";
+  return tiling.tile_m > attention_group_rows ? "own.hopper_attention" : "own.hopper_attention.one_group";
 }
 
 AttentionKernel span_kernel(const Shape& shape, const Request& request) {
@@ -94,7 +98,11 @@ Role computing_groups(const Shape& shape, const Request& request, const Launch& 
   Action score{.work = product, .takes = k_buffer};
   score.work.shared_bytes += (block.queries_in_registers ? 0 : queries) +
                              spill_bytes(span_kernel(shape, request).registers, block.threads / block.groups, tuning);
-  const Work softmax{.fma_ops = tuning.softmax_ops * scores, .special_ops = scores, .wait = tuning.step_cycles};
+  Work softmax{.fma_ops = (tuning.softmax_ops + (problem.dtype == DType::fp8 ? tuning.convert_ops : 0)) * scores,
+               .special_ops = scores,
+               .wait = tuning.step_cycles};
+  if (shape.takes_turns())
+    softmax.wait += tuning.collisions * (block.groups - 1) * scores / request.hardware.sm.special_results_per_clock;
   const double exposed = block.overlap ? tuning.early_copy_share : 1;
   Action weigh{.work = softmax.times(1 - exposed), .takes = v_buffer};
   weigh.work.matrix_flops = product.matrix_flops;
@@ -115,6 +123,17 @@ Role computing_groups(const Shape& shape, const Request& request, const Launch& 
   return {{begin, score, weigh, rest, normalise, store}, attention_group_warps, block.groups};
 }
 
+/// TMA takes time over the rows of a box that lie beyond the edge, though it fetches nothing for them.
+void charge_empty_rows(const Shape& shape, const Request& request, Launch& launch) {
+  const Bytes row = element_bytes(request.problem.dtype) * request.problem.head_dim;
+  const auto charge = [&](OperandIndex operand, const Action& load, int box_rows) {
+    const double empty_share = std::max(box_rows * row / load.bytes[operand] - 1, 0.0);
+    launch.operands[operand].request_cost = 1 + request.fitted[shape.family].masked_row_cost * empty_share;
+  };
+  charge(q_operand, launch.roles.front().actions.front(), shape.tiling.tile_m);
+  charge(kv_operand, launch.roles.front().actions.back(), shape.tiling.tile_n);
+}
+
 /// fp8 values are first transposed by a launch of their own, and then read from that copy.
 void add_value_transpose(const Request& request, Plan& plan) {
   const Problem& problem = request.problem;
@@ -133,12 +152,14 @@ Plan plan_of(const Shape& shape, const Request& request) {
   const auto& [tiling, block, family] = shape;
   Plan plan = lower_attention(span_kernel(shape, request), request);
   Launch& launch = plan.launches.front();
+  if (shape.takes_turns()) launch.efficiency.collisions = 0;
   launch.cluster_blocks = tiling.cluster.m;
   if (launch.cluster_blocks > 1) launch.startup_us += request.fitted[family].cluster_startup_us;
   launch.grid = sectioned(std::move(launch.grid), shape, request);
   launch.operands[kv_operand].multicast = tiling.cluster.m;
   launch.stages = {attention_query_slots, tiling.stages, tiling.stages};
   launch.roles.front().actions.front().bytes[q_operand] /= tiling.cluster.m;
+  charge_empty_rows(shape, request, launch);
   const double mean_steps = classify(launch.grid).mean_steps;
   launch.roles.back() = computing_groups(shape, request, launch, mean_steps);
   const double step_flops = 4.0 * tiling.tile_m * tiling.tile_n * request.problem.head_dim;

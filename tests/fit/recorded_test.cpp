@@ -87,6 +87,12 @@ TEST_CASE("our own kernels are predicted on a draw that no fit has seen") {
   }
 }
 
+TEST_CASE("wgmma attention is predicted within 6% on a draw that no fit has seen") {
+  const Errors errors = errors_of("h100", "held_out_attention_wgmma");
+  CHECK(errors.rows >= 100);
+  CHECK(errors.time_pct < 6);
+}
+
 TEST_CASE("microbenchmarks are enough to predict an H200, and the ranges hold about 80% on both cards") {
   const Errors h100 = errors_of("h100", "held_out_suite_9");
   const Errors h200 = errors_of("h200", "held_out_suite_9");
