@@ -9,6 +9,7 @@
 
 #include "model/options/options.hpp"
 #include "report/paragraph.hpp"
+#include "report/prediction_text.hpp"
 #include "report/readable.hpp"
 #include "report/text_table.hpp"
 #include "report/writer.hpp"
@@ -173,8 +174,9 @@ std::string short_list_text(const ShortListReport& report) {
   if (std::ranges::any_of(report.picks, [](const Record& pick) { return number_of(pick["near_tie"]) != 0; })) {
     text += fmt::format("~ within {:g}% of the first: too close to call without measuring\n", report.near_tie_pct);
   }
-  const std::string rate =
-      has(best, "bus_gb_s") ? readable(best["bus_gb_s"]) + " GB/s on the bus" : readable(best["tflops"]) + " TFLOP/s";
+  const std::string rate = has(best, "bus_gb_s")   ? readable(best["bus_gb_s"]) + " GB/s on the bus"
+                           : is_memory_bound(best) ? readable(best["dram_gb_s"]) + " GB/s through DRAM"
+                                                   : readable(best["tflops"]) + " TFLOP/s";
   text +=
       '\n' + paragraph("First pick", fmt::format("{} in {} µs; 80% range {} to {} µs", rate, readable(best["time_us"]),
                                                  readable(best["time_low_us"]), readable(best["time_high_us"])));

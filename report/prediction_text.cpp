@@ -37,12 +37,6 @@ std::string setting(const Option& option, const Value& value) {
   return fmt::format("{}={}", option.name, !is_switch ? readable(value) : number_of(value) != 0 ? "on" : "off");
 }
 
-/// A kernel without a product is judged by the bytes that it moves.
-bool is_memory_bound(const Record& result) {
-  const std::string kernel = readable(result["kernel"]);
-  return kernel == "elementwise" || kernel == "softmax" || kernel == "transpose" || kernel.ends_with("norm");
-}
-
 std::string tile_text(const Record& result) {
   std::vector<std::string> sides;
   for (const char* side : {"tile_m", "tile_n", "tile_k"}) {
@@ -179,6 +173,11 @@ std::string evidence_text(const Record& result) {
   if (evidence == "measured") return "checked against kernels measured on this product";
   if (evidence == "public_data") return "checked against measurements that others have published";
   return "datasheet only: not checked against measured kernels";
+}
+
+bool is_memory_bound(const Record& result) {
+  const std::string kernel = readable(result["kernel"]);
+  return kernel == "elementwise" || kernel == "softmax" || kernel == "transpose" || kernel.ends_with("norm");
 }
 
 std::string prediction_text(const Record& result, std::span<const std::string> given) {

@@ -19,27 +19,6 @@ namespace {
 /// Columns that `output_record` adds, and that a table made from its output therefore has.
 constexpr std::array<std::string_view, 4> own_columns{"family", "error_pct", "peer", "share_of_peer"};
 
-/// What the PyTorch runner can measure whether or not there is a model for it, with each kernel's usual implementation.
-const std::vector<std::pair<std::string_view, std::string_view>> measurable{{
-    {"elementwise", "torch"},
-    {"softmax", "torch"},
-    {"layernorm", "torch"},
-    {"rmsnorm", "torch"},
-    {"gemm", "cusparselt"},
-}};
-
-/// The implementation to measure, if the only fault of this case is that there is no model for it.
-std::optional<std::string> unmodelled_impl(const Answer& answer, const StoredCase& row) {
-  if (answer.outcome) return std::nullopt;
-  const bool known_kernel = std::ranges::count(kernel_names(), row.kernel) > 0;
-  for (const auto& [kernel, impl] : measurable) {
-    if (row.kernel != kernel || (known_kernel && (row.impl != impl || !answer.source.spec))) continue;
-    if (known_kernel && std::ranges::count(implementation_names(parse_kernel(kernel)), impl) > 0) continue;
-    return row.impl.empty() ? std::string(impl) : row.impl;
-  }
-  return std::nullopt;
-}
-
 template <typename Deliver>
 void answer_each(std::vector<SourcedCase>& cases, Deliver deliver) {
   auto next = cases.begin();
@@ -65,16 +44,6 @@ std::string obstacle(const StoredCase& row) {
   if (takes_schedule(row.impl) || row.schedule.fields().empty()) return "";
   return fmt::format("{} chooses its own schedule, and cannot be measured with a given {}", row.impl,
                      row.schedule.fields().front().name);
-}
-
-/// The runner needs the columns that the option table does not know as numbers, and in the problem.
-void adopt_unknown_columns(StoredCase& row) {
-  Record labels;
-  for (const auto& [name, value] : row.given.fields()) {
-    const bool is_label = name == "label" || name.starts_with("measured_");
-    (is_label ? labels : row.problem).set(name, is_label ? value : typed_value(cell_text(value)));
-  }
-  row.given = std::move(labels);
 }
 
 }  // namespace
@@ -127,16 +96,7 @@ CaseSet cases_to_measure(std::vector<SourcedCase> cases, CaseOrigin origin, cons
     StoredCase& row = set.cases.emplace_back(stored_case(answer));
     row.hw = spec->hardware.name;
     const Record observed = take_observations(row);
-    if (const auto impl = unmodelled_impl(answer, row)) {
-      row.impl = *impl;
-      if (!answer.source.spec) {
-        adopt_unknown_columns(row);
-        std::erase_if(remarks.warnings,
-                      [](const std::string& text) { return text.find("unread") != std::string::npos; });
-      }
-      row.family = family_name(row);
-      row.prediction = failure(fmt::format("{} as {} is not modelled yet", row.kernel, row.impl));
-    } else if (!answer.outcome && origin == CaseOrigin::typed) {
+    if (!answer.outcome && origin == CaseOrigin::typed) {
       note_malformed(remarks, answer.source.where, answer.source.error);
       row.measurement = failure(answer.source.error);
     } else if (std::string reason = obstacle(row); !reason.empty()) {
@@ -159,9 +119,7 @@ void add_replayed(std::vector<CaseSet>& sets, const CaseQuery& query, const Fami
     if (!filter.keeps(row)) return;
     Record measured = take_observations(row);
     const auto measured_us = number_in(measured, "measured_us");
-    if (const auto impl = unmodelled_impl(answer, row)) {
-      ++remarks.skipped[fmt::format("{} as {} is not modelled yet", row.kernel, *impl)];
-    } else if (!answer.outcome) {
+    if (!answer.outcome) {
       note_malformed(remarks, answer.source.where, answer.source.error);
     } else if (measured["measured_us"] != Value{} && measured_us.value_or(0) <= 0) {
       note_malformed(

@@ -61,7 +61,7 @@ CaseSet cases_to_measure(std::vector<SourcedCase> cases, CaseOrigin origin, cons
                          Remarks& remarks);
 
 /// Predicts the rows of a table and gives each the measurement that it holds: a set for each GPU, added to `sets`. Rows
-/// with no measurement are skipped, as are those of a kernel that can be measured but is not modelled yet.
+/// with no measurement are skipped.
 void add_replayed(std::vector<CaseSet>& sets, const CaseQuery& query, const FamilyFilter& filter, Remarks& remarks);
 
 /// A query for each recording in a folder, for the GPU that its subfolder is named after. Throws an InputError if

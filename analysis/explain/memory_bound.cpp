@@ -48,12 +48,26 @@ Cause divergence_cause(const Predicted& subject, const Hardware& hardware) {
                   hardware);
 }
 
+Case fused(Case request) {
+  request.conditions.fuse = true;
+  return request;
+}
+
+Cause unfused_cause(const Predicted& subject, const Hardware& hardware) {
+  const Problem& problem = subject.request.problem;
+  const std::string sentence =
+      fmt::format("The chain is not fused: it takes {} launches, and each hands {} to the next through memory.",
+                  subject.prediction.launches, prefixed(element_bytes(problem.dtype) * problem.elements, "B"));
+  return compared("unfused", sentence, "In one launch", fused(subject.request), subject, hardware);
+}
+
 }  // namespace
 
 std::vector<Cause> elementwise_causes(const Predicted& subject, const Plan& /*plan*/, const Hardware& hardware) {
   std::vector<Cause> causes;
   if (subject.request.problem.stride > 1) causes.push_back(stride_cause(subject, hardware));
   if (subject.request.problem.divergence > 1) causes.push_back(divergence_cause(subject, hardware));
+  if (subject.prediction.launches > 1) causes.push_back(unfused_cause(subject, hardware));
   return causes;
 }
 
@@ -66,6 +80,7 @@ std::vector<Suggestion> elementwise_suggestions(const Predicted& subject, const 
     suggestions.push_back(
         {Fix::Kind::size, "sort the work so that each warp takes one path", with(request, &Problem::divergence, 1)});
   }
+  if (subject.prediction.launches > 1) suggestions.push_back({Fix::Kind::schedule, "fuse the chain", fused(request)});
   return suggestions;
 }
 

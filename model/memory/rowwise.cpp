@@ -1,7 +1,6 @@
 #include "model/memory/rowwise.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 
 #include "model/lowering/parts.hpp"
@@ -17,7 +16,8 @@ namespace {
 constexpr double most_steps = 4;
 constexpr int warps_in_step = 8;
 
-enum OperandIndex { input, output, reread, weights };
+constexpr int reread = 2;  // operands, after the input and the output
+constexpr int weights = 3;
 
 int weight_rows(Kernel kernel) { return kernel == Kernel::layernorm ? 2 : kernel == Kernel::rmsnorm ? 1 : 0; }
 
@@ -31,17 +31,29 @@ double l1_miss_share(Bytes resident, Count shared_bytes, const Hardware& hardwar
 }
 
 /// Of a block's passes over its rows.
-Work pass_work(const RowKernel& kernel, const Problem& problem, double rows, const Tuning& tuning) {
+Work pass_work(const RowKernel& kernel, const Problem& problem, double rows, const Hardware& hardware,
+               const Tuning& tuning) {
   const bool converts = facts(problem.dtype).bits < 32;
+  const double useful_ops = flops_per_element(problem.kernel) / 2.0;
   const double element_ops =
-      flops_per_element(problem.kernel) / 2.0 + tuning.element_ops + (converts ? tuning.convert_ops : 0) + (kernel.narrow ? tuning.copy_ops : 0);
+      useful_ops + tuning.element_ops + (converts ? tuning.convert_ops : 0) + (kernel.narrow ? tuning.copy_ops : 0);
   const double element_cycles = (tuning.instruction_cycles + (converts ? tuning.copy_round_cycles : 0)) *
                                 (kernel.narrow ? 1 + tuning.narrow_load_cost : 1);
-  const double thread_elements = std::lerp(problem.cols, kernel.padded_cols, tuning.masked_row_cost) * kernel.rows / kernel.block.threads;
-  return {.fma_ops = rows * (problem.cols * element_ops + (kernel.padded_cols - problem.cols) * tuning.ragged_ops),
+  const double thread_elements =
+      std::lerp(problem.cols, kernel.padded_cols, tuning.masked_row_cost) * kernel.rows / kernel.block.threads;
+  const double instructions =
+      rows * (problem.cols * element_ops + (kernel.padded_cols - problem.cols) * tuning.ragged_ops);
+  return {.fma_ops = issued_ops(instructions, rows * problem.cols * useful_ops, hardware),
           .special_ops = rows * problem.cols * kernel.special_ops,
           .shared_bytes = rows * problem.cols * element_bytes(problem.dtype) * kernel.shared_passes,
           .wait = thread_elements * element_cycles + tuning.reread_cycles * kernel.reread_rounds};
+}
+
+/// What a block does once, whatever the length of its rows.
+Work reduction_work(const RowKernel& kernel, const Hardware& hardware, const Tuning& tuning) {
+  const double thread_ops = tuning.thread_ops + tuning.rescale_ops * kernel.reduction_steps;
+  return {.fma_ops = issued_ops(thread_ops * kernel.block.threads, 0, hardware),
+          .wait = tuning.tile_cycles + tuning.reduce_step_cycles * kernel.reduction_steps};
 }
 
 /// No barrier holds the warps of a long pass together, so those of a large block overlap as several small blocks do.
@@ -91,10 +103,7 @@ Plan lower_rows(const RowKernel& kernel, const Request& request) {
 
   Role role{.warps = kernel.block.threads / warp_threads};
   role.actions.push_back({.kind = Action::Kind::load, .bytes = {rows * row_size / steps}});
-  role.actions.push_back(
-      {.work = {.fma_ops = tuning.thread_ops * kernel.block.threads / steps +
-                           tuning.rescale_ops * kernel.reduction_steps * kernel.block.threads / steps,
-                .wait = (tuning.tile_cycles + tuning.reduce_step_cycles * kernel.reduction_steps) / steps}});
+  role.actions.push_back({.work = reduction_work(kernel, hardware, tuning).times(1 / steps)});
   Action second{.kind = Action::Kind::load};
   second.bytes[reread] = again * l1_misses / steps;
   second.bytes[weights] = weights_size * std::max(l1_misses * rows, 1 / on_sm) / steps;
@@ -102,7 +111,7 @@ Plan lower_rows(const RowKernel& kernel, const Request& request) {
   if (loads_twice) role.actions.push_back(second);
   const double rounds = loads_twice ? (kernel.rounds + std::max(kernel.reread_rounds, 1.0)) / 2 : kernel.rounds;
   launch.efficiency.round_trips = (1 + (rounds - 1) * tuning.round_trips) / steps;
-  role.actions.push_back({.work = pass_work(kernel, problem, rows, tuning).times(1 / steps)});
+  role.actions.push_back({.work = pass_work(kernel, problem, rows, hardware, tuning).times(1 / steps)});
   if (kernel.writes) role.actions.push_back({.kind = Action::Kind::store, .bytes = {0, written / steps}});
   if (kernel.rounds > 1) let_warps_drift(role);
   launch.roles = {std::move(role)};

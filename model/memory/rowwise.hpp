@@ -18,7 +18,7 @@ struct RowKernel {
   double special_ops = 0;      ///< for each element
   double shared_passes = 0;    ///< of the row, to or from shared memory
   double reduction_steps = 0;  ///< shuffles and barriers, one after another
-  bool narrow = false;         ///< it moves elements one by one, where its family would move several
+  bool narrow = false;         ///< its rows are not aligned, so it moves their ends and its weights element by element
   bool writes = true;
 };
 

@@ -74,10 +74,13 @@ Work block_work(const Stream& stream, double elements, int threads, const Reques
   const Tuning& branch = request.fitted[stream_family(StreamCode::own)];  // the only code with measured branches
   const double branches = stream.paths > 1 ? stream.paths * threads : 0;
   const double function_ops = stream.paths * stream.each.fma_ops;
-  return {.fma_ops = elements * (tuning.function_cost * function_ops + access_ops(stream, tuning)) +
-                     tuning.thread_ops * threads + branch.branch_ops * branches,
+  const double arithmetic = elements * tuning.function_cost * function_ops;
+  const double others =
+      elements * access_ops(stream, tuning) + tuning.thread_ops * threads + branch.branch_ops * branches;
+  return {.fma_ops = issued_ops(arithmetic + others, arithmetic, request.hardware),
           .special_ops = elements * stream.paths * stream.each.special_ops,
-          .wait = tuning.tile_cycles + tuning.instruction_cycles * function_ops + tuning.branch_cycles * stream.each.branches * thread_elements(stream) +
+          .wait = tuning.tile_cycles + tuning.instruction_cycles * function_ops +
+                  tuning.branch_cycles * stream.each.branches * thread_elements(stream) +
                   branch.branch_cycles * (stream.paths - 1)};
 }
 
@@ -90,6 +93,11 @@ std::string_view stream_family(StreamCode code) {
 
 double stream_cost(const Hardware& hardware, const Tuning& tuning) {
   return std::max({tuning.stream_cost, hardware.dram.read_achieved, hardware.dram.write_achieved});
+}
+
+double issued_ops(double instructions, double arithmetic, const Hardware& hardware) {
+  const double fp32_share = hardware.sm.fp32_flops_per_clock / 2 / hardware.sm.partitions / warp_threads;
+  return std::max(arithmetic, instructions * std::min(fp32_share, 1.0));
 }
 
 Launch memory_bound_launch(const BlockResources& block, Count blocks, const Tuning& tuning) {
@@ -113,9 +121,11 @@ void keep_results_in_l2(Launch& launch, bool follows_writes, const Hardware& har
   if (written == 0) return;
   const L2Spec& l2 = hardware.l2;
   const Bytes room = l2.dirty_fraction * l2.size_bytes;
-  const Bytes kept = std::min({written, l2.size_bytes * written / all, follows_writes ? 0 : std::max(room - inherited, 0.0)});
+  const Bytes kept =
+      std::min({written, l2.size_bytes * written / all, follows_writes ? 0 : std::max(room - inherited, 0.0)});
   const double onset = written / std::hypot(written, tuning.free_onset_mib * 0x1p20, 1);
-  const Bytes free = std::min(written * (1 - tuning.kept_cost * onset * onset * written / all), tuning.free_room * room);
+  const Bytes free =
+      std::min(written * (1 - tuning.kept_cost * onset * onset * written / all), tuning.free_room * room);
   launch.kept_bytes = kept;
   launch.stalling_bytes = kept - std::clamp(free, 0.0, kept);
 }
@@ -133,7 +143,8 @@ Launch stream_launch(const Stream& stream, const Request& request) {
        0},
       blocks, tuning);
   // That kernel finishes one element before it asks for the next.
-  if (stream.code == StreamCode::torch_scalar) launch.efficiency.round_trips = tuning.round_trips * thread_elements(stream);
+  if (stream.code == StreamCode::torch_scalar)
+    launch.efficiency.round_trips = tuning.round_trips * thread_elements(stream);
 
   for (const StreamArray& array : stream.inputs)
     add_input(input_operand(array, request.hardware, tuning), launch.operands);

@@ -50,6 +50,10 @@ Stream single_operation(Op op, DType type, Count elements, Count row, StreamCode
 /// An operand's `dram_cost` in such a kernel, which never takes DRAM beyond its peak.
 double stream_cost(const Hardware& hardware, const Tuning& tuning);
 
+/// The `fma_ops` of so many instructions. Those beyond the `arithmetic` mostly go to the integer unit, so on an SM that
+/// issues faster than it does fp32 they run beside it.
+double issued_ops(double instructions, double arithmetic, const Hardware& hardware);
+
 /// A launch with the constants that all memory-bound kernels share, whose blocks are handed out at the chip's pace.
 Launch memory_bound_launch(const BlockResources& block, Count blocks, const Tuning& tuning);
 

@@ -10,8 +10,8 @@ namespace {
 
 constexpr int bank_row_bytes = 128;  // what shared memory delivers in one pass
 
-/// The sectors that a row of a tile shares with its neighbours, over all of its sectors. The neighbour comes a whole row
-/// of tiles later, so L2 completes such a sector from DRAM.
+/// The sectors that a row of a tile shares with its neighbours, over all of its sectors. The neighbour comes a whole
+/// row of tiles later, so L2 completes such a sector from DRAM.
 double partial_sector_share(const RowAccess& access) {
   if (access.row_bytes == access.pitch_bytes) return 0;
   return 2.0 * (sector_bytes - alignment(access.pitch_bytes, sector_bytes)) / access.row_bytes;
@@ -39,19 +39,22 @@ Lowered lower_transpose(std::string_view impl, bool staged, const Request& reque
                          tuning.split_sector_cost * partial_sector_share(writes);
   // Without a stage in shared memory, each lane's element travels to L2 in a sector of its own.
   const int words = std::max(bytes / register_bytes, 1);
-  const double scattered = std::min<double>(sector_bytes, writes.pitch_bytes) / bytes * (1 + tuning.narrow_store_cost * (words - 1));
-  launch.operands = {
-      {.size = size, .dram_cost = stream_cost(request.hardware, tuning) * in_dram},
-      {.size = size, .written = true, .request_cost = staged ? write_cost(writes, tuning) : scattered * tuning.store_cost}};
+  const double scattered =
+      std::min<double>(sector_bytes, writes.pitch_bytes) / bytes * (1 + tuning.narrow_store_cost * (words - 1));
+  launch.operands = {{.size = size, .dram_cost = stream_cost(request.hardware, tuning) * in_dram},
+                     {.size = size,
+                      .written = true,
+                      .request_cost = staged ? write_cost(writes, tuning) : scattered * tuning.store_cost}};
 
   // The loads and stores pass through the same memory as the tile, and get in the way of its reads.
   launch.efficiency.fill_conflicts = 1 + 2 * tuning.operand_read_cost;
   const double elements = 1.0 * tiling.tile_m * tiling.tile_n;
   const Bytes pass = staged ? elements / warp_threads * bank_row_bytes : 0;
-  const Work work{.fma_ops = tuning.element_ops * elements + tuning.thread_ops * threads,
-                  .shared_bytes = pass * column_passes(type, tiling),
-                  .filled_bytes = pass * words,
-                  .wait = tuning.tile_cycles + tuning.instruction_cycles * tiling.turns()};
+  const Work work{
+      .fma_ops = issued_ops(tuning.element_ops * elements + tuning.thread_ops * threads, 0, request.hardware),
+      .shared_bytes = pass * column_passes(type, tiling),
+      .filled_bytes = pass * words,
+      .wait = tuning.tile_cycles + tuning.instruction_cycles * tiling.turns()};
   launch.roles = {{.actions = {{.kind = Action::Kind::load, .bytes = {size / blocks}},
                                {.work = work},
                                {.kind = Action::Kind::store, .bytes = {0, size / blocks}}},

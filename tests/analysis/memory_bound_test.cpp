@@ -115,6 +115,7 @@ TEST_CASE("explanations name sectors, bursts, bank conflicts and divergence") {
   CHECK_THAT(first_cause("--kernel elementwise --impl simt --op gelu --divergence 8").sentence,
              mentions("8 paths one after another, each with 4 of its 32 lanes"));
   CHECK_THAT(first_cause("--kernel transpose --swizzle off").sentence, mentions("takes 32 passes"));
+  CHECK(explained("--kernel elementwise --op sin+square --fuse off").fixes.at(0).options == "--fuse 1");
   CHECK(first_cause("--kernel transpose --impl naive").name == "coalescing");
   CHECK(explained("--kernel transpose --swizzle off").fixes.at(0).options == "--swizzle 1");
   CHECK_THAT(explained("--kernel elementwise --impl simt --warps 1").limit, mentions("Handing out blocks"));

@@ -71,6 +71,23 @@ TEST_CASE("both engines predict the recorded backward passes of attention") {
   }
 }
 
+TEST_CASE("both engines predict the recorded memory-bound kernels") {
+  for (const auto& [table, limit_pct] : {Limit{"elementwise", 3},
+                                         {"rowwise", 4.8},
+                                         {"elementwise_chains", 5.2},
+                                         {"rowwise_lengths", 5.3},
+                                         {"own_elementwise", 3.8},
+                                         {"own_rowwise", 5.8},
+                                         {"own_transpose", 6.1},
+                                         {"held_out_memory", 6.5},
+                                         {"held_out_memory_pairs", 4.5}}) {
+    INFO(table);
+    CHECK(errors_of("h100", table).time_pct < limit_pct);
+    CHECK(errors_of("h100", table, "", Engine::model).time_pct < limit_pct);
+  }
+  CHECK(errors_of("h100", "traffic_memory").dram_read_pct < 1.5);
+}
+
 TEST_CASE("the recorded reads from DRAM are predicted") {
   for (const auto& [table, limit_pct] : {Limit{"traffic_gemm", 5}, {"traffic_reuse", 9}, {"traffic_attention", 5.5}}) {
     INFO(table);
