@@ -36,7 +36,9 @@ BlockBounds::BlockBounds(const CostedLaunch& costed, const Situation& situation)
       if (const int freed = action.freed_buffer(); freed != no_buffer) {
         const int stages = costed.launch.stages[freed];
         Cycles& bound = in_loop ? slot_period_ : hand_over_;
-        bound = std::max(bound, (fill_time[freed] + now + service - taken_at[freed]) / stages);
+        // A lone slot is refilled only when every copy of the role has had its turn.
+        const Cycles turns = in_loop && stages == 1 ? (role.copies - 1) * busiest_resource : 0;
+        bound = std::max(bound, (fill_time[freed] + now + service + turns - taken_at[freed]) / stages);
         if (in_loop) stages_ = std::max(stages_, stages);
       }
       const bool asynchronous = action.kind == Action::Kind::load && action.fills != no_buffer;

@@ -81,7 +81,7 @@ constexpr WgmmaAttentionGeometry wgmma_attention_geometry(const Problem& problem
 /// section is the fewest heads that divide the grid and give nearly every block a long tile and a short one.
 constexpr Count attention_section_heads(const Problem& problem, const WgmmaAttentionTiling& tiling, int sm_count) {
   const WgmmaAttentionGeometry block = wgmma_attention_geometry(problem, tiling);
-  if (!(problem.causal || problem.window > 0) || block.packed || block.spans == 1) return 1;
+  if ((!problem.causal && problem.window == 0) || block.packed || block.spans == 1) return 1;
   const Count heads = problem.batch * problem.kv_heads;
   const Count tiles_wanted = Count{7} * sm_count * block.blocks_by_registers / 4;
   const Count fewest = std::min(ceil_div(tiles_wanted, block.slabs / heads * block.spans * tiling.cluster.m), heads);

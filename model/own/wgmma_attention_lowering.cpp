@@ -101,8 +101,11 @@ Role computing_groups(const Shape& shape, const Request& request, const Launch& 
   Work softmax{.fma_ops = (tuning.softmax_ops + (problem.dtype == DType::fp8 ? tuning.convert_ops : 0)) * scores,
                .special_ops = scores,
                .wait = tuning.step_cycles};
-  if (shape.takes_turns())
-    softmax.wait += tuning.collisions * (block.groups - 1) * scores / request.hardware.sm.special_results_per_clock;
+  if (shape.takes_turns()) {  // it meets as much of the others' softmaxes as does not fit under its own products
+    const Cycles lone = scores / request.hardware.sm.special_results_per_clock + tuning.step_cycles;
+    const Cycles products = 2 * product.matrix_flops / request.hardware.tensor.flops_per_clock[problem.dtype];
+    softmax.wait += tuning.collisions * std::max((block.groups - 1) * lone - products, 0.0);
+  }
   const double exposed = block.overlap ? tuning.early_copy_share : 1;
   Action weigh{.work = softmax.times(1 - exposed), .takes = v_buffer};
   weigh.work.matrix_flops = product.matrix_flops;
@@ -120,6 +123,13 @@ Role computing_groups(const Shape& shape, const Request& request, const Launch& 
                                   .wait = tuning.epilogue_cycles}};
   Action store{.kind = Action::Kind::store, .phase = Phase::epilogue, .frees = q_buffer};
   store.bytes[out_operand] = launch.operands[out_operand].size / launch.grid.tiles() / block.groups;
+  if (shape.takes_turns()) {  // both products are issued in one turn, and nobody comes between them
+    weigh.takes = k_buffer;
+    weigh.work.matrix_flops += score.work.matrix_flops;
+    weigh.work.shared_bytes += score.work.shared_bytes;
+    weigh.work.filled_bytes += score.work.filled_bytes;
+    return {{begin, weigh, rest, normalise, store}, attention_group_warps, block.groups};
+  }
   return {{begin, score, weigh, rest, normalise, store}, attention_group_warps, block.groups};
 }
 
@@ -139,8 +149,9 @@ void add_value_transpose(const Request& request, Plan& plan) {
   const Problem& problem = request.problem;
   Launch& attend = plan.launches.front();
   attend.operands[kv_operand].size /= 2;
-  attend.operands.push_back(Operand(attend.operands[kv_operand]));
-  attend.operands.back().from_last_launch = true;
+  Operand transposed = attend.operands[kv_operand];
+  transposed.from_last_launch = true;
+  attend.operands.push_back(transposed);
   auto& bytes = attend.roles.front().actions.back().bytes;
   std::swap(bytes[kv_operand], bytes[transposed_operand]);
   plan.workspace_bytes = 1.0 * problem.batch * problem.kv_heads * problem.head_dim * transposed_value_pitch(problem);
@@ -168,7 +179,7 @@ Plan plan_of(const Shape& shape, const Request& request) {
   plan.schedule.cluster = tiling.cluster;
   plan.schedule.tma = true;
   if (request.problem.dtype == DType::fp8) add_value_transpose(request, plan);
-  if (!tiling.specialize) {
+  if (!tiling.specialize || shape.takes_turns()) {  // keys and values are freed together
     std::vector<Action>& loads = plan.launches.back().roles.front().actions;
     const Action values = loads.back();
     loads.pop_back();
