@@ -21,12 +21,12 @@ import triton.language as tl
 from tilecast.triton import perf_model
 
 # m, n and k of linear layers, from a decoding step to a long prompt.
-SHAPES = [(64, 4096, 4096), (256, 6144, 4096), (512, 14336, 4096), (1024, 4096, 14336), (1408, 3072, 768), (4096,) * 3]
+SHAPES = [(64, 4096, 4096), (512, 14336, 4096), (1408, 3072, 768), (4096, 4096, 4096)]
 
 TILES = [(64, 32), (64, 64), (64, 128), (128, 64), (128, 128), (64, 256), (128, 256), (256, 128)]
 CONFIGS = [
     triton.Config({"ROWS": rows, "COLS": cols, "DEPTH": depth}, num_stages=stages, num_warps=warps)
-    for (rows, cols), (depth, stages), warps in itertools.product(TILES, [(64, 3), (64, 4), (128, 3)], [4, 8])
+    for (rows, cols), (depth, stages), warps in itertools.product(TILES, [(64, 4), (128, 3)], [4, 8])
     if rows * cols // (32 * warps) in range(16, 129)  # accumulators for each thread
 ]
 
