@@ -110,6 +110,11 @@ TEST_CASE("wgmma attention is predicted within 6% on a draw that no fit has seen
   CHECK(errors.time_pct < 6);
 }
 
+TEST_CASE("the wgmma GEMM is predicted on shapes that no fit has seen") {
+  CHECK(errors_of("h100", "held_out_wgmma_gemm_picks").time_pct < 4.3);
+  CHECK(errors_of("h100", "held_out_wgmma_gemm_suite_9").time_pct < 5.1);
+}
+
 TEST_CASE("microbenchmarks are enough to predict an H200, and the ranges hold about 80% on both cards") {
   const Errors h100 = errors_of("h100", "held_out_suite_9");
   const Errors h200 = errors_of("h200", "held_out_suite_9");
