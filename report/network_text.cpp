@@ -103,7 +103,7 @@ std::string fit_text(const Record& network) {
   std::string text = fmt::format("no: it does not fit, by {} on each GPU{}",
                                  readable_bytes(number(network, "shortfall_bytes")), largest);
   if (!has_model) return text;
-  if (is_blank(network["fewest_gpus"])) return text + ". No number of these GPUs would hold it.";
+  if (is_blank(network["fewest_gpus"])) return text + ". No split over the GPUs that this spec can link would hold it.";
   return fmt::format("{}. The fewest GPUs that would hold it: {}{}{}. The time assumes that it fits.", text,
                      readable(network["fewest_gpus"]), is_blank(network["fewest_gpus_split"]) ? "" : ", with ",
                      readable(network["fewest_gpus_split"]));

@@ -95,6 +95,9 @@ std::optional<Split> smallest_fitting_split(Deployment deployment, const PinnedS
     deployment.split.shard_optimizer = deployment.step.training() && pinned.shard_optimizer.value_or(true);
     deployment.split.micro_batches = micro_batches_for(deployment.step, split, pinned.micro_batches);
     if (fits(deployment)) return deployment.split;
+    if (pinned.micro_batches || deployment.step.decoding()) continue;
+    deployment.split.micro_batches = deployment.replica_batch();  // one sequence at a time holds the least
+    if (fits(deployment)) return deployment.split;
   }
   return std::nullopt;
 }

@@ -53,6 +53,11 @@ std::vector<std::string> warnings_of(const NetworkContext& context, const Sizing
     warnings.push_back(fmt::format("--batch {} counts over all GPUs, so it leaves {} of the {} replicas idle",
                                    step.batch, sizing.split.dp - step.batch, sizing.split.dp));
   }
+  const Count sequences = ceil_div(step.batch, sizing.split.dp);
+  if (const Count parts = sizing.split.micro_batches; !context.question.search && sequences % parts != 0) {
+    warnings.push_back(fmt::format("{} micro-batches do not divide a replica's batch of {}; each is timed as {}", parts,
+                                   sequences, ceil_div(sequences, parts)));
+  }
   if (const auto* time = std::get_if<StepTime>(&sizing.time))
     warnings.insert(warnings.end(), time->warnings.begin(), time->warnings.end());
   return warnings;

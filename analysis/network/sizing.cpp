@@ -175,7 +175,8 @@ class Sizer {
 std::vector<Sizing> size_network(const NetworkModel& model, const NetworkQuestion& question, const Hardware& hardware) {
   const PinnedSplit& pinned = question.pinned;
   Sizer sizer(model, question, hardware);
-  if (question.search || (pinned.gpus > 1 && !pinned.tp && !pinned.pp)) return sizer.ranked();
+  const bool open_split = pinned.gpus && !pinned.tp && !pinned.pp && !std::holds_alternative<KernelTable>(model);
+  if (question.search || open_split) return sizer.ranked();
   return {sizer.spelled()};
 }
 

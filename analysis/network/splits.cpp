@@ -151,6 +151,8 @@ std::string split_text(const Split& split) {
   for (const auto& [name, ways] : {std::pair{"tp", split.tp}, {"pp", split.pp}, {"dp", split.dp}, {"ep", split.ep}}) {
     if (ways > 1) options.push_back(fmt::format("--{} {}", name, ways));
   }
+  if (split.micro_batches > 1) options.push_back(fmt::format("--micro-batches {}", split.micro_batches));
+  if (split.recompute) options.emplace_back("--recompute on");
   if (split.shard_optimizer && split.dp > 1) options.emplace_back("--shard-optimizer on");
   return fmt::format("{}", fmt::join(options, " "));
 }

@@ -89,7 +89,8 @@ Lowered lower_cusparselt_gemm(const Request& request) {
   Lowered lowered = fastest_of(specialised ? specialised_kernels(request)
                                            : multistage_cublas_kernels(request, MatrixPath::mma, widest_access_bytes),
                                request);
-  if (Plan* plan = std::get_if<Plan>(&lowered)) plan->unchecked = !specialised || facts(problem.dtype).bits != 16;
+  const bool on_hopper = std::ranges::count(hardware.tensor.instructions, TensorInstruction::wgmma) > 0;
+  if (Plan* plan = std::get_if<Plan>(&lowered)) plan->unchecked = !on_hopper || facts(problem.dtype).bits != 16;
   return lowered;
 }
 

@@ -168,6 +168,8 @@ Lowered lower_with_epilogue(std::string_view impl, Lowered (*lower)(const Reques
   const Chain& chain = request.problem.chain;
   if (const auto objection = epilogue_objection(request.problem.kernel, chain); !objection.empty())
     throw InputError(fmt::format("the epilogue {} does not apply: {}", chain_text(chain), objection));
+  if (facts(output_type(request.problem)).product == DType::int32 && std::ranges::count(chain, Op::gelu) > 0)
+    return unsupported(fmt::format("gelu needs floating-point results, not {}", name(output_type(request.problem))));
   EpilogueParts parts = epilogue_parts(impl, chain, request.fuse);
   if (parts.apart.empty()) return lower(request);
 

@@ -63,7 +63,7 @@ TEST_CASE("the libraries make the launches that a profiler sees") {
                                           {"--impl cudnn --kv-heads 8", 5}}) {
     CHECK(answer(backward + options).launches == launches);
   }
-  CHECK(answer(backward + "--impl fa2 --batch 2 --heads 32 --seq 896 --head-dim 64").tiles == 7 * 2 * 32);
+  CHECK(answer(backward + "--impl fa2 --batch 2 --heads 32 --seq 896 --head-dim 64").tiles == Count{7} * 2 * 32);
   CHECK(answer(backward + "--impl fa2 --head-dim 256").shared_bytes == 180'224);
 }
 

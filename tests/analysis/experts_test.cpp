@@ -52,7 +52,7 @@ TEST_CASE("a grouped product counts its routed rows, and pays for their padding"
   const std::string layer = "--kernel grouped_gemm --experts 64 --top-k 4 --n 2048 --k 2048 --tile 128x128x64";
   const Prediction few = answer(layer + " --tokens 512");
   CHECK(few.flops == Count{2} * 512 * 4 * 2048 * 2048);
-  CHECK(few.tiles == 64 * 16);
+  CHECK(few.tiles == Count{64} * 16);
   CHECK(few.tile_efficiency == Approx(0.25));
   CHECK(answer(layer + " --tokens 65536").tile_efficiency == Approx(4096 / (4096 + 63.5)).epsilon(0.002));
   CHECK_THROWS_WITH(outcome_of("--kernel grouped_gemm --experts 2 --top-k 3"), mentions("at most experts"));

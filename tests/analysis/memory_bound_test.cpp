@@ -74,7 +74,7 @@ TEST_CASE("divergence is free while DRAM is the limit, and then costs in proport
 
 TEST_CASE("a column of an unswizzled tile takes a pass through shared memory for each word of a row, up to 32") {
   const auto passes = [](const std::string& options) {
-    return answer("--kernel transpose " + options).traffic.shared / (8192 * 4096 / 32 * 128);
+    return answer("--kernel transpose " + options).traffic.shared / (8192.0 * 4096 / 32 * 128);
   };
   CHECK(passes("--dtype fp32") == Approx(1 + 1));
   CHECK(passes("--dtype fp32 --swizzle off") == Approx(1 + 32));

@@ -107,6 +107,16 @@ TEST_CASE("network: the largest batch fits, and one more does not") {
   CHECK(Sized(options + " batch=" + std::to_string(largest + 1))["fits"] == 0);
 }
 
+TEST_CASE("network: the split that is named for a step that does not fit has all its settings") {
+  const Sized large("preset=gpt2-xl phase=train batch=512 engine=model");
+  CHECK(large["fewest_gpus"] == 1);
+  CHECK(large.answer.record["fewest_gpus_split"] == Value("--micro-batches 512"));
+  CHECK(Sized("preset=gpt2-xl phase=train batch=512 engine=model micro_batches=512")["fits"] == 1);
+  CHECK(Sized("preset=gpt2-xl phase=train batch=512 engine=model gpus=1")["fits"] == 1);
+  const Sized deep("preset=llama3-70b phase=train batch=8 engine=model recompute=on");
+  CHECK_THAT(std::get<std::string>(deep.answer.record["fewest_gpus_split"]), mentions("--recompute on"));
+}
+
 TEST_CASE("network: a model that does not fit is an answer, with the shortfall and the fewest GPUs") {
   const Sized sized("preset=llama3-70b phase=decode");
   CHECK(sized["fits"] == 0);

@@ -58,9 +58,9 @@ TEST_CASE("a 2:4 operand is half its values and their indices, and doubles the p
 }
 
 TEST_CASE("what no measurement has checked says so, and has a wider range") {
-  for (const char* options :
-       {"--hw a100 --dtype int4", "--weight-dtype int4", "--impl triton --weight-dtype fp8", "--hw b200 --dtype mxfp8",
-        "--hw a100 --sparsity 2:4", "--impl cutlass", "--kernel flash_attn --seq-q 1 --kv-dtype nvfp4"}) {
+  for (const char* options : {"--hw a100 --dtype int4", "--weight-dtype int4", "--impl triton --weight-dtype fp8",
+                              "--hw b200 --dtype mxfp8", "--hw a100 --sparsity 2:4", "--hw b200 --sparsity 2:4",
+                              "--impl cutlass", "--kernel flash_attn --seq-q 1 --kv-dtype nvfp4"}) {
     INFO(options);
     const Prediction prediction = answer(options);
     CHECK(prediction.unchecked);
@@ -79,6 +79,7 @@ TEST_CASE("operands that an implementation cannot read are refused, with the one
   CHECK_THAT(reason("--impl cublas --dtype int4 --hw a100"), mentions("no int4") && mentions("cutlass"));
   CHECK_THAT(reason("--dtype fp8 --weight-dtype bf16"), mentions("bf16 weights do not go with fp8"));
   CHECK_THAT(reason("--sparsity 2:4 --hw v100 --dtype fp16"), mentions("V100") && mentions("2:4"));
+  CHECK_THAT(reason("--dtype int8 --epilogue gelu"), mentions("floating-point"));
   CHECK_THAT(reason("--sparsity 2:4 --k 4100"), mentions("multiples of 16"));
 }
 

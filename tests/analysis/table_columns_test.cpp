@@ -76,7 +76,7 @@ TEST_CASE("another tool's name for an option is refused for the kernels that hav
                                                       {"grouped_gemm", "num_experts_per_tok", "top_k"}};
   for (const auto& [kernel, heading, option] : slips) {
     CHECK_THROWS_WITH(read_cases("dtype," + heading + "\n", {{"kernel", kernel}}),
-                      mentions("cases.csv:1: column '" + heading + "' looks like the option '" + option + "'"));
+                      mentions(fmt::format("cases.csv:1: column '{}' looks like the option '{}'", heading, option)));
   }
   const auto mixed = read_cases("kernel,padding\nconv2d,1\nconv2d,\nsoftmax,1\n");
   CHECK_THAT(mixed.at(0).error, mentions("looks like the option 'pad'"));

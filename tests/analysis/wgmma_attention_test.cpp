@@ -100,7 +100,7 @@ TEST_CASE("the timeline shows the softmax under the products, and a store under 
     return hidden / all;
   };
   CHECK(std::ranges::count(slices, Lane::softmax, &Timeline::Slice::lane) ==
-        4 * 8 * 2 * 2);  // tiles, steps, groups, parts
+        Count{4} * 8 * 2 * 2);  // tiles, steps, groups, parts
   CHECK(hidden_share(Lane::softmax) > 0.9);
   CHECK(hidden_share(Lane::store) > 0.5);
 }

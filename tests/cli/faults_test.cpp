@@ -88,7 +88,7 @@ TEST_CASE_METHOD(Workplace, "a database in a read-only folder can be read, and i
   CHECK_THAT(output(as_a_user + "tilecast query --runs --db shelf/results.db"), mentions("before"));
   for (const std::string command : {"predict --save --db shelf/results.db", "predict --save --db shelf/new.db",
                                     "validate --m 8 --db shelf/results.db"}) {
-    const ShellResult result = run(as_a_user + "tilecast " + command);
+    const ShellResult result = run(std::string(as_a_user).append("tilecast ").append(command));
     CAPTURE(command);
     CHECK(result.status == 2);
     CHECK_THAT(result.err, mentions("cannot use the database") && mentions("permissions"));

@@ -25,13 +25,14 @@ TEST_CASE("network prints the library's records") {
   const json records = json::parse(printed(llama + "--batch 1,16 --hw a100,h100 --format json"));
   REQUIRE(records.size() == 4);
   std::size_t place = 0;
-  const tilecast::NetworkQuery query{.options = {{"preset", "llama3-8b"}, {"phase", "decode"}, {"batch", "1,16"}, {"hw", "a100,h100"}}};
+  const tilecast::NetworkQuery query{
+      .options = {{"preset", "llama3-8b"}, {"phase", "decode"}, {"batch", "1,16"}, {"hw", "a100,h100"}}};
   tilecast::NetworkStudy(query).run([&](const tilecast::NetworkAnswer& answer) {
-        const json& record = records.at(place++);
-        CHECK(record.size() == tilecast::network_columns().size());
-        CHECK(record["hw"] == std::get<std::string>(answer.record["hw"]));
-        CHECK(record["time_us"] == std::get<double>(answer.record["time_us"]));
-      });
+    const json& record = records.at(place++);
+    CHECK(record.size() == tilecast::network_columns().size());
+    CHECK(record["hw"] == std::get<std::string>(answer.record["hw"]));
+    CHECK(record["time_us"] == std::get<double>(answer.record["time_us"]));
+  });
   CHECK(place == 4);
   double share = 0;
   for (const json& kernel : json::parse(printed(llama + "--kernels --format json")))
@@ -61,7 +62,7 @@ TEST_CASE("network's exit status tells bad input from a row that cannot run") {
   CHECK_THAT(alone.err, mentions("32 attention heads"));
   const ShellResult listed = run_shell(llama + "--tp 2,3,4 --format json");
   CHECK(listed.status == 2);
-  CHECK(json::parse(listed.out).at(2)["error"] == "");
+  CHECK(json::parse(listed.out).at(2)["error"].get<std::string>().empty());
   CHECK(run_shell(llama + "--dtype fp8 --hw a100").status == 2);
   CHECK_THAT(printed(llama + "--dtype fp8 --hw a100,h100"), mentions("error"));
 }

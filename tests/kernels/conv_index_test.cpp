@@ -62,9 +62,9 @@ TEST_CASE("a window of direct leaves out the pixels that a stride skips") {
     const Problem conv{.in_channels = 8, .height = 64, .width = 64, .filter = filter, .stride = stride};
     return direct_geometry(conv, default_conv_tiling(OwnConv::direct, DType::bf16)).window_pixels;
   };
-  CHECK(window(3, 1) == 6 * 10);
-  CHECK(window(3, 2) == 9 * 17);
-  CHECK(window(1, 2) == 4 * 8);
+  CHECK(window(3, 1) == Count{6} * 10);
+  CHECK(window(3, 2) == Count{9} * 17);
+  CHECK(window(1, 2) == Count{4} * 8);
 }
 
 }  // namespace
