@@ -89,7 +89,10 @@ Plan lower_implicit_gemm(const GemmKernel& kernel, const Problem& product, const
   const double step_flops = 2.0 * kernel.tile_m * kernel.tile_n * kernel.tile_k;
   for (Role& role : launch.roles) {
     for (Action& action : role.actions) {
-      action.work.fma_ops += gather.step_ops * action.work.matrix_flops / step_flops;
+      const Work more = gather.step.times(action.work.matrix_flops / step_flops);
+      action.work.fma_ops += more.fma_ops;
+      action.work.shared_bytes += more.shared_bytes;
+      action.work.wait += more.wait;
       action.bytes[image_operand] *= gather.fetched_share;
       action.bytes[result_operand] *= real_rows;
     }

@@ -23,7 +23,7 @@ void describe_as_convolution(const Problem& conv, const Problem& product, Plan& 
 /// How a kernel fetches a step's part of the image.
 struct Gather {
   double fetched_share = 1;  ///< of its tile of A; less if it fetches a pixel once for all places of the filter
-  double step_ops = 0;       ///< instructions that find the pixels and test them against the edges
+  Work step{};               ///< beyond the product's: mostly to find the pixels and test them against the edges
 };
 
 /// The plan of a kernel that gathers the rows of A from the image as it goes. `product` may be padded.

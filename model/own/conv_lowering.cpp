@@ -16,8 +16,9 @@ namespace tilecast {
 namespace {
 
 constexpr int expand_registers = 48;
-constexpr int tap_cost = 3;    // of finding a column's weight, relative to testing one row
-constexpr int direct_run = 4;  // channels that a lane reads from shared memory at once
+constexpr int tap_cost = 3;        // of finding a column's weight, relative to testing one row
+constexpr int direct_lanes_n = 8;  // of a warp, that share out the filters
+constexpr int direct_run = 4;      // channels that a lane reads from shared memory at once
 
 struct Choice {
   int tile_m;
@@ -55,8 +56,8 @@ Plan lower_implicit(const GemmTiling& tiling, const Request& request) {
   // A thread works out which weight each piece meets, and then tests each of its rows.
   const Tuning& tuning = request.fitted[kernel.family];
   const double pieces = 1.0 * chunk_bytes / block.copy_bytes;
-  const Gather gather{.step_ops =
-                          tuning.gather_ops * block.threads * pieces * (tap_cost + gathered_rows(conv.dtype, tiling))};
+  const Gather gather{
+      .step = {.fma_ops = tuning.gather_ops * block.threads * pieces * (tap_cost + gathered_rows(conv.dtype, tiling))}};
   const Problem product = as_product(conv);
   Plan plan = lower_implicit_gemm(kernel, product, gather, request);
   if (kernel.copy == CopyPath::registers) {
@@ -113,43 +114,64 @@ Plan lower_im2col(const GemmTiling& tiling, const Request& request) {
   return plan;
 }
 
+/// What a step of `direct` does beside its products.
+Gather direct_gather(const GemmTiling& tiling, const DirectGeometry& block, const Request& request) {
+  const Problem& conv = request.problem;
+  const Tuning& tuning = request.fitted["own.direct"];
+  const int size = whole_bytes(conv.dtype);
+  const int step_bytes = tiling.tile_k * size;
+  const double taps = 1.0 * conv.filter * conv.filter;
+  const double fetched_share = block.window_pixels / (taps * patch_pixels);
+  const double pixel_slots = 1.0 * tiling.warps * block.window_pixels;
+  const double filter_slots = taps * tiling.tile_n;
+  const double copies = (pixel_slots + filter_slots) * step_bytes / block.copy_bytes;
+  // L1 looks up a line for each filter's slot, and for as many pixels as a line holds.
+  const double lines = filter_slots + pixel_slots * std::min(1.0 * conv.in_channels * size / line_bytes, 1.0);
+
+  // At each place of the filter a lane reads its pixels and its filters, up to 16 bytes at a time.
+  const double values = 2.0 * patch_height + 1.0 * tiling.tile_n / direct_lanes_n;
+  const double reads = tiling.warps * taps * values * ceil_div(step_bytes, widest_access_bytes);
+  const double widened = size < register_bytes ? values * tiling.tile_k : 0;
+  Work step{
+      .fma_ops = tuning.gather_ops * copies + block.threads * taps * (tuning.thread_ops + tuning.convert_ops * widened),
+      .shared_bytes = line_bytes * (tuning.operand_read_cost * reads + tuning.l1_line_cost * lines),
+      .wait = tuning.branch_cycles * taps};
+  if (block.copy_bytes < register_bytes) {  // the threads wait for these copies, and longest for a pixel's first
+    const double first_reads = block.window_pixels * first_read_share(conv, fetched_share) / warp_threads *
+                               conv.in_channels / ceil_div(conv.in_channels, tiling.tile_k);
+    step.wait += tuning.instruction_cycles * (copies / block.threads + tuning.strided_round_trips * first_reads);
+  }
+  return {fetched_share, step};
+}
+
 // A step is a few channels at every place of the filter, so it is a product of that depth whose A is fetched only once.
 Plan lower_direct(const GemmTiling& tiling, const Request& request) {
   const Problem& conv = request.problem;
   const DirectGeometry block = direct_geometry(conv, tiling);
   const Tuning& tuning = request.fitted["own.direct"];
   const int size = whole_bytes(conv.dtype);
-  const double taps = 1.0 * conv.filter * conv.filter;
   Problem product = as_product(conv);
   product.m = block.patches * patch_pixels;
   product.k = conv.filter * conv.filter * round_up(conv.in_channels, tiling.tile_k);
 
-  const double fetched_share = block.window_pixels / (taps * patch_pixels);
-  const double slots = taps * (fetched_share * tiling.tile_m + tiling.tile_n);
-  const double copies = slots * tiling.tile_k * size / block.copy_bytes;
-  const double first_reads = block.window_pixels * tiling.tile_k * first_read_share(conv, fetched_share) / warp_threads;
-  const double real_channels = 1.0 * conv.in_channels / round_up(conv.in_channels, tiling.tile_k);
-  const double awaited_copies = copies / block.threads + tuning.strided_round_trips * first_reads * real_channels;
-  const double values_read = tiling.warps * warp_threads * (2.0 * patch_height + tiling.tile_n / 8.0);  // for a channel
+  const Gather gather = direct_gather(tiling, block, request);
+  const double filled_share = (gather.fetched_share * tiling.tile_m + tiling.tile_n) / (tiling.tile_m + tiling.tile_n);
   const GemmKernel kernel{
       .family = "own.direct",
       .tile_m = tiling.tile_m,
       .tile_n = tiling.tile_n,
-      .tile_k = static_cast<int>(taps * tiling.tile_k),
+      .tile_k = static_cast<int>(conv.filter * conv.filter * tiling.tile_k),
       .slots = tiling.stages - 1,
       .warps = tiling.warps,
       .group_m = 1,
       .path = MatrixPath::fma,
       .store_vector_bytes = conv.out_channels % direct_run == 0 ? widest_access_bytes : size,
-      .operand_reads = values_read / warp_threads * direct_run * tuning.operand_read_cost,
-      .fill_passes = slots / taps / (tiling.tile_m + tiling.tile_n) * widest_access_bytes / block.copy_bytes,
-      .instructions = block.copy_bytes < register_bytes ? awaited_copies : 0,
+      .fill_passes = filled_share * widest_access_bytes / block.copy_bytes,
       .threads = block.threads,
       .shared_bytes = block.shared_bytes,
       .registers = allocate_registers(block.register_cap, tiling.tile_n + 2 * patch_height * direct_run, block.threads,
                                       request)};
-  const double widening = size < register_bytes ? tuning.convert_ops * values_read * kernel.tile_k : 0;
-  Plan plan = lower_implicit_gemm(kernel, product, {fetched_share, tuning.gather_ops * copies + widening}, request);
+  Plan plan = lower_implicit_gemm(kernel, product, gather, request);
 
   // Each slot is a request of its own, for a whole sector.
   const double waste = std::max(1.0 * sector_bytes / (tiling.tile_k * size), 1.0);
