@@ -90,7 +90,7 @@ Lowered lower_cusparselt_gemm(const Request& request) {
                                            : multistage_cublas_kernels(request, MatrixPath::mma, widest_access_bytes),
                                request);
   const bool on_hopper = std::ranges::count(hardware.tensor.instructions, TensorInstruction::wgmma) > 0;
-  if (Plan* plan = std::get_if<Plan>(&lowered)) plan->unchecked = !on_hopper || facts(problem.dtype).bits != 16;
+  if (Plan* plan = std::get_if<Plan>(&lowered)) plan->unchecked = !on_hopper || problem.dtype != bf16;
   return lowered;
 }
 

@@ -46,6 +46,7 @@ using Limit = std::pair<const char*, double>;
 TEST_CASE("both engines predict the recorded times of libraries") {
   for (const auto& [table, limit_pct] : {Limit{"gemm", 5.8},
                                          {"gemm_fp64", 6.5},
+                                         {"gemm_sparse", 7},
                                          {"gemm_tiles", 5.8},
                                          {"gemm_waves", 3},
                                          {"gemm_sustained", 4},
