@@ -40,7 +40,7 @@ std::uintmax_t size_or_zero(const std::filesystem::path& path) {
 
 std::filesystem::path database_path(const std::string& given) {
   if (!given.empty()) return given;
-  if (const auto named = environment("TILECAST_DB"); !named.empty()) return named;
+  if (auto named = environment("TILECAST_DB"); !named.empty()) return named;
   std::filesystem::path data = environment("XDG_DATA_HOME");
   if (!data.is_absolute()) {
     const std::filesystem::path home = environment("HOME");

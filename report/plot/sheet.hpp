@@ -33,7 +33,7 @@ class Sheet {
  private:
   std::string title_;
   Svg svg_;
-  double used_;
+  double used_ = 0;
 };
 
 /// Two axes, and data drawn against them. Its points are in the units of the axes.
