@@ -65,7 +65,7 @@ constexpr std::array keys{
     TuningKey{"multicast_cost", &Tuning::multicast_cost, 0.3, 1, 2},
     TuningKey{"merge_decay", &Tuning::merge_decay, 0, 0.1, 0.5},
     TuningKey{"gather_cost", &Tuning::gather_cost, 0.3, 1, 4},
-    TuningKey{"gather_ops", &Tuning::gather_ops, 0, 8, 80},
+    TuningKey{"gather_ops", &Tuning::gather_ops, 0, 8, 160},
     TuningKey{"chain_op_cost", &Tuning::chain_op_cost, 0, 1, 5},
     TuningKey{"softmax_ops", &Tuning::softmax_ops, 2, 6, 20},
     TuningKey{"rescale_ops", &Tuning::rescale_ops, 0, 1, 10},

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "analysis/trace.hpp"
+#include "model/input/text.hpp"
 #include "model/own/wgmma_attention_geometry.hpp"
 #include "model/space/space.hpp"
 #include "tests/support/answers.hpp"
@@ -15,9 +16,9 @@ std::string wgmma() { return "--kernel flash_attn --impl wgmma "; }
 std::string llama() { return wgmma() + "--batch 1 --heads 32 --seq 4096 --head-dim 128 "; }
 std::string usual() { return "--tile-m 128 --tile-n 128 --stages 2 "; }
 
-Prediction answer(const std::string& options) { return std::get<Prediction>(outcome_of(options)); }
+Prediction answer(const std::string& options) { return std::get<Prediction>(outcome_of(trim(options))); }
 std::string reason(const std::string& options) { return std::get<Refusal>(outcome_of(options)).reason; }
-Plan plan_of(const std::string& options) { return Planned::of(Question::of(options)).value().plan; }
+Plan plan_of(const std::string& options) { return Planned::of(Question::of(trim(options))).value().plan; }
 
 TEST_CASE("wgmma attention says what an older GPU lacks, and names mma for what it cannot take") {
   CHECK_THAT(reason(llama() + "--hw a100"), mentions("Hopper's warpgroup instruction and TMA"));
