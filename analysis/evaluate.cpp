@@ -68,7 +68,8 @@ std::vector<TimeShare> breakdown(const CostedLaunch& costed, const LaunchTiming&
   const Cycles all = timing.cycles * hardware.sm.count;
   const Cycles occupied = std::min(timing.occupied, all);
   const Cycles matrix = std::min(matrix_cycles, occupied);
-  const Cycles working = std::clamp(costed.launch.paced && matrix_cycles == 0 ? unit_cycles(costed) : timing.working, matrix, occupied);
+  const Cycles working =
+      std::clamp(costed.launch.paced && matrix_cycles == 0 ? unit_cycles(costed) : timing.working, matrix, occupied);
   return {{"launch", costed.overhead_us},
           {"matrix", mean_us(matrix)},
           {"other_work", mean_us(working - matrix)},

@@ -46,7 +46,9 @@ struct OpCost {
   double special_ops = 0;
   double branches = 0;  ///< around a rare slow path; they keep a thread's elements from overlapping
 
-  constexpr OpCost operator+(OpCost other) const { return {fma_ops + other.fma_ops, special_ops + other.special_ops, branches + other.branches}; }
+  constexpr OpCost operator+(OpCost other) const {
+    return {fma_ops + other.fma_ops, special_ops + other.special_ops, branches + other.branches};
+  }
 };
 
 struct OpFacts {
@@ -58,12 +60,12 @@ struct OpFacts {
 
 /// In the order of `Op`. The counts are those of the compiled code's usual path, in fp32.
 inline constexpr std::array operations{
-    OpFacts{"add", SecondInput::array, {1, 0}, {1, 0}},     OpFacts{"mul", SecondInput::array, {1, 0}, {1, 0}},
-    OpFacts{"bias", SecondInput::row, {1, 0}, {1, 0}},      OpFacts{"relu", SecondInput::none, {1, 0}, {2, 0}},
-    OpFacts{"gelu", SecondInput::none, {14, 2}, {26, 1}},   OpFacts{"silu", SecondInput::none, {5, 2}, {19, 2, 1}},
-    OpFacts{"maxpool", SecondInput::none, {1, 0}, {4, 0}},  OpFacts{"copy", SecondInput::none, {0, 0}, {0, 0}},
-    OpFacts{"scale", SecondInput::none, {1, 0}, {1, 0}},    OpFacts{"square", SecondInput::none, {1, 0}, {1, 0}},
-    OpFacts{"abs", SecondInput::none, {0, 0}, {1, 0}},      OpFacts{"exp", SecondInput::none, {2, 1}, {8, 1}},
+    OpFacts{"add", SecondInput::array, {1, 0}, {1, 0}},        OpFacts{"mul", SecondInput::array, {1, 0}, {1, 0}},
+    OpFacts{"bias", SecondInput::row, {1, 0}, {1, 0}},         OpFacts{"relu", SecondInput::none, {1, 0}, {2, 0}},
+    OpFacts{"gelu", SecondInput::none, {14, 2}, {26, 1}},      OpFacts{"silu", SecondInput::none, {5, 2}, {19, 2, 1}},
+    OpFacts{"maxpool", SecondInput::none, {1, 0}, {4, 0}},     OpFacts{"copy", SecondInput::none, {0, 0}, {0, 0}},
+    OpFacts{"scale", SecondInput::none, {1, 0}, {1, 0}},       OpFacts{"square", SecondInput::none, {1, 0}, {1, 0}},
+    OpFacts{"abs", SecondInput::none, {0, 0}, {1, 0}},         OpFacts{"exp", SecondInput::none, {2, 1}, {8, 1}},
     OpFacts{"sigmoid", SecondInput::none, {4, 2}, {17, 2, 1}}, OpFacts{"tanh", SecondInput::none, {5, 2}, {16, 2}},
     OpFacts{"sin", SecondInput::none, {2, 1}, {24, 1, 1}},     OpFacts{"cos", SecondInput::none, {2, 1}, {25, 1, 1}},
 };

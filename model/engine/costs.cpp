@@ -74,7 +74,9 @@ ByteCosts byte_costs(const Launch& launch, const L2Traffic& traffic, const Hardw
   const double write_back_us = share(traffic.written_back, traffic.dram_read() + traffic.written) /
                                bytes_per_us(dram.bandwidth_gb_s * dram.write_achieved);
   const double fill_us = 1 / bytes_per_us(dram.bandwidth_gb_s * dram.read_achieved) + write_back_us;
-  const double stall_us = traffic.stalling == 0 ? 0 : traffic.stalling / traffic.requested() / bytes_per_us(dram.bandwidth_gb_s * dram.write_achieved);
+  const double stall_us = traffic.stalling == 0 ? 0
+                                                : traffic.stalling / traffic.requested() /
+                                                      bytes_per_us(dram.bandwidth_gb_s * dram.write_achieved);
   ByteCosts costs;
   for (std::size_t wave = 0; wave < costs.size(); ++wave) {
     for (std::size_t index = 0; index < launch.operands.size(); ++index) {

@@ -62,8 +62,7 @@ RowKernel vector_norm(const Problem& problem) {
   const Count rounds = ceil_div(problem.cols, Count{small_block} * norm_vector);
   // Only the simplest first pass is unrolled by the compiler, four times.
   const Count first_rounds = wide && !centres ? rounds / 4 + rounds % 4 : rounds;
-  return {.family = centres ? "torch.layernorm"
-                    : "torch.rmsnorm",
+  return {.family = centres ? "torch.layernorm" : "torch.rmsnorm",
           .block = {small_block, centres && wide ? 39 : 32, 24},
           .padded_cols = round_up(problem.cols, Count{warp_threads} * norm_vector),
           .rounds = 1.0 * first_rounds,

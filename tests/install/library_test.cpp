@@ -38,7 +38,8 @@ int main() {
   const auto stop_at_three = [&] {
     if (++cases == 3) throw std::range_error("enough");
   };
-  assert(thrown_by<std::range_error>([&] { tilecast::predict({{"m", "1:1000"}, {"engine", "model"}}, stop_at_three); }));
+  assert(
+      thrown_by<std::range_error>([&] { tilecast::predict({{"m", "1:1000"}, {"engine", "model"}}, stop_at_three); }));
   assert(cases == 3);
 
   assert(tilecast::explore({{"impl", "triton"}, {"top", "2"}, {"engine", "model"}}).rows.size() == 2);
