@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <vector>
 
 #include "model/input/text.hpp"
@@ -25,7 +26,9 @@ double remoteness(std::string_view given, std::string_view name) {
 }
 
 std::string_view closest(std::string_view given, std::span<const std::string_view> valid) {
-  return *std::ranges::min_element(valid, {}, [&](std::string_view name) { return remoteness(given, name); });
+  std::vector<double> remote(valid.size());
+  std::ranges::transform(valid, remote.begin(), [&](std::string_view name) { return remoteness(given, name); });
+  return valid[std::ranges::min_element(remote) - remote.begin()];
 }
 
 }  // namespace
@@ -39,21 +42,22 @@ std::string bare_name(std::string_view name) {
 int name_distance(std::string_view first, std::string_view second) {
   const std::string from = bare_name(first);
   const std::string to = bare_name(second);
-  std::vector cost(from.size() + 1, std::vector<int>(to.size() + 1));
+  std::array<std::array<int, longest_compared + 1>, 3> rows{};  // a swap of two letters looks two rows back
+  const auto cost = [&](std::size_t i, std::size_t j) -> int& { return rows[i % rows.size()][j]; };
   for (std::size_t i = 0; i <= from.size(); ++i) {
     for (std::size_t j = 0; j <= to.size(); ++j) {
       if (i == 0 || j == 0) {
-        cost[i][j] = static_cast<int>(i + j);
+        cost(i, j) = static_cast<int>(i + j);
         continue;
       }
-      const int replaced = cost[i - 1][j - 1] + (from[i - 1] == to[j - 1] ? 0 : 1);
-      cost[i][j] = std::min({cost[i - 1][j] + 1, cost[i][j - 1] + 1, replaced});
+      const int replaced = cost(i - 1, j - 1) + (from[i - 1] == to[j - 1] ? 0 : 1);
+      cost(i, j) = std::min({cost(i - 1, j) + 1, cost(i, j - 1) + 1, replaced});
       if (i > 1 && j > 1 && from[i - 1] == to[j - 2] && from[i - 2] == to[j - 1]) {
-        cost[i][j] = std::min(cost[i][j], cost[i - 2][j - 2] + 1);
+        cost(i, j) = std::min(cost(i, j), cost(i - 2, j - 2) + 1);
       }
     }
   }
-  return cost.back().back();
+  return cost(from.size(), to.size());
 }
 
 std::optional<std::string_view> nearest_name(std::string_view given, std::span<const std::string_view> valid) {

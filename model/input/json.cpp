@@ -36,12 +36,15 @@ class Checker final : public Json::json_sax_t {
     return true;
   }
 
-  bool parse_error(std::size_t /*position*/, const std::string& /*token*/, const Json::exception& error) override {
+  bool parse_error(std::size_t /*position*/, const std::string& token, const Json::exception& error) override {
     const std::string_view cause = error.what();  // begins with the library's own code in brackets
-    const bool after_comma = cause.find("unexpected '}'; expected string") != std::string_view::npos ||
-                             cause.find("unexpected ']'; expected '[', '{', or a literal") != std::string_view::npos;
-    throw InputError(fmt::format("not valid JSON: {}{}", cause.substr(cause.find("] ") + 2, 200),
-                                 after_comma ? "; there must be no comma after the last item" : ""));
+    const auto says = [&](std::string_view words) { return cause.find(words) != std::string_view::npos; };
+    const bool after_comma =
+        says("unexpected '}'; expected string") || says("unexpected ']'; expected '[', '{', or a literal");
+    const char* remedy = after_comma            ? "; there must be no comma after the last item"
+                         : token.ends_with('#') ? "; a comment starts with //"
+                                                : "";
+    throw InputError(fmt::format("not valid JSON: {}{}", cause.substr(cause.find("] ") + 2, 200), remedy));
   }
 
  private:
@@ -62,10 +65,9 @@ class Checker final : public Json::json_sax_t {
 
 }  // namespace
 
-Json parse_json(std::string_view text, int max_nesting) {
+void check_json(std::string_view text, int max_nesting) {
   Checker checker(max_nesting);
   Json::sax_parse(text, &checker, Json::input_format_t::json, /*strict=*/true, /*ignore_comments=*/true);
-  return Json::parse(text, nullptr, /*allow_exceptions=*/true, /*ignore_comments=*/true);
 }
 
 }  // namespace tilecast

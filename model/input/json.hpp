@@ -5,8 +5,15 @@
 
 namespace tilecast {
 
-/// A user's JSON, which may have comments. Throws an InputError, to which the caller adds the file's name, if it is
-/// malformed, gives a key twice or nests more than `max_nesting` deep. Time and memory follow the length of the text.
-nlohmann::json parse_json(std::string_view text, int max_nesting);
+/// Throws an InputError, to which the caller adds the file's name, if the text is malformed, gives a key twice or nests
+/// more than `max_nesting` deep. Comments are allowed. Time and memory follow the length of the text.
+void check_json(std::string_view text, int max_nesting);
+
+/// A user's JSON, once it has passed `check_json`.
+template <typename Json = nlohmann::json>
+Json parse_json(std::string_view text, int max_nesting) {
+  check_json(text, max_nesting);
+  return Json::parse(text, nullptr, /*allow_exceptions=*/true, /*ignore_comments=*/true);
+}
 
 }  // namespace tilecast

@@ -4,10 +4,9 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <nlohmann/json.hpp>
-#include <set>
 
 #include "model/errors.hpp"
+#include "model/input/json.hpp"
 #include "model/input/text.hpp"
 #include "model/spec/keys.hpp"
 #include "model/spec/layer.hpp"
@@ -21,25 +20,6 @@ using Json = nlohmann::json;
 constexpr int max_nesting = 8;
 constexpr std::array<std::string_view, 7> origin_names{
     "user", "datasheet", "device query", "microbenchmark", "fit", "published measurement", "estimate"};
-
-Json parse_json(std::string_view text) {
-  std::vector<std::set<std::string>> open_objects;
-  const auto watch = [&](int depth, Json::parse_event_t event, const Json& parsed) {
-    if (depth > max_nesting) throw InputError(fmt::format("it nests more than {} deep", max_nesting));
-    if (event == Json::parse_event_t::object_start) open_objects.emplace_back();
-    if (event == Json::parse_event_t::object_end) open_objects.pop_back();
-    if (event == Json::parse_event_t::key && !open_objects.back().insert(parsed.get<std::string>()).second) {
-      throw InputError(quote(parsed.get<std::string>()) + " is given twice; keep one");
-    }
-    return true;
-  };
-  try {
-    return Json::parse(text, watch, /*allow_exceptions=*/true, /*ignore_comments=*/true);
-  } catch (const Json::exception& error) {
-    const std::string_view cause = error.what();  // begins with the library's own code in brackets
-    throw InputError(fmt::format("not valid JSON: {:.200}", cause.substr(cause.find("] ") + 2)));
-  }
-}
 
 /// An object's own `origin`, such as "datasheet: whitepaper", or else the one around it.
 Origin origin_of(const Json& object, const Origin& around) {
@@ -102,7 +82,7 @@ std::string json_value(const SpecValue& value) {
 std::string_view name(Origin::Kind kind) { return origin_names.at(static_cast<std::size_t>(kind)); }
 
 SpecLayer parse_layer(std::string_view text) {
-  Json json = parse_json(text);
+  Json json = parse_json(text, max_nesting);
   if (!json.is_object()) throw InputError(R"(a spec is a JSON object, such as {"extends": "h100", "sm.count": 144})");
   if (json.contains("format")) check_format(json["format"]);
 

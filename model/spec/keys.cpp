@@ -1,6 +1,7 @@
 #include "model/spec/keys.hpp"
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "model/errors.hpp"
 #include "model/input/text.hpp"
@@ -172,9 +173,16 @@ const std::vector<SpecKey>& spec_keys() {
   return keys;
 }
 
-const SpecKey& spec_key(std::string_view name) {
+const SpecKey& spec_key(std::string_view name) { return spec_keys()[spec_key_index(name)]; }
+
+std::size_t spec_key_index(std::string_view name) {
   const auto& keys = spec_keys();
-  if (const auto found = std::ranges::find(keys, name, &SpecKey::name); found != keys.end()) return *found;
+  static const auto indices = [&] {
+    std::unordered_map<std::string_view, std::size_t> by_name;
+    for (const SpecKey& key : keys) by_name.emplace(key.name, by_name.size());
+    return by_name;
+  }();
+  if (const auto found = indices.find(name); found != indices.end()) return found->second;
   if (lower_case(name).find("tflop") != std::string::npos) {
     throw InputError("unknown spec key " + quote(name) +
                      "; a peak is derived as SMs x rate x clock, so give the dense rate of one SM, as in "

@@ -40,8 +40,9 @@ std::vector<SpecKey> spec_keys(Hardware& hardware);
 /// The table, for its names, types and ranges alone.
 const std::vector<SpecKey>& spec_keys();
 
-/// Throws an InputError with the nearest name if there is no such key.
+/// Both throw an InputError with the nearest name if there is no such key.
 const SpecKey& spec_key(std::string_view name);
+std::size_t spec_key_index(std::string_view name);
 
 bool is_number(const SpecKey& key);
 bool is_whole_number(const SpecKey& key);

@@ -3,6 +3,8 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
+#include <mutex>
 
 #include "model/embedded.hpp"
 #include "model/errors.hpp"
@@ -85,8 +87,10 @@ Spec standalone(const std::vector<SpecEntry>& stated) {
   return resolve(entries);
 }
 
+Spec load(const SpecText& source, std::vector<std::string> children);
+
 /// `children` are the files that led to this one.
-Spec load(const SpecText& source, std::vector<std::string> children) try {
+Spec read(const SpecText& source, std::vector<std::string> children) try {
   if (!source.shipped &&
       std::ranges::any_of(children, [&](const auto& child) { return same_file(child, source.path); })) {
     throw InputError("it extends itself; break the cycle");
@@ -106,10 +110,20 @@ Spec load(const SpecText& source, std::vector<std::string> children) try {
   if (spec.hardware.evidence != Evidence::datasheet && is_edited_copy(spec)) {
     spec = with_entries(spec, std::vector<SpecEntry>{{"evidence", std::string(name(Evidence::datasheet))}});
   }
-  std::ranges::move(architecture_warnings(spec, layer.entries), std::back_inserter(spec.warnings));
+  std::ranges::move(plausibility_warnings(spec, layer.entries), std::back_inserter(spec.warnings));
   return spec;
 } catch (const InputError& error) {
   throw InputError(source.path + ": " + error.what());
+}
+
+/// A shipped spec is read once, however many others extend it and however many calls name it.
+Spec load(const SpecText& source, std::vector<std::string> children) {
+  if (!source.shipped) return read(source, std::move(children));
+  static std::recursive_mutex mutex;
+  static std::map<std::string, Spec> known;
+  const std::lock_guard lock(mutex);
+  if (!known.contains(source.path)) known.emplace(source.path, read(source, {}));
+  return known.at(source.path);
 }
 
 }  // namespace

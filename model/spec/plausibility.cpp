@@ -36,8 +36,15 @@ const std::vector<Spec>& shipped_specs() {
   return specs;
 }
 
-std::vector<std::string> architecture_warnings(const Spec& spec, std::span<const SpecEntry> stated) {
+std::vector<std::string> plausibility_warnings(const Spec& spec, std::span<const SpecEntry> stated) {
   std::vector<std::string> warnings;
+  if (const Hardware& gpu = spec.hardware; gpu.power.limit_w <= gpu.power.idle_w) {
+    warnings.push_back(
+        fmt::format("{}: power.limit_w ({}) leaves nothing above power.idle_w ({}), so times under load mean little; "
+                    "lower that too",
+                    gpu.name, gpu.power.limit_w, gpu.power.idle_w));
+    if (std::ranges::count(spec.warnings, warnings.back()) > 0) warnings.pop_back();
+  }
   for (const SpecEntry& entry : stated) {
     if (spec_key(entry.key).role != KeyRole::architecture) continue;
     const double value = std::get<double>(spec[entry.key].value);
@@ -61,10 +68,10 @@ bool is_edited_copy(const Spec& spec) {
   for (const Spec& shipped : shipped_specs()) {
     std::size_t alike = 0;
     bool overwritten = false;
-    for (const SpecKey& key : spec_keys()) {
-      if (key.role == KeyRole::label) continue;
-      const SpecEntry& ours = spec[key.name];
-      const SpecEntry& theirs = shipped[key.name];
+    for (std::size_t index = 0; index < spec.entries.size(); ++index) {
+      if (spec_keys()[index].role == KeyRole::label) continue;
+      const SpecEntry& ours = spec.entries[index];
+      const SpecEntry& theirs = shipped.entries[index];
       alike += ours == theirs ? 1 : 0;
       overwritten |= ours.value != theirs.value && (ours.origin == theirs.origin || ours.origin == Origin{});
     }

@@ -87,7 +87,7 @@ const SpecEntry* find_entry(std::span<const SpecEntry> entries, std::string_view
   return found == entries.rend() ? nullptr : &*found;
 }
 
-const SpecEntry& Spec::operator[](std::string_view key) const { return *find_entry(entries, spec_key(key).name); }
+const SpecEntry& Spec::operator[](std::string_view key) const { return entries.at(spec_key_index(key)); }
 
 std::vector<double> spread_over_gpcs(int count, int largest) {
   std::vector<double> gpcs(ceil_div(count, std::max(2, largest - (largest % 2))));
@@ -98,9 +98,14 @@ std::vector<double> spread_over_gpcs(int count, int largest) {
 
 Spec resolve(std::span<const SpecEntry> entries) {
   Spec spec;
+  const std::vector<SpecKey> keys = spec_keys(spec.hardware);
+  std::vector<const SpecEntry*> last(keys.size());
+  for (const SpecEntry& entry : entries) last[spec_key_index(entry.key)] = &entry;
+  spec.entries.reserve(keys.size());
   std::vector<std::string> missing;
-  for (const SpecKey& key : spec_keys(spec.hardware)) {
-    const SpecEntry* entry = find_entry(entries, key.name);
+  for (std::size_t index = 0; index < keys.size(); ++index) {
+    const SpecKey& key = keys[index];
+    const SpecEntry* entry = last[index];
     if (entry == nullptr) {
       missing.push_back(key.name);
       continue;
@@ -157,6 +162,11 @@ Spec with_settings(const Spec& base, std::span<const std::string> settings) {
     }
     const Origin origin{Origin::Kind::user, "--set"};
     const auto factor = lower_case(value).ends_with('x') ? as_number(value.substr(0, value.size() - 1)) : std::nullopt;
+    if (!factor && takes_a_number(key) && !as_number(value) && !is_whole_number(spec_key(key))) {
+      throw InputError(
+          fmt::format("{}: {} is not a number; give one in the unit that the key names, or a factor such as 1.5x", key,
+                      quote(value)));
+    }
     for (const SpecEntry& entry :
          factor ? scaled(base, key, *factor, origin) : std::vector{SpecEntry{key, value, origin}}) {
       if (find_entry(changes, entry.key) != nullptr) throw InputError(entry.key + " is set twice; keep one");
@@ -169,7 +179,7 @@ Spec with_settings(const Spec& base, std::span<const std::string> settings) {
     changes.push_back({"product", fmt::format("{} with {}", base.hardware.product, fmt::join(described, " "))});
   }
   Spec spec = with_entries(base, changes);
-  std::ranges::move(architecture_warnings(spec, stated), std::back_inserter(spec.warnings));
+  std::ranges::move(plausibility_warnings(spec, stated), std::back_inserter(spec.warnings));
   return spec;
 }
 

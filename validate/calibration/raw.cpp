@@ -4,10 +4,10 @@
 
 #include <algorithm>
 #include <ctime>
-#include <nlohmann/json.hpp>
 
 #include "model/embedded.hpp"
 #include "model/errors.hpp"
+#include "model/input/json.hpp"
 #include "model/options/records.hpp"
 #include "store/record_json.hpp"
 
@@ -20,13 +20,9 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 constexpr int raw_format = 1;
+constexpr int max_nesting = 8;
 constexpr Seconds time_limit{115};  // for all the benchmarks together
 constexpr Seconds time_limit_for_one{45};
-
-/// Nothing in these files is nested deeply, and deep nesting would overflow the stack.
-Json parse_shallow(std::string_view text) {
-  return Json::parse(text, [](int depth, Json::parse_event_t /*event*/, Json& /*parsed*/) { return depth <= 4; });
-}
 
 std::vector<Record> points_of(const Json& array) {
   if (!array.is_array()) throw std::invalid_argument("a benchmark's points are not an array");
@@ -42,7 +38,7 @@ std::string run_one(Runner& runner, std::string_view name, Seconds limit, RawMea
   std::string error = cell_text(reply["error"]);
   if (error.empty()) {
     try {
-      raw.points.emplace(name, points_of(parse_shallow(cell_text(reply["points"]))));
+      raw.points.emplace(name, points_of(parse_json<Json>(cell_text(reply["points"]), max_nesting)));
       return {};
     } catch (const std::exception&) {
       error = "the runner's reply has no points";
@@ -69,8 +65,8 @@ std::string raw_json(const RawMeasurements& raw) {
 }
 
 RawMeasurements parse_raw(std::string_view text, const std::string& path) try {
-  const Json json = parse_shallow(text);
-  if (json.at("format").get<double>() > raw_format) throw InputError(path + " is from a newer Tilecast; upgrade");
+  const Json json = parse_json<Json>(text, max_nesting);
+  if (json.at("format").get<double>() > raw_format) throw InputError("it is from a newer Tilecast; upgrade");
   RawMeasurements raw{.measured_at = json.at("measured_at"),
                       .device = {.name = json.at("gpu"),
                                  .sm_count = json.at("sm_count"),
@@ -78,8 +74,6 @@ RawMeasurements parse_raw(std::string_view text, const std::string& path) try {
                                  .timing_method = json.at("timing_method")}};
   for (const auto& [name, points] : json.at("benchmarks").items()) raw.points.emplace(name, points_of(points));
   return raw;
-} catch (const InputError&) {
-  throw;
 } catch (const std::exception& error) {
   const std::string_view cause = error.what();  // the JSON library's messages start with a code in brackets
   throw InputError(fmt::format("{} is not a file that 'tilecast calibrate --raw' wrote: {}", path,
