@@ -2,45 +2,18 @@
 
 #include <fmt/format.h>
 
-#include <bit>
 #include <cerrno>
 #include <string_view>
 #include <system_error>
 #include <utility>
 
 #include "model/errors.hpp"
+#include "model/input/encoding.hpp"
 
 namespace tilecast {
 namespace {
 
 constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
-
-void append_utf8(std::string& text, char32_t point) {
-  const int followers = point < 0x80 ? 0 : point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
-  const unsigned lead_mark = followers == 0 ? 0 : (0xFF80U >> followers) & 0xFFU;
-  text += static_cast<char>(lead_mark | (point >> (6 * followers)));
-  for (int shift = 6 * (followers - 1); shift >= 0; shift -= 6)
-    text += static_cast<char>(0x80 | ((point >> shift) & 0x3F));
-}
-
-bool is_utf8(std::string_view text) {
-  int followers = 0;
-  for (const unsigned char byte : text) {
-    const int ones = std::countl_one(byte);
-    if ((followers > 0) != (ones == 1) || ones > 4) return false;
-    followers = ones > 1 ? ones - 1 : followers - ones;
-  }
-  return followers == 0;
-}
-
-/// What Excel saves on a Western Windows. It is Latin-1 but for the first 32 codes past ASCII.
-std::string from_windows_1252(std::string_view text) {
-  constexpr std::u32string_view first_codes = U"€\uFFFD‚ƒ„…†‡ˆ‰Š‹Œ\uFFFDŽ\uFFFD\uFFFD‘’“”•–—˜™š›œ\uFFFDžŸ";
-  static_assert(first_codes.size() == 32);
-  std::string converted;
-  for (const unsigned char byte : text) append_utf8(converted, byte / 32 == 4 ? first_codes[byte % 32] : byte);
-  return converted;
-}
 
 int leave_open(std::FILE* /*file*/) { return 0; }
 int close_file(std::FILE* file) { return std::fclose(file); }
@@ -91,24 +64,20 @@ std::optional<std::string> TextFile::next_line() {
   if (unit == EOF) return std::nullopt;
   ++line_number_;
 
-  std::string line;
+  const bool wide = encoding_ != Encoding::bytes;
+  std::string units;
   for (; unit != EOF && unit != '\n' && unit != '\r'; unit = next_unit()) {
     if (unit == 0) fail(fmt::format("is not a text file: line {} holds a zero byte", line_number_));
-    if (line.size() >= max_line_bytes) fail(fmt::format("has more than 1 MiB in line {}", line_number_));
-    if (encoding_ == Encoding::bytes) {
-      line += static_cast<char>(unit);
-    } else if (unit >= 0xD800 && unit < 0xE000) {
-      const int low = next_unit();
-      if (unit >= 0xDC00 || low < 0xDC00 || low >= 0xE000)
-        fail(fmt::format("has broken UTF-16 in line {}", line_number_));
-      append_utf8(line, 0x10000 + ((unit - 0xD800) << 10) + (low - 0xDC00));
-    } else {
-      append_utf8(line, unit);
-    }
+    if (units.size() >= max_line_bytes * (wide ? 2 : 1))
+      fail(fmt::format("has more than 1 MiB in line {}", line_number_));
+    if (wide) units += static_cast<char>(unit >> 8);
+    units += static_cast<char>(unit);
   }
   after_return_ = unit == '\r';
-  if (line.starts_with(byte_order_mark)) line.erase(0, byte_order_mark.size());  // of files joined end to end
-  return is_utf8(line) ? std::move(line) : from_windows_1252(line);
+  auto line = wide ? utf8_of_utf16(std::move(units)) : utf8_of_bytes(std::move(units));
+  if (!line) fail(fmt::format("has broken UTF-16 in line {}", line_number_));
+  if (line->starts_with(byte_order_mark)) line->erase(0, byte_order_mark.size());  // of files joined end to end
+  return line;
 }
 
 std::string read_text_file(const std::string& path, std::size_t max_bytes) {

@@ -57,6 +57,12 @@ TEST_CASE("a text file reads the same in every encoding and with every line end"
   }
   CHECK(read("\xFF\xFE\x3D\xD8\x00\xDE"s) == "\U0001F600\n");
   CHECK(read("\x80 \x96 \x9F\xE9") == "€ – Ÿé\n");
+  // An overlong form, a surrogate and a code past U+10FFFF look like UTF-8, but no reader of our output takes them.
+  CHECK(read("\xC0\xAF") == "À¯\n");
+  CHECK(read("\xED\xA1\xA2") == "í¡¢\n");
+  CHECK(read("\xF5\xA1\xA2\xA3") == "õ¡¢£\n");
+  CHECK(read("\xE9\x81") == "é\u0081\n");
+  CHECK_THROWS_WITH(read("\xFF\xFE\x3D\xD8\n\0"s), mentions("broken UTF-16 in line 1"));
   CHECK_THROWS_WITH(read("\x1F\x8B\x08"), mentions("archive"));
   CHECK_THROWS_WITH(read("ab\0c"s), mentions("not a text file"));
   CHECK_THROWS_WITH(read("PK\x03\x04"), mentions("workbook"));
