@@ -1,5 +1,7 @@
 #include "analysis/case_source.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -43,6 +45,7 @@ CaseSource::CaseSource(const CaseQuery& query)
   for (const auto& [name, text] : query.options) {
     const Option* option = find_option(name);
     axes_.emplace_back(name, text, option == nullptr ? OptionType::word : option->access.type);
+    if (name == "hw") named_hardware_ = text;
     if (name != "kernel") continue;
     if (axes_.back().size() > 1) throw InputError("kernel takes one name; a case table can mix kernels");
     default_kernel_ = parse_kernel(text);
@@ -103,11 +106,18 @@ std::shared_ptr<const Spec> CaseSource::spec_named(const std::string& name) {
   return specs_[name] = std::make_shared<const Spec>(std::move(spec));
 }
 
+void CaseSource::overrule_hardware() {
+  const auto own = take(row_.cells, "hw");
+  if (!own || !named_hardware_ || bare_name(*own) == bare_name(*named_hardware_)) return;
+  warnings_.push_back(fmt::format("{}: --hw {} overrules the row's {}", row_.where, *named_hardware_, quote(*own)));
+  named_hardware_.reset();
+}
+
 bool CaseSource::next_row() {
   auto row = table_ ? table_->next() : std::nullopt;
   if (!row) return false;
   row_ = std::move(*row);
-  if (ignore_table_hardware_) take(row_.cells, "hw");
+  if (ignore_table_hardware_) overrule_hardware();
   Kernel kernel = default_kernel_;
   try {
     if (const Cell* cell = find_cell(row_.cells, "kernel")) kernel = parse_kernel(cell->text);

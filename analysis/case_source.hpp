@@ -56,11 +56,13 @@ class CaseSource {
 
  private:
   void check_values(const Axis& axis);
+  void overrule_hardware();
   bool next_row();
   std::shared_ptr<const Spec> spec_named(const std::string& name);
 
   std::vector<std::string> settings_;
   bool ignore_table_hardware_;
+  std::optional<std::string> named_hardware_;  ///< the query's, until a row has been warned of it
   std::vector<Axis> axes_;
   std::optional<CaseTable> table_;
   Kernel default_kernel_ = Kernel::gemm;

@@ -38,6 +38,17 @@ bool is_about_own_columns(std::string_view warning) {
   });
 }
 
+/// Why a row's observations give nothing to compare, or nothing.
+std::string lack_of_measurement(const Record& observed) {
+  std::string lack = "no measured_us";
+  for (const auto& [name, value] : observed.fields()) {
+    if (!name.starts_with("measured_")) continue;
+    if (name == "measured_us" || name.ends_with("_bytes") || name.starts_with("measured_blocks")) return "";
+    lack = fmt::format("no measured_us; if {} is the time, give it that name and microseconds", quote(name));
+  }
+  return lack;
+}
+
 /// Why the case cannot be given to a runner, or nothing.
 std::string obstacle(const StoredCase& row) {
   if (row.impl.empty()) return cell_text((*row.prediction)["error"]);
@@ -125,9 +136,8 @@ void add_replayed(std::vector<CaseSet>& sets, const CaseQuery& query, const Fami
       note_malformed(
           remarks, answer.source.where,
           fmt::format("measured_us is {}, and must be a positive number", quote(cell_text(measured["measured_us"]))));
-    } else if (std::ranges::none_of(measured.fields(),
-                                    [](const Field& field) { return field.name.starts_with("measured_"); })) {
-      ++remarks.skipped["no measured_us"];
+    } else if (const std::string lack = lack_of_measurement(measured); !lack.empty()) {
+      ++remarks.skipped[lack];
     } else {
       row.measurement = std::move(measured);
       auto set = std::ranges::find(sets, row.hw, [](const CaseSet& each) { return each.spec->hardware.name; });

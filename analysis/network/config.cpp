@@ -27,15 +27,19 @@ constexpr Count max_top_k = 256;
 constexpr std::size_t max_config_bytes = std::size_t{1} << 24;
 constexpr int max_config_nesting = 32;
 
-/// The members of a JSON object. One that is null counts as left out.
+/// The members of a JSON object, in any letter case. One that is null counts as left out.
 class Fields {
  public:
   explicit Fields(const Json& object) : object_(object) {}
 
   const Json& operator[](std::string_view name) const {
     static const Json absent;
-    const auto found = object_.find(name);
-    return found == object_.end() ? absent : *found;
+    if (const auto found = object_.find(name); found != object_.end()) return *found;
+    if (!object_.is_object()) return absent;
+    for (const auto& [key, value] : object_.items()) {
+      if (key.size() == name.size() && lower_case(key) == name) return value;
+    }
+    return absent;
   }
   bool has(std::string_view name) const { return !(*this)[name].is_null(); }
 

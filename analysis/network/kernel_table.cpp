@@ -35,6 +35,8 @@ Count count_of(const TableRow& row) {
 std::vector<TableRow> read_kernel_rows(const std::string& path, std::vector<std::string>& warnings) {
   CaseTable table(path);
   const auto counts = std::ranges::find_if(table.columns(), is_count, &Column::name);
+  if (std::ranges::count_if(table.columns(), is_count, &Column::name) > 1)
+    throw InputError(table.name() + ": column 'count' appears twice; keep one");
   if (counts == table.columns().end())
     warnings.push_back(fmt::format("{} has no count column, so each row counts once", table.name()));
   if (std::ranges::any_of(table.columns(), names_gpu, &Column::name))

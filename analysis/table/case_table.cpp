@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
+#include <set>
 #include <utility>
 
 #include "analysis/table/header.hpp"
@@ -16,9 +18,9 @@
 namespace tilecast {
 namespace {
 
-constexpr std::size_t lines_ahead = 256;
-constexpr std::size_t bytes_ahead = std::size_t{4} << 20;
-constexpr int max_row_lines = 100;
+/// What `--explain` and `--measured` said of an earlier answer. In any other table these are names of the user's own.
+constexpr std::array<std::string_view, 5> explanation_columns{"explanation", "best_fix", "best_fix_gain_pct", "verdict",
+                                                              "verdict_reason"};
 
 bool is_numeric(const Column& column) { return column.type == OptionType::count || column.type == OptionType::number; }
 
@@ -37,59 +39,45 @@ bool is_rule(std::string_view cell) {
 
 }  // namespace
 
-CaseTable::CaseTable(const std::string& path, Kernel kernel) : file_(path), kernel_(kernel) {
-  for (std::size_t bytes = 0; ahead_.size() < lines_ahead && bytes < bytes_ahead;) {
-    auto line = file_.next_line();
-    if (!line) break;
-    bytes += line->size() + 1;
-    if (!ahead_.empty() || !trim(*line).empty()) ahead_.push_back({file_.line_number(), std::move(*line)});
-  }
-  skip_title();
+CaseTable::CaseTable(const std::string& path, Kernel kernel) : rows_(path, warnings_), kernel_(kernel) {
   read_header();
   look_ahead();
 }
 
-void CaseTable::skip_title() {
-  if (ahead_.empty()) throw InputError(name() + " is empty; a case table starts with a header such as kernel,m,n,k");
-  std::vector<std::string_view> lines;
-  for (std::size_t i = 0; i < std::min(ahead_.size(), max_title_lines); ++i) lines.emplace_back(ahead_[i].text);
-  const auto header = find_header(lines);
-  if (!header) {
-    throw InputError(fmt::format("{}:{}: {} names no option; a case table starts with a header such as kernel,m,n,k",
-                                 name(), ahead_.front().number, quote(ahead_.front().text)));
-  }
-  separator_ = header->separator;
-  for (std::size_t i = 0; i < header->index; ++i) {
-    const Line title = *next_line();
-    if (!looks_like_setting(title.text, separator_)) continue;
-    warn_once(
-        fmt::format("{}:{}: {} stands above the header, and is not read", name(), title.number, quote(title.text)));
-  }
-}
-
 void CaseTable::read_header() {
-  const Line line = *next_line();
-  headings_ = cells_from(line);
+  headings_ = rows_.next(warnings_).value().cells;
+  // NumPy writes a header as a comment.
+  if (std::string& first = headings_.front(); first.starts_with('#') && option_of_heading(first.substr(1)))
+    first = std::string(trim(first.substr(1)));
   typed_cells_ = headings_.size();
   while (headings_.back().empty()) headings_.pop_back();
   std::vector<std::string> unknown;
+  std::vector<std::string> mistyped;
   try {
     if (headings_.size() > max_table_columns) {
       throw InputError(fmt::format("there are more than {} columns", max_table_columns));
     }
     for (const std::string& heading : headings_) add_column(heading);
+    const bool is_earlier_output = std::ranges::count(columns_, "hw_product", &Column::name) > 0;
     for (Column& column : columns_) {
+      if (is_earlier_output && std::ranges::count(explanation_columns, column.name) > 0)
+        column.kind = Column::Kind::result;
       const bool foreign = !has_kernels() && column.is_foreign_to(kernel_);
       if (column.kind != Column::Kind::other && !foreign) continue;
-      check_copied(column, has_kernels() ? std::nullopt : std::optional(kernel_));
+      try {
+        check_copied(column, has_kernels() ? std::nullopt : std::optional(kernel_));
+      } catch (const InputError& error) {
+        mistyped.emplace_back(error.what());
+      }
       if (foreign) column = {.kind = Column::Kind::other, .name = column.heading, .heading = column.heading};
       if (!foreign) unknown.push_back(quote(column.name));
     }
+    if (!mistyped.empty()) throw InputError(fmt::format("{}", fmt::join(mistyped, ". And ")));
   } catch (const InputError& error) {
-    throw InputError(fmt::format("{}:{}: {}", name(), line.number, error.what()));
+    throw InputError(fmt::format("{}: {}", rows_.where(), error.what()));
   }
   if (!unknown.empty()) {
-    warn_once(fmt::format("{}: not options, so copied to the output unread: {}", name(), fmt::join(unknown, ", ")));
+    warnings_.add(fmt::format("{}: not options, so copied to the output unread: {}", name(), fmt::join(unknown, ", ")));
   }
 }
 
@@ -109,16 +97,18 @@ void CaseTable::add_column(const std::string& heading) {
 void CaseTable::look_ahead() {
   std::set<char> marks;
   std::vector<bool> copied(columns_.size());
-  for (const Line& line : ahead_) {
-    const auto cells = split_row(line.text, separator_).value_or(std::vector<std::string>());
-    if (cells.empty() || is_passed_over(cells)) continue;
+  for (const RawRow& row : rows_.preview()) {
+    if (is_passed_over(row)) continue;
+    const std::vector<std::string>& cells = row.cells;
     const Kernel kernel = kernel_of(cells);
     for (std::size_t i = 0; i < std::min(cells.size(), columns_.size()); ++i) {
       if (cells[i].empty()) continue;
       if (columns_[i].is_foreign_to(kernel)) {
         copied[i] = true;
-      } else if (const auto mark = is_numeric(columns_[i]) ? proven_decimal_mark(cells[i]) : std::nullopt) {
-        marks.insert(*mark);
+      } else if (is_numeric(columns_[i])) {
+        // Between commas, a size of 4.096 is more likely a slip than a sign of decimal commas.
+        const bool whole = columns_[i].type == OptionType::count && rows_.separator() != ',';
+        if (const auto mark = proven_decimal_mark(cells[i], whole)) marks.insert(*mark);
       }
     }
   }
@@ -131,44 +121,21 @@ void CaseTable::look_ahead() {
   }
 }
 
-void CaseTable::warn_once(const std::string& warning) {
-  if (warned_.insert(warning).second) warnings_.push_back(warning);
-}
-
-std::vector<std::string> CaseTable::take_warnings() { return std::exchange(warnings_, {}); }
-
-std::optional<CaseTable::Line> CaseTable::next_line() {
-  if (ahead_.empty()) {
-    auto text = file_.next_line();
-    return text ? std::optional(Line{file_.line_number(), std::move(*text)}) : std::nullopt;
-  }
-  Line line = std::move(ahead_.front());
-  ahead_.pop_front();
-  return line;
-}
-
-/// The cells of the row that starts on this line; quoted text may run on to later lines.
-std::vector<std::string> CaseTable::cells_from(Line line) {
-  for (int lines = 1; lines <= max_row_lines && line.text.size() <= TextFile::max_line_bytes; ++lines) {
-    if (auto cells = split_row(line.text, separator_)) return std::move(*cells);
-    const auto more = next_line();
-    if (!more) break;
-    line.text.append(1, '\n').append(more->text);
-  }
-  throw InputError("a quote is never closed");
-}
-
 std::string CaseTable::number_in(const Column& column, const std::string& cell, const std::string& where) try {
   const bool whole = column.type == OptionType::count;
   // With nothing else to go by, the separator tells: commas between cells go with decimal points, and a point in a
   // measurement is a decimal point anywhere.
   const bool has_comma = cell.find(',') != std::string::npos;
-  const bool points_are_usual = separator_ == ',' ? whole || !has_comma : !whole && !has_comma;
+  const bool points_are_usual = rows_.separator() == ',' ? whole || !has_comma : !whole && !has_comma;
   std::string plain = plain_number(cell, !decimal_mark_ && points_are_usual ? '.' : decimal_mark_, whole);
-  if (whole && has_comma && plain != cell && plain.find('.') == std::string::npos &&
-      !std::exchange(warned_of_groups_, true)) {
-    warnings_.push_back(
-        fmt::format("{}: read {} as {}; a cell holds one value, never a list", where, quote(cell), plain));
+  if (whole && has_comma && plain != cell && plain.find('.') == std::string::npos) {
+    warnings_.add_first(
+        "list", fmt::format("{}: read {} as {}; a cell holds one value, never a list", where, quote(cell), plain));
+  } else if (!decimal_mark_ && points_are_usual && rows_.separator() == ';' &&
+             plain_number(cell, ',', whole) != plain) {
+    warnings_.add_first(
+        "point",
+        fmt::format("{}: took the point in {} for a decimal point, though it may mark thousands", where, quote(cell)));
   }
   return plain;
 } catch (const InputError& error) {
@@ -179,11 +146,12 @@ std::string CaseTable::plain_count(const TableRow& row, const std::string& colum
   return number_in({.name = column, .type = OptionType::count}, cell_text(row.extras[column]), row.where);
 }
 
-/// Empty rows, comments, rules, and the header again, which tables joined end to end repeat.
-bool CaseTable::is_passed_over(const std::vector<std::string>& cells) const {
-  if (std::ranges::all_of(cells, [](const std::string& cell) { return cell.empty() || is_rule(cell); })) return true;
+/// Empty rows, comments, Markdown's rules and fences, and the header again, which tables joined end to end repeat.
+bool CaseTable::is_filler(const std::vector<std::string>& cells) const {
+  const auto is_void = [](const std::string& cell) { return cell.empty() || is_rule(cell); };
+  if (std::ranges::all_of(cells, is_void) || (cells.size() == 1 && cells.front() == "```")) return true;
   if (opens_comment(cells.front()) &&
-      (cells.size() != columns_.size() ||
+      (cells.size() != columns_.size() || std::all_of(cells.begin() + 1, cells.end(), is_void) ||
        (columns_[0].kind == Column::Kind::option && !columns_[0].is_foreign_to(kernel_of(cells)))))
     return true;
   const auto same_name = [](const std::string& heading, const std::string& cell) {
@@ -191,6 +159,20 @@ bool CaseTable::is_passed_over(const std::vector<std::string>& cells) const {
   };
   return (cells.size() == typed_cells_ || cells.size() == headings_.size()) &&
          std::equal(headings_.begin(), headings_.end(), cells.begin(), same_name);
+}
+
+bool CaseTable::gives_no_option(const std::vector<std::string>& cells) const {
+  for (std::size_t i = 0; i < std::min(cells.size(), columns_.size()); ++i) {
+    if (columns_[i].kind == Column::Kind::option && !cells[i].empty()) return false;
+  }
+  return true;
+}
+
+/// Also what is most likely a comment or a total, but could be a case with an odd label.
+bool CaseTable::is_passed_over(const RawRow& row) const {
+  return is_filler(row.cells) || (row.commented_out && opens_comment(row.cells.front())) ||
+         (columns_[0].kind == Column::Kind::option && says_total(row.cells.front())) ||
+         (gives_no_option(row.cells) && std::ranges::any_of(row.cells, names_a_summary));
 }
 
 /// A name that is no kernel's is reported when the row's case is made.
@@ -211,22 +193,41 @@ std::string CaseTable::fault_of_shape(const std::vector<std::string>& cells) con
   // An unquoted 4,096 moves every later cell along, which empty cells at the end of the row would hide.
   for (std::size_t i = 0; i < cells.size(); ++i) {
     const bool misplaced = i >= columns_.size() ? !cells[i].empty()
-                                                : cells.size() > typed_cells_ && separator_ == ',' && i > 0 &&
+                                                : cells.size() > typed_cells_ && rows_.separator() == ',' && i > 0 &&
                                                       is_numeric(columns_[i - 1]) && is_digit_group(cells[i]);
     if (misplaced) return fault("put quotes round a cell that holds the separator");
   }
   return {};
 }
 
+/// For a row of the right shape that may yet not be what its author meant.
+void CaseTable::warn_of_doubts(const TableRow& row, const std::vector<std::string>& cells) {
+  const auto warn = [&](std::string_view kind, const std::string& doubt) {
+    warnings_.add_first(kind, row.where + ": " + doubt);
+  };
+  if (gives_no_option(cells))
+    warn("bare", "the row gives no option, so it is the default case; if it is a heading, put # before it");
+  for (std::size_t i = 1; i < cells.size(); ++i) {
+    if (i >= columns_.size() || cells[i].empty()) continue;
+    if (columns_[i].kind == Column::Kind::unnamed)
+      warn("unnamed", quote(cells[i]) + " has no heading, and is not read");
+    if (rows_.separator() == ',' && is_numeric(columns_[i - 1]) && !cells[i - 1].empty() && is_digit_group(cells[i])) {
+      warn("group",
+           fmt::format("read {},{} as two cells; if it is one number, put quotes round it", cells[i - 1], cells[i]));
+    }
+  }
+}
+
 void CaseTable::check_copied(const Column& column, std::optional<Kernel> kernel) {
   if (const auto meant = check_not_mistyped(column, kernel)) {
-    warn_once(fmt::format("{}: column {} looks like the option '{}'; rename it to that if it should be read", name(),
-                          quote(column.heading), *meant));
+    warnings_.add(fmt::format("{}: column {} looks like the option '{}'; rename it to that if it should be read",
+                              name(), quote(column.heading), *meant));
   }
   if (column.kind != Column::Kind::option) return;
-  warn_once(fmt::format("{}: {} is an option of {} and not of {}, so there it is copied to the output unread", name(),
-                        quote(column.heading), tilecast::name(find_option(column.name)->uses.front().kernel),
-                        tilecast::name(kernel.value_or(kernel_))));
+  warnings_.add(fmt::format("{}: {} is an option of {} and not of {}, so there it is copied to the output unread",
+                            name(), quote(column.heading),
+                            tilecast::name(find_option(column.name)->uses.front().kernel),
+                            tilecast::name(kernel.value_or(kernel_))));
 }
 
 void CaseTable::read_cell(TableRow& row, Kernel kernel, const Column& column, const std::string& cell) {
@@ -262,6 +263,7 @@ void CaseTable::fill(TableRow& row, const std::vector<std::string>& cells) {
 
   row.error = fault_of_shape(cells);
   if (!row.error.empty()) return;
+  warn_of_doubts(row, cells);
   for (std::size_t i = 0; i < columns_.size(); ++i) {
     try {
       read_cell(row, kernel, columns_[i], cells[i]);
@@ -271,20 +273,35 @@ void CaseTable::fill(TableRow& row, const std::vector<std::string>& cells) {
   }
 }
 
+/// Whether the row is the total of those above it. If not, it counts towards theirs.
+bool CaseTable::adds_up(const TableRow& row, const std::string& first_cell) {
+  if (says_total(first_cell)) {
+    if (sums_.has_sum(row.cells)) return true;
+    warnings_.add_first("no sum",
+                        row.where + ": the row is named as a total but holds no column's sum, so it is a case");
+  } else {
+    sums_.add(row.cells);
+  }
+  return false;
+}
+
 std::optional<TableRow> CaseTable::next() {
-  TableRow row{.where = name()};
   try {
-    while (auto line = broken_ ? std::nullopt : next_line()) {
-      row.where = fmt::format("{}:{}", name(), line->number);
-      const std::vector<std::string> cells = cells_from(std::move(*line));
-      if (is_passed_over(cells)) continue;
-      fill(row, cells);
-      return row;
+    while (const auto raw = broken_ ? std::nullopt : rows_.next(warnings_)) {
+      if (!is_passed_over(*raw)) {
+        TableRow row{.where = rows_.where()};
+        fill(row, raw->cells);
+        if (!adds_up(row, raw->cells.front())) return row;
+      }
+      if (is_filler(raw->cells)) continue;
+      const char* kind = raw->commented_out
+                             ? "a comment, as any other that starts with #; put a label of that kind in quotes"
+                             : "a total, as any other like it";
+      warnings_.add_first(kind, fmt::format("{}: the row is left out as {}", rows_.where(), kind));
     }
   } catch (const InputError& error) {
     broken_ = true;
-    row.error = fmt::format("{}; the rest of the table is unread", error.what());
-    return row;
+    return TableRow{.where = rows_.where(), .error = fmt::format("{}; the rest of the table is unread", error.what())};
   }
   return std::nullopt;
 }

@@ -1,14 +1,13 @@
 #pragma once
 
 #include <cstddef>
-#include <deque>
 #include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
 #include "analysis/table/columns.hpp"
-#include "model/input/text_file.hpp"
+#include "analysis/table/row_reader.hpp"
+#include "analysis/table/totals.hpp"
 #include "model/options/records.hpp"
 
 namespace tilecast {
@@ -35,49 +34,41 @@ class CaseTable {
   /// The names in the rows' `extras`. Only the first rows show whether a column of another kernel's option is among
   /// them; in later ones it has the option's name.
   const std::vector<std::string>& extra_columns() const { return extra_columns_; }
-  const std::string& name() const { return file_.name(); }
+  const std::string& name() const { return rows_.name(); }
 
   /// A cell of a column that passes through, with a whole number in it made plain as those of options are. Throws an
   /// InputError if it has two readings.
   std::string plain_count(const TableRow& row, const std::string& column);
 
   /// The warnings since the last call.
-  std::vector<std::string> take_warnings();
+  std::vector<std::string> take_warnings() { return warnings_.take(); }
 
  private:
-  struct Line {
-    std::size_t number = 0;
-    std::string text;
-  };
-
-  void skip_title();
   void read_header();
   void add_column(const std::string& heading);
   void look_ahead();
-  std::optional<Line> next_line();
-  std::vector<std::string> cells_from(Line line);
-  bool is_passed_over(const std::vector<std::string>& cells) const;
+  bool is_passed_over(const RawRow& row) const;
+  bool is_filler(const std::vector<std::string>& cells) const;
+  bool gives_no_option(const std::vector<std::string>& cells) const;
+  bool adds_up(const TableRow& row, const std::string& first_cell);
   Kernel kernel_of(const std::vector<std::string>& cells) const;
   std::string fault_of_shape(const std::vector<std::string>& cells) const;
+  void warn_of_doubts(const TableRow& row, const std::vector<std::string>& cells);
   void fill(TableRow& row, const std::vector<std::string>& cells);
   void read_cell(TableRow& row, Kernel kernel, const Column& column, const std::string& cell);
   void check_copied(const Column& column, std::optional<Kernel> kernel);
   std::string number_in(const Column& column, const std::string& cell, const std::string& where);
-  void warn_once(const std::string& warning);
 
-  TextFile file_;
+  TableWarnings warnings_;
+  RowReader rows_;
   Kernel kernel_;
-  std::deque<Line> ahead_;  ///< read early, to find the header and the decimal mark
-  char separator_ = ',';
   std::optional<char> decimal_mark_;
   std::vector<std::string> headings_;
   std::vector<Column> columns_;
   std::size_t typed_cells_ = 0;  ///< of the header, with empty ones at its end
   std::optional<std::size_t> kernel_column_;
   std::vector<std::string> extra_columns_;
-  std::vector<std::string> warnings_;
-  std::set<std::string> warned_;
-  bool warned_of_groups_ = false;
+  ColumnSums sums_;
   bool broken_ = false;  ///< a fault left no way to tell where the next row starts
 };
 

@@ -61,11 +61,35 @@ constexpr auto other_names = std::to_array<std::pair<std::string_view, std::stri
     {"bytes", "size message msg messagebytes buffer sizebytes"},
     {"algorithm", "algo"},
 });
+/// Those of other tools' names that can mean nothing else, and so are read as the option. Each resembles a `reserved`
+/// option, so that none has ever passed through as a column of the user's own.
+constexpr auto synonyms = std::to_array<std::pair<std::string_view, std::string_view>>({
+    {"hw", "gpu hardware"},
+    {"impl", "implementation"},
+    {"dtype", "datatype inputdtype"},
+    {"out_dtype", "outputdtype"},
+    {"batch", "batchsize bsz"},
+    {"heads", "numheads nheads qheads numqheads queryheads attentionheads numattentionheads"},
+    {"kv_heads", "numkvheads nkvheads keyvalueheads numkeyvalueheads"},
+    {"seq", "seqlen seqlength sequencelength"},
+    {"seq_q", "seqlenq qseqlen qlen"},
+    {"seq_kv", "seqlenk seqlenkv kvseqlen kvlen"},
+    {"head_dim", "headsize dhead"},
+    {"causal", "iscausal"},
+    {"window", "windowsize slidingwindow"},
+    {"tile_m", "blockm blocksizem"},
+    {"tile_n", "blockn blocksizen"},
+    {"tile_k", "blockk blocksizek"},
+    {"stages", "numstages"},
+    {"warps", "numwarps"},
+    {"group_m", "groupsizem"},
+    {"splits", "numsplits splitk"},
+});
 constexpr std::array<std::string_view, 6> filler{"number", "num", "length", "len", "size", "count"};
 
 /// Ordinary headings that happen to be one letter from an option.
-constexpr std::array<std::string_view, 9> ordinary{"time",   "title", "file", "patch", "notes",
-                                                   "weight", "pid",   "min",  "mib"};
+constexpr std::array<std::string_view, 10> ordinary{"counts", "time",   "title", "file", "patch",
+                                                    "notes",  "weight", "pid",   "min",  "mib"};
 
 /// A table of GEMMs or attention is refused for a heading that resembles one of these. The list must not grow: a table
 /// with a column of the user's own has to stay good when an option of that name, or one like it, is added.
@@ -117,6 +141,13 @@ void add_called(Names& found, std::string_view word) {
   }
 }
 
+std::optional<std::string_view> option_of_synonym(std::string_view heading) {
+  const std::string word = bare_name(heading);
+  const auto* found =
+      std::ranges::find_if(synonyms, [&](const auto& entry) { return has(split(entry.second, ' '), word); });
+  return found == synonyms.end() ? std::nullopt : std::optional(found->first);
+}
+
 }  // namespace
 
 bool Column::is_foreign_to(Kernel kernel) const {
@@ -133,6 +164,7 @@ Names resembled_options(std::string_view heading) {
   std::string word = bare_name(trim(heading.substr(0, heading.find_first_of("(["))));  // as in `Num Heads (query)`
   std::erase(word, '#');
   Names found;
+  if (has(ordinary, word)) return found;
   add_called(found, word);
   for (const std::string_view extra : filler) {
     if (const std::size_t at = word.find(extra); at != std::string::npos) word.erase(at, extra.size());
@@ -158,7 +190,8 @@ Column read_heading(std::string_view typed) {
   Column column{.name = as_column_name(heading), .heading = std::string(trim(typed))};
   if (column.name.empty()) return column;
   static const std::vector<std::string> results = result_columns({});
-  if (const auto known = option_of_heading(heading)) {
+  const auto exact = option_of_heading(heading);
+  if (const auto known = exact ? exact : option_of_synonym(heading)) {
     const Option* option = find_option(*known);
     column.kind = Column::Kind::option;
     column.name = *known;

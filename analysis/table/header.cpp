@@ -12,20 +12,37 @@
 namespace tilecast {
 namespace {
 
-/// How many cells of a line look like headings, or 0 if none looks like an option. A line with numbers is more likely a
-/// row, so it scores 1 at most.
-std::size_t header_score(std::vector<std::string> cells) {
+/// How far a line looks like a header.
+struct Likeness {
+  /// The cells that look like headings; 0 if none is like an option, and 1 at most beside numbers.
+  std::size_t score = 0;
+  bool sure = false;  ///< it starts with a heading, and names two options exactly
+  bool only_headings = false;
+};
+
+Likeness likeness_of(std::vector<std::string> cells) {
   cells.resize(std::min(cells.size(), max_table_columns));
-  std::size_t options = 0;
+  std::erase(cells, "");
+  std::size_t named = 0;
+  std::size_t resembled = 0;
   std::size_t others = 0;
+  bool starts_well = false;
   bool has_numbers = false;
   for (const std::string& cell : cells) {
     const Column column = read_heading(cell);
-    if (column.kind == Column::Kind::option || !column.resembles.empty()) ++options;
-    if (column.kind == Column::Kind::label || column.kind == Column::Kind::observed) ++others;
+    if (column.kind == Column::Kind::option) {
+      ++named;
+    } else if (column.kind == Column::Kind::label || column.kind == Column::Kind::observed) {
+      ++others;
+    } else if (!column.resembles.empty()) {
+      ++resembled;
+    }
+    if (&cell == cells.data()) starts_well = named + others > 0;
     has_numbers = has_numbers || as_number(cell).has_value();
   }
-  return options == 0 ? 0 : has_numbers ? 1 : options + others;
+  if (named + resembled == 0) return {};
+  if (has_numbers) return {.score = 1};
+  return {named + resembled + others, starts_well && named >= 2, named + others == cells.size()};
 }
 
 /// The cells of the row that starts on the first line, and how many lines it takes: a heading may be wrapped in its
@@ -39,9 +56,38 @@ std::pair<std::vector<std::string>, std::size_t> first_row(std::span<const std::
   return {};
 }
 
+/// Of the first line that is neither empty nor a comment.
+std::size_t words_in_first_row(std::span<const std::string_view> lines) {
+  const auto row = std::ranges::find_if(
+      lines, [](std::string_view line) { return !trim(line).empty() && !opens_comment(trim(line)); });
+  return first_row({row, lines.end()}, ' ').first.size();
+}
+
+struct Reading {
+  Likeness likeness;
+  char separator = ',';
+  std::size_t lines = 1;
+};
+
+/// Of the first line as a header. Spaces also stand inside headings and titles, so they separate only if every word is
+/// a heading and the next row has as many.
+Reading best_reading(std::span<const std::string_view> lines) {
+  Reading best;
+  for (const char separator : {',', ';', '\t', '|', ' '}) {
+    const auto [cells, used] = first_row(lines, separator);
+    const Likeness likeness = likeness_of(cells);
+    if (likeness.score <= best.likeness.score) continue;
+    if (separator == ' ' && (!likeness.only_headings || words_in_first_row(lines.subspan(used)) != cells.size()))
+      continue;
+    best = {likeness, separator, used};
+  }
+  return best;
+}
+
 }  // namespace
 
 std::optional<std::vector<std::string>> split_row(std::string_view text, char separator) {
+  if (separator == ' ') text = trim(text);
   std::vector<std::string> cells(1);
   bool quoted = false;
   bool started = false;  // a quote opens only at the start of a cell; later, as in 5", it is a letter
@@ -53,7 +99,7 @@ std::optional<std::vector<std::string>> split_row(std::string_view text, char se
       quoted = !quoted;
       started = true;
     } else if (letter == separator && !quoted) {
-      cells.emplace_back();
+      if (separator != ' ' || started) cells.emplace_back();  // a run of spaces is one separator
       started = false;
     } else {
       cells.back() += letter;
@@ -68,19 +114,22 @@ std::optional<std::vector<std::string>> split_row(std::string_view text, char se
 std::optional<HeaderPlace> find_header(std::span<const std::string_view> lines) {
   std::optional<HeaderPlace> best;
   std::size_t best_score = 0;
-  std::size_t best_end = 0;
-  for (std::size_t i = 0; i < lines.size(); i = std::max(i + 1, best_end)) {
+  bool best_is_comment = false;
+  for (std::size_t i = 0; i < lines.size(); ++i) {
+    const bool is_comment = opens_comment(trim(lines[i]));
+    const bool has_header = best_score >= 2;
     if (lines[i].find_first_not_of(" ,;\t|") == std::string_view::npos) continue;
-    const std::size_t before = best_score;
-    for (const char separator : {',', ';', '\t', '|'}) {
-      auto [cells, used] = first_row(lines.subspan(i), separator);
-      const std::size_t score = header_score(std::move(cells));
-      if (score <= best_score) continue;
-      best = {i, separator};
-      best_score = score;
-      best_end = i + used;
+    const Reading reading = best_reading(lines.subspan(i));
+    const bool gives_way = is_comment && has_header && !best_is_comment &&
+                           !trim(lines[i]).starts_with(std::string{'#', reading.separator});
+    if (!gives_way && (reading.likeness.score > best_score || reading.likeness.sure)) {
+      best = {i, reading.separator};
+      best_score = reading.likeness.score;
+      best_is_comment = is_comment;
+      i += reading.lines - 1;
+    } else if (has_header && !is_comment) {
+      break;
     }
-    if (before >= 2 && best_score == before) break;
   }
   return best;
 }

@@ -21,7 +21,8 @@ struct HeaderPlace {
   char separator = ',';
 };
 
-/// The first line to name two columns or, failing that, one; unless the next names more, which makes it a title.
+/// The first line to name two columns or, failing that, one; unless the next names more, or is surely a header, which
+/// makes it a title.
 std::optional<HeaderPlace> find_header(std::span<const std::string_view> lines);
 
 /// Whether a line above the header gives an option, as `dtype,fp16` and `GPU: H100` do.

@@ -52,10 +52,12 @@ bool has_fraction(std::string_view plain) {
 
 }  // namespace
 
-std::optional<char> proven_decimal_mark(std::string_view cell) {
-  const bool with_point = reading(cell, '.').has_value();
-  if (with_point == reading(cell, ',').has_value()) return std::nullopt;
-  return with_point ? '.' : ',';
+std::optional<char> proven_decimal_mark(std::string_view cell, bool whole) {
+  const auto with_point = reading(cell, '.');
+  const auto with_comma = reading(cell, ',');
+  if (with_point.has_value() != with_comma.has_value()) return with_point ? '.' : ',';
+  if (!whole || !with_point || has_fraction(*with_point) == has_fraction(*with_comma)) return std::nullopt;
+  return has_fraction(*with_point) ? ',' : '.';
 }
 
 std::string plain_number(std::string_view cell, std::optional<char> mark, bool whole) {

@@ -49,6 +49,11 @@ TEST_CASE("a table gives the same cases however it was saved or typed") {
       "b,\"1,234.5\",,\nflash_attn,\"8,000\",0,c,7.25,,\n",
       ",kernel,seq_kv,causal,label,measured_us\n0,flash_attn,4096,1,a b,1234.5\n1,flash_attn,8e3,0,c,7.25\n",
       "kernel,\"Seq\nKV\",causal,label,measured\u00a0us" + clean.substr(clean.find('\n')),
+      "# columns: kernel, seq_kv, causal, label, heads, batch\n# \"ours\n" + clean,
+      "Sweep of batch, heads, seq, causal, window, dtype\n" + clean + "# 5\" wide, \"open\n",
+      "# " + clean,
+      "Kernel,Seq Len K,is_causal" + clean.substr(clean.find(",label")),
+      "kernel      seq_kv causal label  measured_us\n  flash_attn 4096  1 \"a b\" 1234.5\nflash_attn 8000 0 c 7.25 \n",
       "seq_kv, causal, and so on\n;;\n" + clean,
       "|kernel|seq_kv|causal|label|measured_us|\n|---|--:|---|---|---|\n|attention|4096|1|a "
       "b|1234.5|\n|sdpa|8000|0|c|7.25|\n",
@@ -66,6 +71,11 @@ TEST_CASE("one number that shows the decimal mark settles the rest of its table"
   CHECK(cases.at(0).extras["measured_us"] == Value(381.477));
   CHECK(cases.at(1).extras["measured_us"] == Value(1298.737));
   CHECK_THAT(read_cases("m;measured_us\n1;381,477\n").at(0).error, mentions("could be 381477 or 381.477"));
+  CHECK(read_cases("m\tmeasured_us\n8.192\t1.450\n").at(0).extras["measured_us"] == Value(Count{1450}));
+  const ReadTable unsettled = read_table("m;measured_us\n512;1.450\n");
+  CHECK(unsettled.cases.at(0).extras["measured_us"] == Value(1.45));
+  CHECK_THAT(unsettled.warnings.at(0), mentions(":2: took the point in '1.450' for a decimal point"));
+  CHECK(read_table("m;measured_us\n512;1.450\n8;2.5\n").warnings.empty());
 }
 
 TEST_CASE("a quoted cell keeps its separators, quotes and line breaks") {
@@ -106,6 +116,47 @@ TEST_CASE("what could be misread without a word gets one") {
   CHECK_THAT(joined[1].where + joined[1].error, mentions(":3this is another header"));
 }
 
+TEST_CASE("totals and comments are no cases, and a row that may be one gets a warning") {
+  struct Row {
+    std::string text;
+    std::size_t cases;
+    std::string warning;
+  };
+  const std::vector<Row> rows{{"Total,,,5", 0, "the row is left out as a total"},
+                              {"Average (all),,,5", 0, "the row is left out as a total"},
+                              {"TOTAL,1,1,1", 0, "the row is left out as a total"},
+                              {"total,8,8,5", 1, "the row is named as a total but holds no column's sum"},
+                              {"sum,8,8,5", 1, ""},
+                              {"```", 0, ""},
+                              {"#old,8,8,1", 0, "the row is left out as a comment"},
+                              {"# MLP,,,", 0, ""},
+                              {"#2 up,8,8,1", 1, ""},
+                              {"\"#up\",8,8,1", 1, ""},
+                              {"Attention,,,", 1, "the row gives no option"},
+                              {"up,4,096,1", 1, "read 4,096 as two cells"},
+                              {"\"up,8,8,1\n\"down\",8,8,1", 1, "a quote that opens here takes in line 4"},
+                              {"\"up,\nand down\",8,8,1", 1, ""}};
+  for (const auto& [text, cases, warning] : rows) {
+    CAPTURE(text);
+    const ReadTable table = read_table("label,m,n,count\nfirst,1,1,1\n" + text + "\nlast,2,2,1\n");
+    CHECK(table.cases.size() == 2 + cases);
+    REQUIRE(table.warnings.size() == (warning.empty() ? 0 : 1));
+    if (!warning.empty()) CHECK_THAT(table.warnings[0], mentions("cases.csv:3: " + warning));
+  }
+  CHECK(read_cases("label;m;n\nup;1.024;8,0\ndown;2.048;8\nTotal;3.072;\n").size() == 2);
+  CHECK(read_cases("m,n\n1,8\n2,8\nTotal,5\n").size() == 2);
+  CHECK_THAT(read_table("m,,k\n1,fp8,1\n2,fp8,2\n").warnings.at(0), mentions(":2: 'fp8' has no heading"));
+  CHECK(read_table("m,,k\n1,fp8,1\n2,fp8,2\n").warnings.size() == 1);
+}
+
+TEST_CASE("spaces separate cells only where every word of the header is a heading") {
+  const Problem problem = read_cases("M N K\n1 128 256\n").at(0).request.problem;
+  CHECK(std::vector{problem.m, problem.n, problem.k} == std::vector<Count>{1, 128, 256});
+  CHECK(read_cases("m n\n\n# the first layer\n3 5\n").at(0).request.problem.n == 5);
+  CHECK(read_cases("tile m\n64\n").at(0).request.schedule.tile_m == 64);
+  CHECK(read_cases("#,m,n\n1,5,6\n# m,n,k,batch\n").at(0).request.problem.m == 5);
+}
+
 TEST_CASE("a table is read up to each of its limits, and refused past it") {
   const auto with_columns = [](int count) {
     std::string header = "m";
@@ -137,18 +188,26 @@ TEST_CASE("a table without a usable header is refused") {
 
 TEST_CASE("a column that looks like an option is refused, and any other passes through with one warning") {
   const std::vector<std::pair<std::string, std::string>> slips{
-      {"seqlen", "seq"},         {"batch_size", "batch"}, {"num_heads", "heads"},     {"nheads", "heads"},
-      {"head_size", "head_dim"}, {"casual", "causal"},    {"BLOCK_SIZE_M", "tile_m"}, {"gpu", "hw"},
-      {"dtpye", "dtype"},        {"seqlen_k", "seq_kv"}};
+      {"context", "seq"}, {"B", "batch"}, {"casual", "causal"}, {"device", "hw"}, {"dtpye", "dtype"}, {"BM", "tile_m"}};
   for (const auto& [heading, option] : slips) {
     CHECK_THROWS_WITH(read_cases("m," + heading + "\n"), mentions("looks like the option '" + option + "'"));
   }
+  CHECK_THROWS_WITH(read_cases("m,casual,dtpye\n"), mentions("'causal'") && mentions("'dtype'"));
   const Scratch scratch;
   CaseTable table(scratch.write("cases.csv", "m,id,Model,layer,notes,title,name,time,time_us\n1,007,b,c,d,e,f,g,9\n"));
   CHECK(table.take_warnings().size() == 1);
   const Record extras = table.next()->extras;
   CHECK(extras.fields().size() == 7);
   CHECK(extras["id"] == Value("007"));
+}
+
+TEST_CASE("another tool's name that can mean only one option is read as that") {
+  const std::string row = "\nflash_attn,a100,fp16,2,16,4,1024,64,128,4\n";
+  CHECK(
+      read_records("Kernel,GPU,Data Type,Batch Size,num_heads,num_key_value_heads,Seq Len,head_size,BLOCK_M,num_warps" +
+                   row) == read_records("kernel,hw,dtype,batch,heads,kv_heads,seq,head_dim,tile_m,warps" + row));
+  CHECK(read_cases("GPU\na100\n").at(0).spec->hardware.name == "a100");
+  CHECK_THROWS_WITH(read_cases("batch,batch_size\n"), mentions("'batch' appears twice"));
 }
 
 TEST_CASE("an empty cell takes the command line's value, and a list repeats only the rows that it reaches") {
@@ -167,6 +226,7 @@ TEST_CASE("a table's GPU can be overruled") {
                     .table = scratch.write("cases.csv", "m,hw\n1,gone\n"),
                     .ignore_table_hardware = true});
   CHECK(cases.next()->spec->hardware.name == "a100");
+  CHECK_THAT(cases.take_warnings().at(0), mentions("cases.csv:2: --hw a100 overrules the row's 'gone'"));
 }
 
 TEST_CASE("the answers to a table are the same on any number of threads") {

@@ -27,6 +27,11 @@ TEST_CASE("a user's column passes through a table of GEMMs or attention, though 
   }
 }
 
+TEST_CASE("earlier output loses its explanation, and a user's own verdict stays") {
+  CHECK(read_cases("m,verdict,explanation,hw_product\n1,slow,why,H100\n").at(0).extras.fields().empty());
+  CHECK(read_cases("m,verdict\n1,slow\n").at(0).extras["verdict"] == Value("slow"));
+}
+
 TEST_CASE("a column that is copied has no say in the decimal mark") {
   CHECK_THAT(read_cases("kernel;m;bytes\ngemm;4.000;1,5\n").at(0).error, mentions("could be 4.000 or 4000"));
 }

@@ -1,0 +1,37 @@
+#include "analysis/table/totals.hpp"
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+
+#include "model/input/number.hpp"
+#include "model/input/text.hpp"
+
+namespace tilecast {
+
+bool says_total(const std::string& cell) {
+  static constexpr std::array<std::string_view, 5> words{"total", "total:", "totals", "subtotal", "grand total"};
+  return std::ranges::count(words, lower_case(cell)) > 0;
+}
+
+bool names_a_summary(const std::string& cell) {
+  static constexpr std::array<std::string_view, 9> words{"total",   "totals", "subtotal", "grand",  "sum",
+                                                         "average", "avg",    "mean",     "geomean"};
+  const std::string text = lower_case(cell);
+  return std::ranges::count(words, std::string_view(text).substr(0, text.find_first_of(" :("))) > 0;
+}
+
+void ColumnSums::add(const std::vector<Cell>& cells) {
+  for (const Cell& cell : cells) {
+    if (const auto number = as_number(cell.text)) sums_[cell.name] += *number;
+  }
+}
+
+bool ColumnSums::has_sum(const std::vector<Cell>& cells) const {
+  return std::ranges::any_of(cells, [&](const Cell& cell) {
+    const auto sum = sums_.find(cell.name);
+    return sum != sums_.end() && sum->second > 0 && as_number(cell.text) == sum->second;
+  });
+}
+
+}  // namespace tilecast

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "model/options/records.hpp"
+
+namespace tilecast {
+
+/// `Total`, `Subtotal` or the like, and nothing more.
+bool says_total(const std::string& cell);
+
+/// Anything that a spreadsheet calls a row that sums up the others, such as `Sum` or `Average (all)`.
+bool names_a_summary(const std::string& cell);
+
+/// A spreadsheet adds up every column of numbers, sizes too. That tells its total from a case labelled `total`.
+class ColumnSums {
+ public:
+  void add(const std::vector<Cell>& cells);
+  bool has_sum(const std::vector<Cell>& cells) const;
+
+ private:
+  std::map<std::string, double> sums_;
+};
+
+}  // namespace tilecast
