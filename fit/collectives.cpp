@@ -41,8 +41,6 @@ std::vector<Row> rows_of(std::span<const CollectiveTable> tables, bool held_out)
   return rows;
 }
 
-double four_digits(double value) { return std::stod(fmt::format("{:.4g}", value)); }
-
 std::vector<Parameter> parameters_of(std::span<CollectiveTable> tables, NcclConstants& constants, std::size_t rows) {
   std::vector<std::size_t> terms(rows);
   std::iota(terms.begin(), terms.end(), 0);

@@ -1,7 +1,5 @@
 #include "fit/fitter.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -32,8 +30,6 @@ double& spec_member(Hardware& hardware, std::string_view key) {
   const std::vector<SpecKey> keys = spec_keys(hardware);
   return *std::get<double*>(std::ranges::find(keys, key, &SpecKey::name)->member);
 }
-
-double four_digits(double value) { return std::stod(fmt::format("{:.4g}", value)); }
 
 }  // namespace
 

@@ -1,5 +1,7 @@
 #include "fit/least_errors.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 #include <future>
@@ -175,6 +177,8 @@ void minimise_with_restarts(std::vector<Parameter>& parameters, const Objective&
     for (const Parameter& parameter : parameters) parameter.set(parameter.value);
   }
 }
+
+double four_digits(double value) { return std::stod(fmt::format("{:.4g}", value)); }
 
 void scan(Parameter& parameter, const std::function<double(std::size_t)>& error) {
   const Objective objective{Vector(parameter.terms.size(), 1.0), error};

@@ -30,6 +30,9 @@ double minimise(std::vector<Parameter>& parameters, const Objective& objective, 
 void minimise_with_restarts(std::vector<Parameter>& parameters, const Objective& objective, int most_iterations,
                             int restarts);
 
+/// A fitted value as it is written to a file.
+double four_digits(double value);
+
 /// Tries a parameter at each step of its range, and leaves it where the sum of its terms' absolute errors is least.
 void scan(Parameter& parameter, const std::function<double(std::size_t)>& error);
 

@@ -18,7 +18,6 @@ namespace tilecast {
 namespace {
 
 bool has(const Record& record, std::string_view field) { return !readable(record[field]).empty(); }
-std::string whole(const Value& count) { return with_thousands(std::llround(number_of(count))); }
 std::string signed_pct(double pct) { return fmt::format("{:+.1f}%", std::abs(pct) < 0.05 ? 0.0 : pct); }
 double slower_pct(const Record& record, const Record& best) {
   return 100 * (number_of(record["time_us"]) / number_of(best["time_us"]) - 1);
@@ -164,8 +163,8 @@ std::string short_list_text(const ShortListReport& report) {
   const std::string simulated = best["engine"] == Value("sim") && has(best, "tiles")
                                     ? fmt::format(", and the {} leaders again by the simulator", report.finalists)
                                     : "";
-  text += paragraph("Search", fmt::format("{} legal schedules ranked by the closed form{}",
-                                          whole(best["legal_schedules"]), simulated));
+  text += paragraph("Search", fmt::format("{} ranked by the closed form{}",
+                                          counted(best["legal_schedules"], "legal schedule"), simulated));
   std::string_view label = "Rejected";
   for (const auto& [reason, schedules] : std::get<Parts>(best["rejected"])) {
     text += paragraph(std::exchange(label, ""), whole(schedules) + " " + reason);
@@ -224,10 +223,10 @@ std::string cover_text(std::span<const Record> members, double within_pct) {
     rows[at].set("worst_loss", pct_cell(members[at]["worst_loss_pct"]));
   }
   const Record& first = members.front();
-  return fmt::format("{} {} {} shape{} of {} ({}, {}) on {} within {:g}% of the best, by the closed form:\n{}",
-                     members.size(), members.size() == 1 ? "schedule keeps" : "schedules keep", with_thousands(shapes),
-                     shapes == 1 ? "" : "s", readable(first["kernel"]), readable(first["impl"]),
-                     readable(first["dtype"]), readable(first["hw"]), within_pct, table_of(rows));
+  return fmt::format("{} {} {} of {} ({}, {}) on {} within {:g}% of the best, by the closed form:\n{}", members.size(),
+                     members.size() == 1 ? "schedule keeps" : "schedules keep", counted(shapes, "shape"),
+                     readable(first["kernel"]), readable(first["impl"]), readable(first["dtype"]),
+                     readable(first["hw"]), within_pct, table_of(rows));
 }
 
 std::string first_pick_text(std::span<const Record> picks) {

@@ -28,12 +28,7 @@ constexpr std::string_view beyond_a_node =
     "results beyond one node follow from the spec's links, and no measurement stands behind them";
 constexpr std::string_view unmeasured_kernels = "no measurement stands behind some of these kernels";
 
-bool is_blank(const Value& value) { return readable(value).empty(); }
 double number(const Record& record, std::string_view field) { return number_of(record[field]); }
-std::string whole(double number) {
-  return number < 1e18 ? with_thousands(std::llround(number)) : readable_number(number);
-}
-double percent(double fraction) { return std::round(1000 * fraction) / 10; }
 
 std::string shown(const Record& network, std::string_view option) {
   const bool is_switch = option == "fuse" || option == "recompute" || option == "shard_optimizer";
@@ -62,7 +57,7 @@ std::string time_lines(const Record& network) {
   const double time_us = number(network, "time_us");
   const auto time = [&](std::string_view field) { return time_text(number(network, field)); };
   const auto part = [&](std::string_view name, std::string_view field) {
-    return fmt::format("{} {} ({:g}%)", name, time(field), percent(number(network, field) / time_us));
+    return fmt::format("{} {} ({:g}%)", name, time(field), in_percent(number(network, field) / time_us));
   };
   std::string text =
       paragraph("Time", fmt::format("{} in {} launches; range {} to {}; sustained, under the power cap, {}",
@@ -89,8 +84,8 @@ std::string time_lines(const Record& network) {
                                                      of_images ? "images" : "tokens");
   return text +
          paragraph("Rate", fmt::format("{}{} TFLOP/s for each GPU, {:g}% of peak; {:g}% of DRAM bandwidth", tokens,
-                                       readable(network["tflops"]), percent(number(network, "peak_share")),
-                                       percent(number(network, "bandwidth_share"))));
+                                       readable(network["tflops"]), in_percent(number(network, "peak_share")),
+                                       in_percent(number(network, "bandwidth_share"))));
 }
 
 std::string fit_text(const Record& network) {
@@ -192,9 +187,9 @@ Record comparison_row(Record network) {
   if (time_us == 0) return network;
   network.set("time_ms", time_us / 1e3);
   network.set("sustained_ms", number(network, "sustained_us") / 1e3);
-  network.set("peak_pct", percent(number(network, "peak_share")));
-  network.set("comm_pct", percent(number(network, "communication_us") / time_us));
-  network.set("bubble_pct", percent(number(network, "bubble_us") / time_us));
+  network.set("peak_pct", in_percent(number(network, "peak_share")));
+  network.set("comm_pct", in_percent(number(network, "communication_us") / time_us));
+  network.set("bubble_pct", in_percent(number(network, "bubble_us") / time_us));
   network.set("memory_gb", number(network, "memory_bytes") / 1e9);
   if (number(network, "fits") == 0) network.set("short_gb", number(network, "shortfall_bytes") / 1e9);
   network.set("fits", number(network, "fits") != 0 ? "yes" : "no");
@@ -214,7 +209,7 @@ Record kernel_table_row(Record kernel) {
   const bool is_stream = kernel["kernel"] == Value("stream");
   kernel.set("runs on",
              is_stream ? "memory-bound" : fmt::format("{} ({})", readable(kernel["kernel"]), readable(kernel["impl"])));
-  kernel.set("share_pct", percent(number(kernel, "share")));
+  kernel.set("share_pct", in_percent(number(kernel, "share")));
   kernel.set("limit", Value(kernel["bound"]));
   return kernel;
 }

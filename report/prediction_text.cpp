@@ -19,13 +19,7 @@ constexpr int bar_width = 30;
 
 std::string label(std::string_view name) { return fmt::format("{:<12}", name); }
 std::string line(std::string_view name, std::string_view text) { return fmt::format("{}{}\n", label(name), text); }
-std::string percent(const Value& fraction) { return fmt::format("{:g}%", std::round(1000 * number_of(fraction)) / 10); }
-std::string whole(const Value& count) { return with_thousands(std::llround(number_of(count))); }
-bool is_blank(const Value& value) { return readable(value).empty(); }
-
-std::string counted(const Value& count, std::string_view noun, std::string_view plural = "s") {
-  return fmt::format("{} {}{}", whole(count), noun, number_of(count) == 1 ? "" : plural);
-}
+std::string percent(const Value& fraction) { return fmt::format("{:g}%", in_percent(number_of(fraction))); }
 
 /// The options that say what was asked, as against how it is done. `clock_mhz` is shown with the results.
 bool describes_case(const Option& option) {

@@ -28,6 +28,19 @@ std::string readable(const Value& value) {
 
 std::string with_thousands(Count count) { return fmt::format("{}", fmt::group_digits(count)); }
 
+std::string whole(const Value& number) {
+  const double size = number_of(number);
+  return size < 1e18 ? with_thousands(std::llround(size)) : readable_number(size);
+}
+
+std::string counted(const Value& count, std::string_view noun, std::string_view plural) {
+  return fmt::format("{} {}{}", whole(count), noun, number_of(count) == 1 ? "" : plural);
+}
+
+double in_percent(double fraction) { return std::round(1000 * fraction) / 10; }
+
+bool is_blank(const Value& value) { return readable(value).empty(); }
+
 std::string readable_bytes(double bytes) {
   static constexpr std::array units{"B", "kB", "MB", "GB", "TB", "PB", "EB"};
   std::size_t unit = 0;

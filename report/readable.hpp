@@ -22,6 +22,17 @@ std::string readable(const Value& value);
 /// `1,234,567`.
 std::string with_thousands(Count count);
 
+/// A number, rounded and `with_thousands`.
+std::string whole(const Value& number);
+
+/// `1 wave`, `2 waves`.
+std::string counted(const Value& count, std::string_view noun, std::string_view plural = "s");
+
+/// A fraction in percent, to one decimal.
+double in_percent(double fraction);
+
+bool is_blank(const Value& value);
+
 /// In decimal units, as bandwidths are: `67.11 MB`.
 std::string readable_bytes(double bytes);
 

@@ -271,14 +271,7 @@ Plan lower_attention(const AttentionKernel& kernel, const Request& request) {
       std::min(plan.flops / (2.0 * kernel.tile_m * kernel.tile_n * (kernel.head_dim + compiled_value_dim(kernel)) *
                              mean_steps * launch.grid.tiles()),
                1.0);
-  plan.schedule = {.tile_m = kernel.tile_m,
-                   .tile_n = kernel.tile_n,
-                   .stages = kernel.slots,
-                   .warps = kernel.threads / warp_threads,
-                   .splits = kernel.splits,
-                   .persistent = kernel.persistent,
-                   .specialize = kernel.producer,
-                   .swizzle = true};
+  plan.schedule = flash_schedule(kernel);
   if (kernel.splits > 1) {
     plan.launches.push_back(reduction_launch(outputs, kernel.splits, out, tuning));
     // Each split has an fp32 output, with a log-sum for each row.

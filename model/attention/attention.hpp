@@ -44,6 +44,19 @@ struct AttentionKernel {
   Registers registers;
 };
 
+/// The schedule that a kernel of the forward or the backward pass stands for.
+template <typename FlashKernel>
+Schedule flash_schedule(const FlashKernel& kernel) {
+  return {.tile_m = kernel.tile_m,
+          .tile_n = kernel.tile_n,
+          .stages = kernel.slots,
+          .warps = kernel.threads / warp_threads,
+          .splits = kernel.splits,
+          .persistent = kernel.persistent,
+          .specialize = kernel.producer,
+          .swizzle = true};
+}
+
 DType kv_type(const Problem& problem);
 
 /// The useful operations. Throws an InputError if there are too many.

@@ -249,14 +249,7 @@ Plan lower_backward(const BackwardKernel& kernel, const Request& request) {
   const double tile_flops =
       4.0 * kernel.tile_m * kernel.tile_n * (kernel.head_dim + kernel.value_dim) * classify(grid).mean_steps;
   plan.tile_efficiency = std::min(plan.flops / tile_flops / grid.tiles(), 1.0);
-  plan.schedule = {.tile_m = kernel.tile_m,
-                   .tile_n = kernel.tile_n,
-                   .stages = kernel.slots,
-                   .warps = kernel.threads / warp_threads,
-                   .splits = kernel.splits,
-                   .persistent = kernel.persistent,
-                   .specialize = kernel.producer,
-                   .swizzle = true};
+  plan.schedule = flash_schedule(kernel);
   warn_of_spills(kernel.registers, plan);
   return plan;
 }

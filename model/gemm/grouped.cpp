@@ -10,6 +10,7 @@
 #include "model/errors.hpp"
 #include "model/gemm/gemm.hpp"
 #include "model/gemm/routing.hpp"
+#include "model/lowering/triton.hpp"
 #include "model/space/spaces.hpp"
 
 // A mixture-of-experts kernel in Triton, as serving engines have it. The rows have been sorted by expert and padded to
@@ -19,20 +20,21 @@ namespace {
 
 enum OperandIndex { rows_operand, weights_operand, results_operand };
 
-struct Config {
-  int tile_m;
-  int tile_n;
-  int tile_k_bytes;
-  int stages;
-  int warps;
-};
-
 // What a kernel's author would hand to the autotuner: short tiles for decoding, and tall ones for prefill.
-constexpr std::array menu{
-    Config{16, 64, 256, 4, 4},   Config{16, 128, 256, 4, 4},  Config{16, 32, 256, 4, 4},   Config{32, 128, 256, 3, 4},
-    Config{64, 64, 256, 4, 4},   Config{64, 128, 128, 4, 4},  Config{64, 256, 128, 4, 4},  Config{128, 128, 128, 3, 4},
-    Config{128, 256, 128, 3, 8}, Config{256, 128, 128, 4, 8}, Config{256, 128, 128, 3, 8}, Config{32, 64, 64, 2, 4},
-};
+constexpr auto menu = std::to_array<TritonGemmConfig>({
+    {16, 64, 256, 4, 4},
+    {16, 128, 256, 4, 4},
+    {16, 32, 256, 4, 4},
+    {32, 128, 256, 3, 4},
+    {64, 64, 256, 4, 4},
+    {64, 128, 128, 4, 4},
+    {64, 256, 128, 4, 4},
+    {128, 128, 128, 3, 4},
+    {128, 256, 128, 3, 8},
+    {256, 128, 128, 4, 8},
+    {256, 128, 128, 3, 8},
+    {32, 64, 64, 2, 4},
+});
 constexpr int smallest_tile_k = 16;
 
 Count routed_rows(const Problem& problem) {
@@ -111,7 +113,7 @@ Lowered lower_triton_grouped_gemm(const Request& request) {
   const double element = element_bytes(request.problem.dtype);
   Fastest fastest(request.hardware);
   std::vector<Schedule> tried;
-  for (const Config& entry : menu) {
+  for (const TritonGemmConfig& entry : menu) {
     const Schedule schedule =
         overlaid({.tile_m = entry.tile_m,
                   .tile_n = entry.tile_n,

@@ -9,23 +9,24 @@
 namespace tilecast {
 namespace {
 
-struct Config {
-  int tile_m;
-  int tile_n;
-  int tile_k_bytes;
-  int stages;
-  int warps;
-
-  bool operator==(const Config&) const = default;
-};
-
 // What a kernel's author would hand to the autotuner.
-constexpr std::array menu{
-    Config{256, 128, 128, 4, 8}, Config{256, 128, 128, 3, 8}, Config{128, 256, 128, 3, 8}, Config{128, 128, 128, 3, 4},
-    Config{128, 128, 128, 4, 8}, Config{128, 128, 64, 4, 4},  Config{64, 256, 128, 4, 4},  Config{64, 128, 128, 4, 4},
-    Config{128, 64, 128, 4, 4},  Config{64, 128, 256, 4, 4},  Config{64, 64, 128, 4, 4},   Config{64, 64, 256, 4, 4},
-    Config{64, 32, 256, 4, 4},   Config{32, 64, 256, 4, 4},   Config{32, 64, 64, 2, 4},
-};
+constexpr auto menu = std::to_array<TritonGemmConfig>({
+    {256, 128, 128, 4, 8},
+    {256, 128, 128, 3, 8},
+    {128, 256, 128, 3, 8},
+    {128, 128, 128, 3, 4},
+    {128, 128, 128, 4, 8},
+    {128, 128, 64, 4, 4},
+    {64, 256, 128, 4, 4},
+    {64, 128, 128, 4, 4},
+    {128, 64, 128, 4, 4},
+    {64, 128, 256, 4, 4},
+    {64, 64, 128, 4, 4},
+    {64, 64, 256, 4, 4},
+    {64, 32, 256, 4, 4},
+    {32, 64, 256, 4, 4},
+    {32, 64, 64, 2, 4},
+});
 // For tiles this wide the assembler waits for each wgmma before it issues the next, so that the tensor cores stand
 // still while the warps start their copies. The machine code shows it for 64 and 128 rows, with 8 and 16 warps.
 constexpr int serialised_tile_n = 256;
@@ -120,11 +121,12 @@ Lowered lower_triton_gemm(const Request& request) {
   const Schedule& pinned = request.pinned;
   const int element = static_cast<int>(element_bytes(type));
   Fastest fastest(request.hardware);
-  std::vector<Config> tried;
-  for (const Config& entry : menu) {
+  std::vector<TritonGemmConfig> tried;
+  for (const TritonGemmConfig& entry : menu) {
     const int tile_k = pinned.tile_k.value_or(std::max(entry.tile_k_bytes / element, smallest_triton_tile));
-    const Config config{pinned.tile_m.value_or(entry.tile_m), pinned.tile_n.value_or(entry.tile_n), tile_k * element,
-                        pinned.stages.value_or(entry.stages), pinned.warps.value_or(entry.warps)};
+    const TritonGemmConfig config{pinned.tile_m.value_or(entry.tile_m), pinned.tile_n.value_or(entry.tile_n),
+                                  tile_k * element, pinned.stages.value_or(entry.stages),
+                                  pinned.warps.value_or(entry.warps)};
     if (std::ranges::find(tried, config) != tried.end()) continue;
     tried.push_back(config);
     fastest.offer(

@@ -85,15 +85,18 @@ Launch reduction_launch(Count elements, int splits, DType out, const Tuning& tun
 
 Launch copy_launch(Bytes size, const Tuning& tuning) { return streaming_launch({.size = size}, 1, size, tuning); }
 
-double rough_time_us(const Plan& plan, const Hardware& hardware) {
+double rough_time_us(const Plan& plan, const Hardware& hardware, RoughClock clock) {
   const CacheRules rules(plan, hardware, Cache::cold);
   double time_us = 0;
   for (const Launch& launch : plan.launches) {
     Placement placement = place(launch, hardware);
     const L2Traffic traffic = estimate_l2_traffic(launch, placement, rules);
     const CostedLaunch costed = cost_launch(launch, std::move(placement), traffic, hardware);
-    const double clock_mhz = highest_clock_mhz(launch, hardware);
-    time_us += costed.overhead_us + closed_form(costed, clock_mhz).cycles / clock_mhz;
+    const double highest_mhz = highest_clock_mhz(launch, hardware);
+    const auto [clock_mhz, timing] = clock == RoughClock::settled
+                                         ? settle_clock(costed, hardware, {})
+                                         : SettledClock{highest_mhz, closed_form(costed, highest_mhz)};
+    time_us += costed.overhead_us + timing.cycles / clock_mhz;
   }
   return time_us;
 }

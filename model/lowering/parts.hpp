@@ -53,8 +53,13 @@ Launch reduction_launch(Count elements, int splits, DType out, const Tuning& tun
 /// A launch that copies an array into another layout.
 Launch copy_launch(Bytes size, const Tuning& tuning);
 
-/// The time of a plan by the closed form, at the highest clock and with a cold cache. Implementations choose by it.
-double rough_time_us(const Plan& plan, const Hardware& hardware);
+enum class RoughClock {
+  highest,
+  settled,  ///< the one that the plan's power allows, which takes several times as long to find
+};
+
+/// The time of a plan by the closed form, with a cold cache. Implementations choose by it.
+double rough_time_us(const Plan& plan, const Hardware& hardware, RoughClock clock = RoughClock::highest);
 
 /// Keeps the fastest of the plans offered to it that fit, or the first refusal if none does.
 class Fastest {

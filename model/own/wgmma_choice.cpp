@@ -3,27 +3,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "model/engine/clock.hpp"
+#include "model/lowering/parts.hpp"
 #include "model/own/wgmma_gemm.hpp"
 
 namespace tilecast {
-namespace {
-
-/// At the clock that the plan's power allows. These kernels run at that limit, where less traffic means more speed.
-double settled_time_us(const Plan& plan, const Hardware& hardware) {
-  const CacheRules rules(plan, hardware, Cache::cold);
-  double time_us = 0;
-  for (const Launch& launch : plan.launches) {
-    Placement placement = place(launch, hardware);
-    const L2Traffic traffic = estimate_l2_traffic(launch, placement, rules);
-    const CostedLaunch costed = cost_launch(launch, std::move(placement), traffic, hardware);
-    const auto [clock_mhz, timing] = settle_clock(costed, hardware, {});
-    time_us += costed.overhead_us + timing.cycles / clock_mhz;
-  }
-  return time_us;
-}
-
-}  // namespace
 
 std::optional<Refusal> require_wgmma(const Hardware& hardware) {
   const bool has_instruction = std::ranges::count(hardware.tensor.instructions, TensorInstruction::wgmma) > 0;
@@ -46,7 +29,8 @@ Lowered fastest_in(ScheduleSpace space, const Request& request,
     Lowered lowered = lower_with(schedule, request);
     Plan* plan = std::get_if<Plan>(&lowered);
     if (plan == nullptr || require_fit(*plan, request.hardware)) continue;
-    const double time_us = settled_time_us(*plan, request.hardware);
+    // These kernels run at the power limit, where less traffic means more speed.
+    const double time_us = rough_time_us(*plan, request.hardware, RoughClock::settled);
     if (best && time_us >= best_us) continue;
     best = std::move(*plan);
     best_us = time_us;

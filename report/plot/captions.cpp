@@ -135,10 +135,6 @@ std::string time_text(double time_us) {
   return time_us < 1e7 ? short_number(time_us / 1e3) + " ms" : short_number(time_us / 1e6) + " s";
 }
 
-std::string counted(Count count, std::string_view noun) {
-  return fmt::format("{} {}{}", with_thousands(count), noun, count == 1 ? "" : "s");
-}
-
 std::string question_of(const Record& record) {
   std::string key;
   for (const std::string_view column : question_columns()) key.append(readable(record[column])).append(1, '\n');

@@ -19,9 +19,6 @@ std::string short_number(double number);
 /// In µs, ms or s.
 std::string time_text(double time_us);
 
-/// `1 wave`, `1,024 waves`.
-std::string counted(Count count, std::string_view noun);
-
 /// The GPU and every option but those of the schedule. It is equal for records that answer the same question.
 std::string question_of(const Record& record);
 
