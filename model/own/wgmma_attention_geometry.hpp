@@ -44,7 +44,12 @@ inline constexpr int value_transpose_threads = 128;
 /// Addresses, the softmax's state and counters, and the state of the loads if the same threads issue them.
 constexpr int attention_spare_registers(bool specialize) { return specialize ? 32 : 48; }
 
-/// Meaningful for a `tile_m` of 64, 128 or 192.
+/// The query rows that visit the same keys: those of one head or, if they fill no tile, of all the heads of a KV head.
+constexpr Count attention_slab_rows(const Problem& problem, int tile_m) {
+  return problem.seq_q * (problem.seq_q < tile_m ? problem.heads / problem.kv_heads : 1);
+}
+
+/// Only for a `tile_m` of 64, 128 or 192.
 constexpr WgmmaAttentionGeometry wgmma_attention_geometry(const Problem& problem, const WgmmaAttentionTiling& tiling) {
   constexpr int register_file = 65536;
   const int head_dim = static_cast<int>(problem.head_dim);
@@ -71,7 +76,7 @@ constexpr WgmmaAttentionGeometry wgmma_attention_geometry(const Problem& problem
       attention_control_bytes;
   block.packed = problem.seq_q < tiling.tile_m;
   block.slabs = problem.batch * (block.packed ? problem.kv_heads : problem.heads);
-  block.slab_rows = problem.seq_q * (block.packed ? problem.heads / problem.kv_heads : 1);
+  block.slab_rows = attention_slab_rows(problem, tiling.tile_m);
   block.spans = ceil_div(block.slab_rows, Count{tiling.tile_m} * tiling.cluster.m);
   return block;
 }

@@ -10,7 +10,7 @@ ScheduleSpace wgmma_attention_space(const Request& request) {
   const Problem& problem = request.problem;
   Dimension clusters{{{.cluster = Cluster{1, 1}}, {.cluster = Cluster{2, 1}}}};
   clusters.is_pointless = [problem](const Schedule& schedule) {
-    return schedule.cluster->m > 1 && wgmma_attention_geometry(problem, {.tile_m = *schedule.tile_m}).spans == 1;
+    return schedule.cluster->m > 1 && attention_slab_rows(problem, *schedule.tile_m) <= *schedule.tile_m;
   };
   clusters.why_pointless = "have a cluster that is larger than their grid";
   return {{dimension_of(&Schedule::tile_m, {128, 192, 64}),
