@@ -5,12 +5,11 @@
 #include "model/gemm/cublas.hpp"
 #include "model/plan/occupancy.hpp"
 
-// cuSPARSELt as PyTorch calls it, without its search for an algorithm. On Hopper that is one persistent kernel, with
-// one tile whatever the shape.
+// cuSPARSELt as PyTorch calls it, without its search for an algorithm. On Hopper that is one persistent kernel for each
+// type, with one tile whatever the shape.
 namespace tilecast {
 namespace {
 
-constexpr std::string_view family = "cusparselt";
 constexpr int usual_tile_m = 128;
 constexpr int usual_tile_n = 256;
 constexpr int step_bytes = 128;  // of a row of B
@@ -19,10 +18,19 @@ constexpr int consumer_groups = 2;
 constexpr int threads = (consumer_groups + 1) * warpgroup_warps * warp_threads;
 constexpr int most_results = 128 * 320;
 constexpr int staging_bytes = 16 * 1024;
-// The profiler shows the kernel that splits k only for long loops, and longer ones still in a grid of one wave.
-constexpr int fewest_steps_to_split = 80;
-constexpr int fewest_steps_to_split_a_wave = 170;
-constexpr int most_splits = 10;
+
+/// What the profiler shows of a type's kernel.
+struct Habits {
+  std::string_view family;
+  Cluster cluster;
+  int fewest_steps_to_split;  ///< k, in a grid that leaves half the GPU idle
+  int fewest_steps_of_a_part;
+  int most_splits;
+  double splits_further_below;  ///< a grid that fills less than this share of the GPU; a larger one is only halved
+};
+
+constexpr Habits usual_habits{"cusparselt", {}, 134, 17, 12, 0.11};
+constexpr Habits fp16_habits{"cusparselt.clustered", {4, 1}, 18, 9, 8, 1};
 
 std::optional<Refusal> require_shape(const Problem& problem) {
   const auto dense_unit = static_cast<Count>(widest_access_bytes / element_bytes(problem.dtype));
@@ -33,15 +41,29 @@ std::optional<Refusal> require_shape(const Problem& problem) {
                   2 * dense_unit, dense_unit, name(problem.dtype)));
 }
 
+/// The library also splits the last of several waves, which changes the time little and is left out.
+int usual_splits(const GemmKernel& kernel, const Habits& habits, const Request& request) {
+  const Problem& problem = request.problem;
+  const Count steps = ceil_div(problem.k, kernel.tile_k);
+  const double blocks = 1.0 * round_up(ceil_div(problem.m, kernel.tile_m), kernel.cluster.m) *
+                        round_up(ceil_div(problem.n, kernel.tile_n), kernel.cluster.n) * problem.batch;
+  const double fill = blocks / usable_sms(kernel.cluster.blocks(), request.hardware);
+  if (fill > 0.5 || steps < habits.fewest_steps_to_split) return 1;
+  if (fill >= habits.splits_further_below) return 2;
+  return static_cast<int>(std::min({1 / fill, 1.0 * steps / habits.fewest_steps_of_a_part, 1.0 * habits.most_splits}));
+}
+
 GemmKernel specialised_kernel(const Request& request) {
+  const bool has_clusters = usable_sms(fp16_habits.cluster.blocks(), request.hardware) > 0;
+  const Habits& habits = request.problem.dtype == DType::fp16 && has_clusters ? fp16_habits : usual_habits;
   const Schedule& pinned = request.pinned;
-  GemmKernel kernel{.family = family,
+  GemmKernel kernel{.family = habits.family,
                     .tile_m = pinned.tile_m.value_or(usual_tile_m),
                     .tile_n = pinned.tile_n.value_or(usual_tile_n),
                     .tile_k = pinned.tile_k.value_or(step_bytes / element_bytes(request.problem.dtype)),
                     .warps = consumer_groups * warpgroup_warps,
-                    .group_m = pinned.group_m.value_or(request.fitted[family].band_tiles),
-                    .cluster = pinned.cluster.value_or(Cluster{}),
+                    .group_m = pinned.group_m.value_or(request.fitted[habits.family].band_tiles),
+                    .cluster = pinned.cluster.value_or(habits.cluster),
                     .path = MatrixPath::async_mma,
                     .copy = CopyPath::bulk,
                     .persistent = pinned.persistent.value_or(true),
@@ -57,19 +79,8 @@ GemmKernel specialised_kernel(const Request& request) {
   const int limit = register_limit(threads, request.hardware);
   kernel.registers =
       allocate_registers(limit, 1.0 * limit * kernel.tile_m * kernel.tile_n / most_results, threads, request);
+  kernel.splits = pinned.splits.value_or(usual_splits(kernel, habits, request));
   return kernel;
-}
-
-std::vector<GemmKernel> specialised_kernels(const Request& request) {
-  GemmKernel kernel = specialised_kernel(request);
-  kernel.splits = request.pinned.splits.value_or(1);
-  std::vector<GemmKernel> kernels{kernel};
-  const Problem& problem = request.problem;
-  const double tiles = 1.0 * ceil_div(problem.m, kernel.tile_m) * ceil_div(problem.n, kernel.tile_n) * problem.batch;
-  const int fewest_steps = tiles > request.hardware.sm.count ? fewest_steps_to_split : fewest_steps_to_split_a_wave;
-  if (request.pinned.splits || ceil_div(problem.k, kernel.tile_k) < fewest_steps) return kernels;
-  while (++kernel.splits <= most_splits) kernels.push_back(kernel);
-  return kernels;
 }
 
 }  // namespace
@@ -86,11 +97,12 @@ Lowered lower_cusparselt_gemm(const Request& request) {
   if (auto refusal = require_shape(problem)) return *refusal;
 
   const bool specialised = std::get<MatrixPath>(path) == MatrixPath::async_mma && hardware.shared.bulk_copy;
-  Lowered lowered = fastest_of(specialised ? specialised_kernels(request)
+  Lowered lowered = fastest_of(specialised ? std::vector{specialised_kernel(request)}
                                            : multistage_cublas_kernels(request, MatrixPath::mma, widest_access_bytes),
                                request);
   const bool on_hopper = std::ranges::count(hardware.tensor.instructions, TensorInstruction::wgmma) > 0;
-  if (Plan* plan = std::get_if<Plan>(&lowered)) plan->unchecked = !on_hopper || problem.dtype != bf16;
+  if (Plan* plan = std::get_if<Plan>(&lowered))
+    plan->unchecked = !on_hopper || (problem.dtype != bf16 && problem.dtype != fp16);
   return lowered;
 }
 

@@ -43,7 +43,7 @@ using Limit = std::pair<const char*, double>;
 
 }  // namespace
 
-TEST_CASE("both engines predict the recorded times of libraries") {
+TEST_CASE("both engines predict the recorded times of libraries", "[long]") {
   for (const auto& [table, limit_pct] : {Limit{"gemm", 5.8},
                                          {"gemm_fp64", 6.5},
                                          {"gemm_sparse", 7},
@@ -59,7 +59,7 @@ TEST_CASE("both engines predict the recorded times of libraries") {
   }
 }
 
-TEST_CASE("both engines predict the recorded backward passes of attention") {
+TEST_CASE("both engines predict the recorded backward passes of attention", "[long]") {
   const auto [engine, slack_pct] = GENERATE(std::pair{Engine::sim, 0.0}, std::pair{Engine::model, 0.8});
   for (const auto& [table, impl, limit_pct] : {std::tuple{"attention_fa2", "fa2", 3.6},
                                                {"attention_cudnn", "cudnn", 4.1},
@@ -72,7 +72,7 @@ TEST_CASE("both engines predict the recorded backward passes of attention") {
   }
 }
 
-TEST_CASE("both engines predict the recorded memory-bound kernels") {
+TEST_CASE("both engines predict the recorded memory-bound kernels", "[long]") {
   for (const auto& [table, limit_pct] : {Limit{"elementwise", 3},
                                          {"rowwise", 4.8},
                                          {"elementwise_chains", 5.2},
@@ -96,7 +96,7 @@ TEST_CASE("the recorded reads from DRAM are predicted") {
   }
 }
 
-TEST_CASE("our own kernels are predicted on a draw that no fit has seen") {
+TEST_CASE("our own kernels are predicted on a draw that no fit has seen", "[long]") {
   for (const auto& [impl, limit_pct] : {Limit{"naive", 8}, {"simt", 6}, {"wmma", 8}, {"mma", 7}, {"unfused", 6.5}}) {
     INFO(impl);
     const Errors errors = errors_of("h100", "held_out_suite_9", impl);
@@ -116,13 +116,26 @@ TEST_CASE("the wgmma GEMM is predicted on shapes that no fit has seen") {
   CHECK(errors_of("h100", "held_out_wgmma_gemm_suite_9").time_pct < 5.1);
 }
 
-TEST_CASE("microbenchmarks are enough to predict an H200, and the ranges hold about 80% on both cards") {
+TEST_CASE("microbenchmarks are enough to predict an H200, and the ranges hold about 80% on both cards", "[long]") {
   const Errors h100 = errors_of("h100", "held_out_suite_9");
   const Errors h200 = errors_of("h200", "held_out_suite_9");
   CHECK(h100.time_pct < 6.5);
   CHECK(h200.time_pct < 1.2 * h100.time_pct);
   CHECK(h100.in_range_pct == Approx(80).margin(10));
   CHECK(h200.in_range_pct == Approx(80).margin(10));
+}
+
+TEST_CASE("the whole suite is predicted on both cards", "[long]") {
+  for (const auto& [gpu, limit_pct] : {Limit{"h100", 6.6}, {"h200", 7.4}}) {
+    INFO(gpu);
+    CHECK(errors_of(gpu, "held_out_suite_41").time_pct < limit_pct);
+    CHECK(errors_of(gpu, "held_out_suite_41", "", Engine::sim, true).time_pct < 5.5);
+  }
+}
+
+TEST_CASE("cuSPARSELt and Triton are predicted on random shapes, types and schedules that no fit has seen") {
+  CHECK(errors_of("h100", "held_out_library_suites", "cusparselt").time_pct < 7);
+  CHECK(errors_of("h100", "held_out_library_suites", "triton").time_pct < 7.5);
 }
 
 TEST_CASE("both engines predict the recorded grouped products, and attention with narrower values") {
