@@ -63,6 +63,7 @@ _tilecast() {
     [[ -z $files ]] || compgen -P "$listed" -f -- "$current"
   )
   [[ -z $files ]] || compopt -o filenames 2>/dev/null
+  [[ $previous != --set ]] || compopt -o nospace 2>/dev/null
   return 0
 }
 complete -F _tilecast tilecast
@@ -79,7 +80,7 @@ std::string zsh_script(Table table) {
   return R"script(#compdef tilecast
 _tilecast() {
   local previous=$words[CURRENT-1] subcommand='' files='' found=1
-  local -a offers
+  local -a offers suffix
   ((CURRENT > 2)) && subcommand=$words[2]
   if [[ $PREFIX == --*=* ]]; then
     previous=${PREFIX%%=*}
@@ -89,7 +90,8 @@ _tilecast() {
   local initial=${PREFIX[1]}
 )script" +
          offers_case(table, zsh_offer) +
-         R"script(  _describe tilecast offers && found=0
+         R"script(  [[ $previous == --set ]] && suffix=(-S '')
+  _describe tilecast offers "${suffix[@]}" && found=0
   [[ -n $files ]] && _files && found=0
   return found
 }

@@ -6,9 +6,11 @@
 
 #include "analysis/network/question.hpp"
 #include "cli/command.hpp"
+#include "model/chain.hpp"
 #include "model/collective/collective.hpp"
 #include "model/implementations.hpp"
 #include "model/input/text.hpp"
+#include "model/spec/keys.hpp"
 #include "model/spec/spec.hpp"
 #include "report/plot/pictures.hpp"
 
@@ -60,6 +62,10 @@ Words values_of(const Command& command, const Flag& flag) {
   if (flag.name == "phase") return names_up_to(NetworkPhase::train);
   if (flag.name == "algorithm") return names_up_to(Algorithm::direct);
   if (flag.name == "protocol") return names_up_to(Protocol::simple);
+  if (flag.name == "layout") return {"nn", "nt", "tn", "tt"};
+  if (flag.name == "epilogue") return {"none", "bias", "relu", "gelu", "maxpool"};
+  if (flag.name == "op") return words_of(operations, &OpFacts::name);
+  if (flag.name == "set") return words_of(spec_keys(), [](const SpecKey& key) { return key.name + '='; });
   if (flag.name.ends_with("dtype")) return words_of(dtypes, &DTypeFacts::name);
   Words words;
   if (flag.name == "format") {

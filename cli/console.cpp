@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <cstring>
 #include <iostream>
+#include <stdexcept>
 #include <string>
 
 #include "report/readable.hpp"
@@ -67,6 +68,14 @@ CheckedOutput::int_type CheckedOutput::overflow(int_type letter) {
   const std::size_t line_end = std::string_view(pbase(), pptr()).rfind('\n');
   write_to(line_end == std::string_view::npos ? pptr() : pbase() + line_end + 1);
   return letter == traits_type::eof() ? 0 : sputc(traits_type::to_char_type(letter));
+}
+
+void print_judged(const std::function<void()>& print, const std::string& miss) try {
+  print();
+  std::cout.flush();
+} catch (const OutputError& error) {
+  if (error.code() == std::errc::broken_pipe && !miss.empty()) throw std::runtime_error(miss);
+  throw;
 }
 
 Progress::Progress(std::optional<Count> total)

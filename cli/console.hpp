@@ -2,8 +2,10 @@
 
 #include <array>
 #include <chrono>
+#include <functional>
 #include <optional>
 #include <streambuf>
+#include <string>
 #include <string_view>
 #include <system_error>
 
@@ -39,6 +41,9 @@ class CheckedOutput final : private std::streambuf {
   std::array<char, 8192> buffer_{};
   std::streambuf* original_;
 };
+
+/// Prints results that a check has judged. If their reader leaves, a `miss` that is not empty still fails the command.
+void print_judged(const std::function<void()>& print, const std::string& miss);
 
 /// A count of finished cases on standard error, for a person who waits while the results go elsewhere.
 class Progress {

@@ -6,6 +6,7 @@
 #include "cli/interrupt.hpp"
 #include "model/errors.hpp"
 #include "model/suggest.hpp"
+#include "store/database.hpp"
 
 namespace tilecast {
 namespace {
@@ -44,6 +45,7 @@ ExitStatus run_and_report(int count, char** words) {
   try {
     const InterruptMessage interrupt("the output is incomplete");
     const CheckedOutput output;
+    on_long_lock_wait([] { print_error("another program keeps the database locked; waiting for up to a minute"); });
     const ExitStatus status = run(std::vector<std::string>(words, words + count));
     std::cout.flush();
     return status;

@@ -34,6 +34,13 @@ std::optional<std::string> file_flag(const Arguments& arguments, std::string_vie
   const std::string given = lower_case(std::filesystem::path(*path).extension().string());
   if (path->empty() || path->starts_with('-') || (!given.empty() && given != extension && given + 'l' != extension))
     throw InputError(fmt::format("--{} takes the name of a {} file, and not {}", name, extension, quote(*path)));
+  for (const auto& [other, text] : arguments.flags) {
+    for (const std::string_view file : split(text, ',')) {
+      std::error_code missing;
+      if (other != name && std::filesystem::equivalent(*path, file, missing))
+        throw InputError(fmt::format("--{} would overwrite {}, which {} names", name, quote(*path), flag_name(other)));
+    }
+  }
   check_writable(*path);
   return path;
 }

@@ -191,17 +191,18 @@ ExitStatus compare(const Arguments& arguments, const Database& database, const F
     tally.add(*change.after_us, *change.before_us);
     has_times = true;
   }
-  output.write(rows);
-  std::cout.flush();
+  const auto worse = std::ranges::count_if(
+      changes, [&](const CaseChange& change) { return limit_pct && change.is_worse(*limit_pct); });
+  const std::string miss = worse == 0 ? ""
+                                      : fmt::format("{} cases take over {}% longer in run {}, or have begun to fail",
+                                                    worse, *limit_pct, after.id);
+  print_judged([&] { output.write(rows); }, miss);
   print_error(fmt::format("{} cases {} in both runs{}; {} only in run {} and {} only in run {}", changes.size(),
                           comparison.measured ? "measured" : "predicted",
                           has_times ? fmt::format(", mean change {:+.2f}%", tally.accuracy().bias_pct) : "",
                           comparison.only_before, before.id, comparison.only_after, after.id));
-  const auto worse = std::ranges::count_if(
-      changes, [&](const CaseChange& change) { return limit_pct && change.is_worse(*limit_pct); });
   if (worse == 0) return ExitStatus::success;
-  print_error(
-      fmt::format("{} cases take over {}% longer in run {}, or have begun to fail", worse, *limit_pct, after.id));
+  print_error(miss);
   return ExitStatus::failure;
 }
 

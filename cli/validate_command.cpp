@@ -272,16 +272,15 @@ ExitStatus run_validate(const Arguments& arguments) try {
   Remarks remarks;
   const auto runs =
       request.replays() ? replay(arguments, request, remarks) : std::vector{measure(arguments, request, remarks)};
-  print_results(runs, format);
+  std::vector<std::string> missed;
+  for (const Validated& each : runs)
+    std::ranges::move(misses(each.cases, request.max_error_pct), std::back_inserter(missed));
+  print_judged([&] { print_results(runs, format); }, missed.empty() ? "" : missed.front());
 
-  ExitStatus status = ExitStatus::success;
-  for (const auto& [run, cases] : runs) {
-    print_error(fmt::format("stored as run {} in {}", run.id, database_path(arguments).string()));
-    for (const std::string& miss : misses(cases, request.max_error_pct)) {
-      print_error(miss);
-      status = ExitStatus::failure;
-    }
-  }
+  for (const Validated& each : runs)
+    print_error(fmt::format("stored as run {} in {}", each.run.id, database_path(arguments).string()));
+  std::ranges::for_each(missed, print_error);
+  const ExitStatus status = missed.empty() ? ExitStatus::success : ExitStatus::failure;
   if (pictures.wanted()) draw_runs(runs, Database(database_path(arguments), Database::Access::read), pictures);
   return pictures.finish(remarks.malformed.empty() ? status : ExitStatus::bad_input);
 } catch (const NoGpuError& error) {

@@ -90,9 +90,9 @@ std::string validation_text(std::span<const StoredCase> cases, const Run& run, F
   std::ostringstream out;
   // The product's name says what --set changed, which the short name does not.
   const std::string product = readable(cases.front().prediction.value_or(Record{})["hw_product"]);
-  out << fmt::format("{} case{} {} on {}, against the spec {}{}\n", with_thousands(std::ssize(cases)),
-                     cases.size() == 1 ? "" : "s", run.command == "replay" ? "recorded" : "measured",
-                     printable(run.gpu), printable(cases.front().hw), product.empty() ? "" : " (" + product + ")");
+  out << fmt::format("{} {} on {}, against the spec {}{}\n", counted(std::ssize(cases), "case"),
+                     run.command == "replay" ? "recorded" : "measured", printable(run.gpu), printable(cases.front().hw),
+                     product.empty() ? "" : " (" + product + ")");
   add_times(out, format, cases);
   add_traffic(out, format, cases);
   add_table(out, format, "Speed beside the fastest peer", peer_table(cases));

@@ -4,6 +4,7 @@
 #include <sqlite3.h>
 
 #include <SQLiteCpp/Backup.h>
+#include <atomic>
 #include <cstdlib>
 
 #include "model/errors.hpp"
@@ -14,6 +15,17 @@ namespace {
 
 constexpr int application_id = 0x54696c65;  // "Tile"
 constexpr int lock_wait_ms = 60'000;
+constexpr int quiet_wait_ms = 2'000;
+constexpr int lock_poll_ms = 4;
+
+std::atomic<void (*)()> lock_notice = nullptr;
+
+/// SQLite tries again for as long as this returns other than 0.
+int wait_for_lock(void* /*context*/, int tries) {
+  if (const auto notice = lock_notice.load(); notice != nullptr && tries == quiet_wait_ms / lock_poll_ms) notice();
+  sqlite3_sleep(lock_poll_ms);
+  return tries < lock_wait_ms / lock_poll_ms ? 1 : 0;
+}
 
 std::string environment(const char* name) {
   const char* value = std::getenv(name);
@@ -22,7 +34,8 @@ std::string environment(const char* name) {
 
 /// The journal stays SQLite's default. A write-ahead log would not work on the network disks that shards share.
 std::unique_ptr<SQLite::Database> connect(const std::string& file, int flags) {
-  auto connection = std::make_unique<SQLite::Database>(file, flags | SQLITE_OPEN_NOMUTEX, lock_wait_ms);
+  auto connection = std::make_unique<SQLite::Database>(file, flags | SQLITE_OPEN_NOMUTEX);
+  sqlite3_busy_handler(connection->getHandle(), wait_for_lock, nullptr);
   connection->exec("PRAGMA foreign_keys = ON; PRAGMA trusted_schema = OFF");
   return connection;
 }
@@ -37,6 +50,8 @@ std::uintmax_t size_or_zero(const std::filesystem::path& path) {
 }
 
 }  // namespace
+
+void on_long_lock_wait(void (*notice)()) { lock_notice = notice; }
 
 std::filesystem::path database_path(const std::string& given) {
   if (!given.empty()) return given;

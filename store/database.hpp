@@ -19,6 +19,9 @@ std::span<const EmbeddedFile> schema_migrations();
 /// `given` unless it is empty, else $TILECAST_DB, else results.db in the user's data directory.
 std::filesystem::path database_path(const std::string& given);
 
+/// Has `notice` called whenever a database has waited two seconds for another program's lock.
+void on_long_lock_wait(void (*notice)());
+
 /// An open results database at the current schema version. A newer, foreign or damaged file is an InputError, here or
 /// in the call that meets the damage, and is left as it was. For one thread at a time.
 class Database {

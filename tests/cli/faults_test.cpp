@@ -123,6 +123,42 @@ TEST_CASE_METHOD(Workplace, "a closed pipe says what was not stored or drawn") {
   check_nothing_lost();
 }
 
+TEST_CASE_METHOD(Workplace, "a check that fails keeps its status though nobody reads its output") {
+  output("tilecast predict --save --tag a; tilecast predict --save --tag b --set clock.boost_mhz=0.5x");
+  for (const auto& [check, limit, status] :
+       {std::tuple("query --compare a b --fail-over", 5, 1), std::tuple("query --compare a b --fail-over", 500, 0),
+        std::tuple("validate --m 8 --max-error", 0, 1), std::tuple("validate --m 8 --max-error", 1000, 0)}) {
+    CAPTURE(check, limit);
+    CHECK(
+        run(std::string("exec 3> >(true); wait $!; tilecast ") + check + ' ' + std::to_string(limit) + " >&3").status ==
+        status);
+  }
+}
+
+TEST_CASE_METHOD(Workplace, "a wait for a lock is announced, and ends when the lock is freed") {
+  scratch.write("hold.py", R"(import pathlib, sqlite3, time
+held = sqlite3.connect("results.db")
+held.execute("BEGIN EXCLUSIVE")
+pathlib.Path("locked").touch()
+for _ in range(500):
+    if pathlib.Path("said").exists() and pathlib.Path("said").read_text():
+        break
+    time.sleep(0.1)
+)");
+  output("python3 hold.py & until [[ -e locked ]]; do sleep 0.05; done; tilecast predict --save --tag late 2>said");
+  CHECK_THAT(output("cat said"), mentions("keeps the database locked; waiting"));
+  CHECK(select("count(*) FROM results WHERE tag = 'late'") == "1\n");
+}
+
+TEST_CASE_METHOD(Workplace, "an output file is never one of the inputs") {
+  const std::string spec = R"({"extends": "h100"})";
+  scratch.write("my.json", spec);
+  const ShellResult result = run("tilecast predict --hw my.json --trace ./my.json");
+  CHECK(result.status == 2);
+  CHECK_THAT(result.err, mentions("--trace would overwrite './my.json', which --hw names"));
+  CHECK(output("cat my.json") == spec);
+}
+
 TEST_CASE_METHOD(Workplace, "every command reports output that it cannot write, and is quiet if nobody reads it") {
   for (const std::string command : {"predict", "explore --impl triton --tile 64x64x32", "hw list", "hw show h100",
                                     "query", "validate --m 8", "network --preset bert-base", "--help"}) {
