@@ -7,6 +7,7 @@
 #include "analysis/network/question.hpp"
 #include "analysis/request/explainer.hpp"
 #include "analysis/request/search_request.hpp"
+#include "api/checkpoints.hpp"
 #include "api/collector.hpp"
 #include "model/errors.hpp"
 #include "model/input/number.hpp"
@@ -130,6 +131,11 @@ Results predict(const Options& options, const AfterCase& after_case) {
 }
 
 Results explore(const Options& options, const AfterCase& after_case) {
+  return explore_with_checkpoints(options, after_case, {});
+}
+
+Results explore_with_checkpoints(const Options& options, const AfterCase& after_case,
+                                 const std::function<void()>& checkpoint) {
   return Collector::run([&](Collector& out) {
     const SearchRequest request =
         search_request(arguments_of(options, {case_options({"top", "threads"}), {"pareto", "sensitivity"}, {"cover"}}));
@@ -138,7 +144,8 @@ Results explore(const Options& options, const AfterCase& after_case) {
     const Count variants = request.variants(study);
     study.check_size(1 + variants);
     const bool one_case = study.cases().size() == 1;
-    const Search search = variants > 0 ? request.baseline_search() : request.search(one_case, request.cover_only);
+    Search search = variants > 0 ? request.baseline_search() : request.search(one_case, request.cover_only);
+    search.checkpoint = checkpoint;
 
     Covers covers;
     const auto add = [&](const Record& record) { out.add(record); };

@@ -6,6 +6,7 @@ set_target_properties(tilecast_model tilecast_sim tilecast_analysis tilecast_api
 
 nanobind_add_module(_core NB_SUPPRESS_WARNINGS core.cpp)
 target_link_libraries(_core PRIVATE tilecast::tilecast)
+target_include_directories(_core PRIVATE ${PROJECT_SOURCE_DIR})
 # Other modules in the process, such as PyTorch, have their own copies of fmt and nlohmann/json.
 target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
 install(TARGETS _core LIBRARY DESTINATION tilecast)

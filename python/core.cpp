@@ -7,6 +7,7 @@
 #include <chrono>
 #include <optional>
 
+#include "api/checkpoints.hpp"
 #include "tilecast/tilecast.hpp"
 
 namespace {
@@ -51,8 +52,9 @@ nb::list records_of(std::vector<Row>& rows) {
 }
 
 /// Returns the records, the warnings, the message of an error or None, and whether that is a schedule too large.
+/// `checkpoint` is called now and then, and stops the work by raising.
 template <Command command>
-nb::tuple run(const std::vector<std::pair<nb::bytes, nb::bytes>>& given) {
+nb::tuple run(const std::vector<std::pair<nb::bytes, nb::bytes>>& given, const nb::callable& checkpoint) {
   tilecast::Options options;
   for (const auto& [name, text] : given)
     options.emplace_back(std::string(name.c_str(), name.size()), std::string(text.c_str(), text.size()));
@@ -62,6 +64,7 @@ nb::tuple run(const std::vector<std::pair<nb::bytes, nb::bytes>>& given) {
     if (std::chrono::steady_clock::now() - last_check < signal_interval) return;
     const nb::gil_scoped_acquire held;
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    checkpoint();
     last_check = std::chrono::steady_clock::now();
   };
   tilecast::Results results;
@@ -80,11 +83,15 @@ nb::tuple run(const std::vector<std::pair<nb::bytes, nb::bytes>>& given) {
                         fault && fault->kind() == tilecast::Error::Kind::does_not_fit);
 }
 
+tilecast::Results explore(const tilecast::Options& options, const tilecast::AfterCase& checkpoint) {
+  return tilecast::explore_with_checkpoints(options, checkpoint, checkpoint);
+}
+
 }  // namespace
 
 NB_MODULE(_core, module) {
   module.def("predict", run<tilecast::predict>);
-  module.def("explore", run<tilecast::explore>);
+  module.def("explore", run<explore>);
   module.def("network", run<tilecast::network>);
   module.def("version", tilecast::version);
 }

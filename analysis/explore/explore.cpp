@@ -19,6 +19,8 @@ constexpr std::size_t fewest_leaders = 32;
 // Leaders are often one tile with different pipelines, so the best of a few other tiles are simulated too.
 constexpr std::size_t other_tiles = 8;
 
+constexpr std::size_t finalists_for_each_thread = 128;  // between two checkpoints
+
 // Finalists that are not from the space. They lose ties.
 constexpr Count usual_index = max_count;
 constexpr Count contender_index = max_count + 1;
@@ -64,7 +66,8 @@ Ranking rank_all(const Case& request, const Hardware& hardware, ScheduleSpace sp
                              .fold_minor = !all,
                              .pareto = search.pareto,
                              .near_best_pct = search.near_best_pct,
-                             .threads = search.threads};
+                             .threads = search.threads,
+                             .checkpoint = search.checkpoint};
   Ranking ranking = rank_space(request, hardware, space, wishes);
   if (ranking.legal > 0 || std::ranges::count(ranking.rejected, Rejection::Kind::pointless, &Rejection::kind) == 0) {
     return ranking;
@@ -88,14 +91,20 @@ std::vector<Finalist> finalists_of(const Ranking& ranking) {
   return finalists;
 }
 
-void predict_all(const Case& request, const Hardware& hardware, std::vector<Finalist>& finalists, int threads) {
-  for_each_index(finalists.size(), threads, [&](std::size_t index) {
-    auto& [candidate, outcome] = finalists[index];
-    outcome = predict(with_schedule(request, candidate.schedule), hardware);
-    if (const auto* prediction = std::get_if<Prediction>(&outcome)) {
-      candidate = Candidate::of(candidate.schedule, candidate.index, *prediction);
-    }
-  });
+void predict_all(const Case& request, const Hardware& hardware, std::vector<Finalist>& finalists,
+                 const Search& search) {
+  const int threads = request.engine == Engine::sim ? search.threads : 1;
+  const std::size_t round = finalists_for_each_thread * threads;
+  for (std::size_t first = 0; first < finalists.size(); first += round) {
+    if (search.checkpoint) search.checkpoint();
+    for_each_index(std::min(round, finalists.size() - first), threads, [&](std::size_t index) {
+      auto& [candidate, outcome] = finalists[first + index];
+      outcome = predict(with_schedule(request, candidate.schedule), hardware);
+      if (const auto* prediction = std::get_if<Prediction>(&outcome)) {
+        candidate = Candidate::of(candidate.schedule, candidate.index, *prediction);
+      }
+    });
+  }
   std::erase_if(finalists, [](const Finalist& finalist) { return std::holds_alternative<Refusal>(finalist.outcome); });
   std::ranges::sort(finalists, &Candidate::beats, &Finalist::candidate);
 }
@@ -166,7 +175,7 @@ Exploration explore(const Case& request, const Hardware& hardware, const Search&
   }
   if (on_links && search.lists.empty()) finalists.push_back({{request.schedule, usual_index}});
   if (search.contender) finalists.push_back({{*search.contender, contender_index}});
-  predict_all(request, hardware, finalists, request.engine == Engine::sim ? search.threads : 1);
+  predict_all(request, hardware, finalists, search);
   if (finalists.empty()) {
     found.refusal = empty_space(request, hardware, found);
   } else {

@@ -18,6 +18,7 @@ struct Search {
   std::optional<double> near_best_pct;  ///< also keep all that the closed form puts this close to the best
   std::optional<Schedule> contender;    ///< joins the leaders, however the closed form ranks it
   int threads = 1;
+  std::function<void()> checkpoint;  ///< runs now and then on the calling thread, and stops the search by throwing
 };
 
 /// A schedule as it is asked for, and its prediction by the case's engine.

@@ -192,6 +192,7 @@ Ranking rank_space(const Case& request, const Hardware& hardware, const Schedule
     });
     for (Verdict& verdict : verdicts) std::visit([&](auto& found) { tally.add(found); }, verdict);
     tally.trim();
+    if (wishes.checkpoint) wishes.checkpoint();
   }
   return tally.take();
 }

@@ -47,6 +47,7 @@ struct RankingWishes {
   bool pareto = false;
   std::optional<double> near_best_pct;
   int threads = 1;
+  std::function<void()> checkpoint;  ///< runs after each few thousand schedules, on the calling thread
 };
 
 struct Ranking {

@@ -148,6 +148,7 @@ void Study::run(const Search& search, const std::function<void(Explored&)>& deli
   }
   Search alone = search;
   alone.threads = 1;
+  alone.checkpoint = {};
   map_in_order(
       search.threads, next, [&](SourcedCase& source) { return explore_case(std::move(source), alone); }, deliver);
 }

@@ -6,7 +6,7 @@ Each function takes the options of the command of its name as keywords, with `_`
 
 import warnings as _warnings
 from collections.abc import Mapping
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, SupportsIndex, TypeAlias
 
 from . import _core
 from ._errors import DoesNotFitError, Error, InputError, TilecastWarning
@@ -40,7 +40,7 @@ def predict(
     cases: _Cases = None,
     set: _Settings = None,
     explain: bool = False,
-    measured: str | bool | None = None,
+    measured: str | float | bool | None = None,
     **options: _Value,
 ) -> list[Record]:
     """Predicts a kernel's time, limit, schedule and memory traffic: a record for each case.
@@ -60,11 +60,11 @@ def explore(
     *,
     cases: _Cases = None,
     set: _Settings = None,
-    top: int | Literal["all"] | None = None,
+    top: SupportsIndex | Literal["all"] | None = None,
     pareto: bool = False,
     cover: float | bool | None = None,
     sensitivity: bool = False,
-    threads: int | None = None,
+    threads: SupportsIndex | None = None,
     **options: _Value,
 ) -> list[Record]:
     """Ranks a kernel's schedules: the `top` records for each case, best first.

@@ -1,12 +1,12 @@
 """Writes Python values as the command line would have them typed."""
 
-import csv
 import json
-import math
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Protocol, SupportsFloat, TypeAlias
+
+from ._cases import Frame, plain, write_cases
 
 
 class DType(Protocol):
@@ -16,14 +16,8 @@ class DType(Protocol):
     def itemsize(self) -> int: ...
 
 
-class Frame(Protocol):
-    """A pandas DataFrame."""
-
-    def to_csv(self, *args: Any, **kwargs: Any) -> Any: ...
-
-
 File: TypeAlias = str | os.PathLike[str]
-Single: TypeAlias = File | SupportsFloat | DType
+Single: TypeAlias = File | SupportsFloat | DType | type
 Value: TypeAlias = Single | Iterable[Single] | None
 Settings: TypeAlias = str | Iterable[str] | Mapping[str, Value] | None
 Cases: TypeAlias = File | Frame | Iterable[Mapping[str, Any]] | None
@@ -34,49 +28,35 @@ def _single_text(name: str, value: object) -> str:
         return "on" if value else "off"
     if isinstance(value, os.PathLike):
         return os.fsdecode(value)
+    if isinstance(value, type):  # as numpy.float16 is
+        return value.__name__
     if value is None or (isinstance(value, Iterable) and not isinstance(value, str)):
         raise TypeError(f"{name} takes a value or a flat list of values, and {value!r} is no such value")
     return str(value)
 
 
-def _plain(value: Any) -> Any:
-    """NumPy's, pandas' and PyTorch's arrays and scalars as Python's own."""
-    return value.tolist() if hasattr(value, "tolist") and not isinstance(value, type) else value
-
-
 def text_of(name: str, value: object) -> str:
     """A list becomes a sweep."""
-    value = _plain(value)
+    value = plain(value)
+    if name in ("tile", "cluster") and isinstance(value, tuple) and value and all(type(side) is int for side in value):
+        return "x".join(map(str, value))
     if isinstance(value, range) and value and value.step > 0:
         return f"{value[0]}:{value[-1]}:{value.step}"
     if isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping):
-        return ",".join(_single_text(name, _plain(item)) for item in value)
+        return ",".join(_single_text(name, plain(item)) for item in value)
     return _single_text(name, value)
 
 
 def _setting_texts(settings: Any) -> list[str]:
     if isinstance(settings, Mapping):
         return [f"{key}={text_of(key, value)}" for key, value in settings.items() if value is not None]
+    if not isinstance(settings, Iterable):
+        raise TypeError(f'set takes a dict such as {{"sm.count": 144}}, or strings, and not {settings!r}')
     return [settings] if isinstance(settings, str) else [_single_text("set", setting) for setting in settings]
 
 
-def _cell(value: object) -> str:
-    value = _plain(value)
-    missing = value is None or (isinstance(value, float) and math.isnan(value))
-    # A record's nested fields, such as its breakdown, are results that the new answer replaces.
-    return "" if missing or isinstance(value, Mapping) else str(value)
-
-
-def _write_cases(cases: Any, path: Path) -> None:
-    if hasattr(cases, "to_csv"):
-        cases.to_csv(path, index=False)
-        return
-    rows = list(cases)
-    if not all(isinstance(row, Mapping) for row in rows):
-        raise TypeError("cases takes a path, a DataFrame, or a list with a dict for each case")
-    names = list(dict.fromkeys(name for row in rows for name in row)) or ["label"]
-    with path.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file).writerows([names, *([_cell(row.get(name)) for name in names] for row in rows)])
+def _json_value(value: object) -> object:
+    return plain(value) if plain(value) is not value else str(value)
 
 
 def needs_files(options: Mapping[str, object]) -> bool:
@@ -88,10 +68,10 @@ def as_files(options: Mapping[str, object], folder: Path) -> dict[str, object]:
     named = dict(options)
     if isinstance(config := options.get("config"), Mapping):
         named["config"] = path = folder / "model.json"
-        path.write_text(json.dumps(dict(config), default=str), encoding="utf-8")
+        path.write_text(json.dumps(dict(config), default=_json_value), encoding="utf-8")
     if not isinstance(cases := options.get("cases"), str | os.PathLike | None):
         named["cases"] = path = folder / "cases"
-        _write_cases(cases, path)
+        write_cases(cases, path)
     return named
 
 

@@ -11,7 +11,8 @@ import math
 import re
 import sys
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -62,11 +63,26 @@ _NEEDED = {
 _SHORTHANDS = {"seq": ["seq_q", "seq_kv"], "mnk": ["m", "n", "k"], "tile": ["tile_m", "tile_n", "tile_k"]}
 
 
-def _tensors(arguments: Arguments) -> Iterator[Any]:
-    for value in arguments.values():
-        tensor = value if hasattr(value, "dtype") else getattr(value, "base", None)  # a TensorDescriptor has a base
-        if hasattr(tensor, "dtype") and hasattr(tensor, "data_ptr"):
-            yield tensor
+def _as_tensor(value: Any) -> Any:
+    tensor = value if hasattr(value, "dtype") else getattr(value, "base", None)  # a TensorDescriptor has a base
+    return tensor if hasattr(tensor, "dtype") and hasattr(tensor, "data_ptr") else None
+
+
+def _operand_of(arguments: Arguments) -> Any:
+    """The tensor that is named as the first operand, or else the first of the commonest type.
+
+    Indices are no operands, and an output or a buffer of sums is often wider than the operands.
+    """
+    tensors = {
+        name: tensor
+        for name, value in arguments.items()
+        if (tensor := _as_tensor(value)) is not None and not str(tensor.dtype).endswith(("int32", "int64", "bool"))
+    }
+    for name, tensor in tensors.items():
+        if re.fullmatch(r"(desc_|ptr_)?(a|q|query)(_ptr|_desc)?", name, re.IGNORECASE):
+            return tensor
+    counts = Counter(str(tensor.dtype) for tensor in tensors.values())
+    return max(tensors.values(), key=lambda tensor: counts[str(tensor.dtype)], default=None)
 
 
 def _dtype_of(tensor: Any) -> str:
@@ -112,6 +128,8 @@ def _case(
     stated = {option: _read(option, source, arguments) for option, source in names.items()} | dict(fixed)
     settled = {*stated, *(side for option in stated for side in _SHORTHANDS.get(option, []))}
     found: dict[str, Any] = {"layout": _layout_of(arguments)} if kernel == "gemm" else {}
+    if kernel == "flash_attn" and "STAGE" in arguments:  # the attention tutorial passes 3 for a causal mask, or else 1
+        found["causal"] = getattr(arguments["STAGE"], "value", arguments["STAGE"]) == 3
     for option, usual in _USUAL_NAMES[kernel].items():
         name = next((name for name in [*usual, option] if name in arguments), None)
         if name is not None:
@@ -126,10 +144,9 @@ def _case(
             f"perf_model cannot tell {', '.join(missing)} from the kernel's arguments ({', '.join(arguments)}); "
             f"name each, as in names={{'{missing[0]}': 'MY_NAME'}}, or give its value as a keyword"
         )
-    tensors = list(_tensors(arguments))
-    operand = next((tensor for tensor in tensors if not str(tensor.dtype).endswith(("int32", "int64", "bool"))), None)
-    if hasattr(case.get("dtype"), "data_ptr"):
-        operand = case.pop("dtype")
+    operand = _operand_of(arguments)
+    if _as_tensor(case.get("dtype")) is not None:
+        operand = _as_tensor(case.pop("dtype"))
     if "dtype" not in case and operand is not None:
         case["dtype"] = _dtype_of(operand)
     if "hw" not in case and operand is not None:

@@ -10,6 +10,7 @@ import sys
 import tempfile
 import threading
 import unittest
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -78,6 +79,34 @@ class RecordsTest(unittest.TestCase):
         [held], [filed] = (tilecast.network(config=each, seq=128) for each in (json.loads(CONFIG.read_text()), CONFIG))
         self.assertEqual(held | {"model": filed["model"]}, filed)
 
+    def test_every_row_in_memory_is_a_case(self):
+        def sizes(cases):
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", tilecast.TilecastWarning)
+                return [record["m"] for record in tilecast.predict(cases=cases, m=7)]
+
+        frame = pd.DataFrame({"m": [128, 256], "n": [8, 16], "k": [64, 64]})
+        for indexed in (frame.set_index("m"), frame.set_index("m", drop=False), frame.groupby(["m", "n"]).max()):
+            self.assertEqual(sizes(indexed), [128, 256])
+        self.assertEqual(sizes(pd.DataFrame({"m": [1, None, 3]})), [1, 7, 3])
+        self.assertEqual(sizes([{"m": 1}, {}, {"m": pd.NA}]), [1, 7, 7])
+        self.assertEqual(sizes([{"label": "# a;b;c;d", "measured_us": 12.345}]), [7])
+        self.assertEqual(sizes([]), [])
+
+    def test_records_can_be_changed_and_asked_again(self):
+        [before] = tilecast.predict(m=128, impl="triton", explain=True)
+        [after] = tilecast.predict(cases=[before | {"m": 8192}])
+        self.assertGreater(after["time_us"], before["time_us"])
+        self.assertNotIn("explanation", after)
+
+    def test_numpy_values_and_tuples_of_sides(self):
+        self.check(
+            "predict --impl triton --dtype fp16 --tile 64x128x32", impl="triton", dtype=np.float16, tile=(64, 128, 32)
+        )
+        config = json.loads(CONFIG.read_text())
+        own, numpy = (tilecast.network(config=config | {"tie_word_embeddings": tied}) for tied in (True, np.True_))
+        self.assertEqual(own, numpy)
+
     def test_pandas_gets_numeric_columns(self):
         frame = pd.DataFrame(tilecast.predict(m=[16, 32]))
         self.assertEqual((frame["m"].dtype, frame["time_us"].dtype), (np.int64, np.float64))
@@ -119,7 +148,7 @@ class FaultsTest(unittest.TestCase):
         for options in ({"m": []}, {"m": ""}, {"m": True}, {"m": 1.5}, {"plot": "a.svg"}, {"hw": "h\udcff"}):
             with self.subTest(repr(options)), self.assertRaises(tilecast.InputError):
                 tilecast.predict(**options)
-        for options in ({"m": [[1, 2]]}, {"m": [1, None]}, {"m": {1: 2}}, {"m": b"16"}, {"cases": [16]}):
+        for options in ({"m": [[1, 2]]}, {"m": [1, None]}, {"m": {1: 2}}, {"m": b"16"}, {"cases": [16]}, {"set": 5}):
             with self.subTest(repr(options)), self.assertRaises(TypeError):
                 tilecast.predict(**options)
 
@@ -143,6 +172,15 @@ class ThreadsTest(unittest.TestCase):
     def test_another_thread_runs_during_a_call_and_can_interrupt_it(self):
         # The sweep would take hours, and the timer's thread needs the GIL to end it.
         self.addCleanup(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.default_int_handler))
-        threading.Timer(0.5, signal.raise_signal, [signal.SIGINT]).start()
-        with self.assertRaises(KeyboardInterrupt):
-            tilecast.predict(m=range(1, 10**7))
+        one_search = {"impl": "triton", "top": "all", "splits": "1:32", "group_m": "1:16"}
+        for call, options in [(tilecast.predict, {"m": range(1, 10**7)}), (tilecast.explore, one_search)]:
+            threading.Timer(0.5, signal.raise_signal, [signal.SIGINT]).start()
+            with self.assertRaises(KeyboardInterrupt):
+                call(**options)
+
+    def test_a_daemon_thread_in_a_call_lets_the_program_end(self):
+        script = """import threading, time, tilecast
+threading.Thread(target=lambda: tilecast.predict(m="1:10000000"), daemon=True).start()
+time.sleep(0.3)"""
+        done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=60)
+        self.assertEqual((done.returncode, done.stderr), (0, ""))

@@ -55,6 +55,22 @@ class PerfModelTest(unittest.TestCase):
             predicted_ms(kernel="grouped_gemm", **case, stages=2, warps=4),
         )
 
+    def test_the_names_of_the_attention_tutorial_need_no_mapping(self):
+        descriptor = SimpleNamespace(base=tensor("float16"))
+        given = {"M": tensor("float32"), "Z": 2, "H": 8, "desc_q": descriptor, "N_CTX": 1024, "HEAD_DIM": 64}
+        config = {"BLOCK_M": 64, "BLOCK_N": 32, "num_stages": 2, "num_warps": 4}
+        case = {"batch": 2, "heads": 8, "seq": 1024, "head_dim": 64, "tile": "64x32", "stages": 2, "warps": 4}
+        for stage, names in [(1, None), (3, None), (3, {"dtype": "desc_q"})]:
+            self.assertEqual(
+                perf_model("flash_attn", names=names)(**given, **config, STAGE=stage),
+                predicted_ms(kernel="flash_attn", dtype="fp16", causal=stage == 3, **case),
+            )
+
+    def test_a_wide_output_is_not_taken_for_an_operand(self):
+        given = {"out": tensor("float32"), "x": tensor("float16"), "w": tensor("float16")}
+        model = perf_model(names={"tile": lambda _: (128, 64, 32)})
+        self.assertEqual(model(**given, **SHAPE, **CONFIG), predicted_ms(**CASE, dtype="fp16"))
+
     def test_the_gpu_is_that_of_the_operand(self):
         given = {"a": tensor("bfloat16", is_cuda=True), **SHAPE, **CONFIG}
         with torch_with("NVIDIA A100 80GB PCIe"):
