@@ -179,9 +179,20 @@ bool report_table(std::string_view options) {
     write_table(rows);
     return std::pair(run_process(options), std::filesystem::file_size("table.csv") / 1e6);
   };
-  const rusage few = cost(short_table_rows).first;
+  // Ten short runs last as long as the long one, and stand on both sides of it, so that a busy spell hits both alike.
+  constexpr int short_runs = long_table_rows / short_table_rows;
+  rusage few{};
+  double short_us = 0;
+  const auto run_half = [&] {
+    for (int run = 0; run < short_runs / 2; ++run) {
+      few = cost(short_table_rows).first;
+      short_us += cpu_us(few) / short_runs;
+    }
+  };
+  run_half();
   const auto [many, text_mb] = cost(long_table_rows);
-  const double ratio = cpu_us(many) / cpu_us(few);
+  run_half();
+  const double ratio = cpu_us(many) / short_us;
   const bool holds = ratio <= table_time_ratio && memory_mb(many) <= memory_mb(few) + text_mb;
   fmt::print("{:11.0f} {:9.1f} {:6.1f} to {:.1f} {:4} {}\n", cpu_us(many), ratio, memory_mb(few), memory_mb(many),
              holds ? "" : "OVER", options);
