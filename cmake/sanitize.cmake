@@ -16,5 +16,7 @@ file(GLOB inner_loops CONFIGURE_DEPENDS sim/*.cpp model/engine/*.cpp model/plan/
 set_source_files_properties(${inner_loops} DIRECTORY sim model fit
                             PROPERTIES COMPILE_OPTIONS -O1 SKIP_PRECOMPILE_HEADERS ON)
 
+target_link_options(tilecast PRIVATE -no-pie)  # the tests start it a thousand times, and relocating took half of each
+
 set_property(DIRECTORY bench PROPERTY EXCLUDE_FROM_ALL ON)
 set_property(TARGET tilecast_api PROPERTY EXCLUDE_FROM_ALL ON)  # only the installed library is tested

@@ -88,7 +88,6 @@ provide() {
     fi
     as_root=(sudo)
   fi
-  echo "Installing ${missing[*]#*|}" >&2
   # One stale source makes the update fail, and the install may well succeed without it.
   "${as_root[@]}" apt-get update -qq >&2 || true
   for package in "${missing[@]}"; do
@@ -98,6 +97,7 @@ provide() {
       packages+=("${package#*|}")
     fi
   done
+  echo "Installing ${packages[*]}" >&2
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
     apt-get install -qq -y --no-install-recommends -o DPkg::Lock::Timeout=120 "${packages[@]}" </dev/null >&2
 }

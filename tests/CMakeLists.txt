@@ -7,13 +7,18 @@ target_compile_definitions(test_support PUBLIC TILECAST_SOURCE_DIR="${PROJECT_SO
                                                TILECAST_BINARY_DIR="${PROJECT_BINARY_DIR}")
 target_compile_options(test_support PUBLIC -O0)  # test code compiles several times faster, and does little itself
 
+# Cases tagged [long] repeat over thousands of recorded rows what others do on a few, and would take minutes here.
+if(TILECAST_SANITIZE)
+  set(selection "~[long]")
+endif()
+
 # tilecast_test(FOLDER libraries...) makes the program test_FOLDER from the sources in tests/FOLDER.
 function(tilecast_test folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_executable(test_${folder} ${sources})
   target_link_libraries(test_${folder} PRIVATE test_support ${ARGN})
   set_target_properties(test_${folder} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-  add_test(NAME ${folder} COMMAND test_${folder})
+  add_test(NAME ${folder} COMMAND test_${folder} ${selection})
   set_tests_properties(${folder} PROPERTIES LABELS native)
 endfunction()
 
@@ -38,9 +43,11 @@ find_package(Python3 3.10 COMPONENTS Interpreter)
 if(Python3_FOUND)
   add_test(NAME torch_runner COMMAND Python3::Interpreter -B -m unittest discover ${CMAKE_CURRENT_SOURCE_DIR}/torch_runner
            WORKING_DIRECTORY ${PROJECT_BINARY_DIR})
-  add_test(NAME install COMMAND Python3::Interpreter -B -m unittest test_cmake
-           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/install)
-  set_tests_properties(install PROPERTIES ENVIRONMENT TILECAST_BUILD=${PROJECT_BINARY_DIR})
+  foreach(name cmake tools)
+    add_test(NAME manual_${name} COMMAND Python3::Interpreter -B -m unittest test_${name}
+             WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/install)
+    set_tests_properties(manual_${name} PROPERTIES ENVIRONMENT TILECAST_BUILD=${PROJECT_BINARY_DIR})
+  endforeach()
 endif()
 tilecast_test(report tilecast_report)
 find_package(rapidcheck REQUIRED)
@@ -48,6 +55,7 @@ tilecast_test(analysis tilecast_analysis rapidcheck)
 tilecast_test(fuzz tilecast_analysis)
 tilecast_test(cli tilecast_analysis nlohmann_json::nlohmann_json)
 add_dependencies(test_cli tilecast)
+set_tests_properties(cli PROPERTIES COST 100)  # the longest, so it starts first
 
 add_test(NAME browser COMMAND bash ${CMAKE_CURRENT_SOURCE_DIR}/report/browser_test.sh $<TARGET_FILE:tilecast>)
 set_tests_properties(browser PROPERTIES SKIP_RETURN_CODE 77)

@@ -106,7 +106,7 @@ TEST_CASE("the simulator plays every tile once, with all of its steps, and the s
   }
 }
 
-TEST_CASE("the closed form follows the simulator on every recorded table") {
+TEST_CASE("the closed form follows the simulator on every recorded table", "[long]") {
   for (const auto& file : std::filesystem::directory_iterator(TILECAST_SOURCE_DIR "/validate/recorded/h100")) {
     const std::string name = file.path().filename();
     if (!name.ends_with(".csv") || name.starts_with("traffic")) continue;

@@ -3,7 +3,7 @@
 // The commands of a page run in order in one folder. A block opened as "```csv shapes.csv" is written there under that
 // name. A command must end with status 0, or with 4 if it needs a GPU, which is hidden from it. A trailing "# exit N"
 // expects another status, and "# needs a GPU" leaves out a command that builds on a measurement.
-// tests/install runs the commands that install, and the C++ and Python examples.
+// tests/install runs the commands that install, the benchmarks, the fits, and the C++ and Python examples.
 #include <regex>
 
 #include "model/options/options.hpp"
@@ -67,7 +67,7 @@ int check_page(const fs::path& page) {
 
 }  // namespace
 
-TEST_CASE("the commands in the README and the manual work") {
+TEST_CASE("the commands in the README and the manual work", "[long]") {
   CHECK(check_page(TILECAST_SOURCE_DIR "/README.md") > 0);
   int commands = 0;
   for (const auto& page : fs::directory_iterator(TILECAST_SOURCE_DIR "/docs")) {
@@ -76,12 +76,24 @@ TEST_CASE("the commands in the README and the manual work") {
   CHECK(commands > 0);
 }
 
-TEST_CASE("the examples in the help of predict, hw and completion work") {
+TEST_CASE("the help of each command has examples, which work", "[long]") {
   const Scratch folder;
-  std::istringstream lines(run_shell("tilecast predict --help; tilecast hw --help; tilecast completion --help").out);
+  link_data(folder);
+  // An example replays what the one before it measures on a GPU.
+  fs::create_symlink("validate/recorded/h100/microbenchmarks.json", folder.folder() / "my-gpu-raw.json");
+  const std::string overview = run_shell("tilecast --help").out;
+  const std::regex listed(R"(\n  ([a-z]+)  +[A-Za-z])");
   int commands = 0;
-  for (std::string line; std::getline(lines, line);) commands += check_command(line, folder) ? 1 : 0;
-  CHECK(commands > 0);
+  for (auto name = std::sregex_iterator(overview.begin(), overview.end(), listed); name != std::sregex_iterator();
+       ++name) {
+    CAPTURE(name->str(1));
+    std::istringstream lines(run_shell("tilecast " + name->str(1) + " --help").out);
+    int examples = 0;
+    for (std::string line; std::getline(lines, line);) examples += check_command(line, folder) ? 1 : 0;
+    CHECK(examples > 0);
+    ++commands;
+  }
+  CHECK(commands >= 8);
 }
 
 TEST_CASE("the manual names every option, result field and spec key") {

@@ -86,7 +86,7 @@ TEST_CASE("network draws its results, and stores them for query") {
   CHECK(run_shell("tilecast query --compare before after --hw h100 --fail-over 50", folder).status == 1);
 }
 
-TEST_CASE("the manual names every option and field of network, and the examples in its help work") {
+TEST_CASE("the manual names every option and field of network") {
   const std::string page = file_contents(TILECAST_SOURCE_DIR "/docs/network.md");
   for (const auto& option : tilecast::network_options())
     CHECK_THAT(page, mentions('`' + tilecast::flag_name(option.name)));
@@ -97,5 +97,4 @@ TEST_CASE("the manual names every option and field of network, and the examples 
              page.find('`' + tilecast::flag_name(column)) != std::string::npos));
     }
   }
-  CHECK_THAT(printed("tilecast network --help | grep '^  tilecast network' | bash -e"), mentions("tokens/s"));
 }

@@ -164,7 +164,7 @@ TEST_CASE_METHOD(FakeRig, "--counters gives each case the bytes of its own launc
   CHECK_THAT(denied.err, mentions("ERR_NVGPUCTRPERM"));
 }
 
-TEST_CASE("--replay finds the recordings from any folder, and judges them") {
+TEST_CASE("--replay finds the recordings from any folder, and judges them", "[long]") {
   const std::string replay = "tilecast validate --replay --kernel flash_attn --impl cudnn ";
   const ShellResult result = run_shell(replay + "--max-error 100");
   CHECK(result.status == 0);
