@@ -275,7 +275,7 @@ Plan lower_attention(const AttentionKernel& kernel, const Request& request) {
   if (kernel.splits > 1) {
     plan.launches.push_back(reduction_launch(outputs, kernel.splits, out, tuning));
     // Each split has an fp32 output, with a log-sum for each row.
-    plan.workspace_bytes = plan.main().operands[out_operand].size * (problem.head_dim + 1) / problem.head_dim;
+    plan.workspace_bytes = element_bytes(DType::fp32) * (outputs + queries) * kernel.splits;
   }
   warn_of_spills(kernel.registers, plan);
   return plan;

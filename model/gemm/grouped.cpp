@@ -100,8 +100,8 @@ Lowered lower(const Request& request, const Schedule& schedule) {
   plan->flops = checked_product("operations", {2, rows, problem.n, problem.k});
   plan->compulsory_read_bytes = inputs + of_an_expert * touched;
   plan->compulsory_write_bytes *= more_rows;
-  // The experts that are not touched take up memory all the same.
-  plan->workspace_bytes = plan->workspace_bytes * more_rows + of_an_expert * (problem.experts - touched);
+  plan->unread_bytes = of_an_expert * (problem.experts - touched);
+  plan->workspace_bytes *= more_rows;
   plan->tile_efficiency = rows / (row_tiles * *schedule.tile_m) * problem.n / (column_tiles * *schedule.tile_n);
   return lowered;
 }

@@ -39,6 +39,8 @@ TEST_CASE("unfused attention holds its scores in padded rows, and a fused kernel
   CHECK(answer(attention + "--impl mma").workspace_bytes == 0);
   CHECK(answer(attention + "--impl mma").peak_memory_bytes == 2 * 8 * 128 * 2 * (1024 + 2045));
   CHECK(answer(attention + "--impl mma --splits 2").workspace_bytes == 2 * 4 * 8 * 1024 * (128 + 1));
+  CHECK(answer(attention + "--impl fa3 --splits 2 --head-dim 192 --value-dim 128").workspace_bytes ==
+        2 * 4 * 8 * 1024 * (128 + 1));
 }
 
 TEST_CASE("keys that a window hides, and queries that see no key, are held although they are not read") {
@@ -46,6 +48,12 @@ TEST_CASE("keys that a window hides, and queries that see no key, are held altho
   CHECK(answer(decoding + " --window 256").peak_memory_bytes == answer(decoding).peak_memory_bytes);
   const std::string few_keys = "--kernel flash_attn_bwd --impl fa2 --seq-q 1024 --seq-kv 256";
   CHECK(answer(few_keys + " --causal on").peak_memory_bytes == answer(few_keys).peak_memory_bytes);
+}
+
+TEST_CASE("experts that no token reaches are inputs, and no workspace") {
+  const Prediction one_token = answer("--kernel grouped_gemm --experts 64 --top-k 2 --tokens 1 --n 1024 --k 512");
+  CHECK(one_token.workspace_bytes == 0);
+  CHECK(one_token.peak_memory_bytes == Approx(64 * mib + 2 * (512 + 2 * 1024)));
 }
 
 TEST_CASE("the workspace counts towards the warning that a problem exceeds the GPU's memory") {
