@@ -40,8 +40,8 @@ void RidgeCrossings::add(const Answer& answer) {
   const auto* prediction = answer.outcome ? std::get_if<Prediction>(&*answer.outcome) : nullptr;
   if (prediction == nullptr || prediction->flops == 0 || sentences_.size() == most_sentences) return;
   const SourcedCase& source = answer.source;
-  const Bytes operands = prediction->peak_memory_bytes - prediction->workspace_bytes;
-  const auto before = std::exchange(last_, Point{source.spec.get(), source.cells, prediction->flops / operands});
+  const double flops_per_byte = prediction->flops / prediction->compulsory_bytes;
+  const auto before = std::exchange(last_, Point{source.spec.get(), source.cells, flops_per_byte});
   if (!before || before->spec != last_->spec) return;
 
   const Hardware& gpu = source.spec->hardware;

@@ -57,6 +57,7 @@ struct Prediction {
   double l2_hit_rate = 0;
   Bytes peak_memory_bytes = 0;  ///< inputs, outputs and workspace
   Bytes workspace_bytes = 0;
+  Bytes compulsory_bytes = 0;        ///< the outputs, and those parts of the inputs that are read
   std::vector<TimeShare> breakdown;  ///< sums to `time_us`
   std::vector<std::string> warnings;
 };

@@ -95,6 +95,16 @@ TEST_CASE("batching carries a product from the DRAM's limit to the tensor cores'
   }
 }
 
+TEST_CASE("the range allows for the spread between cards where the power cap sets the clock") {
+  const auto width = [](const std::string& options) {
+    const Prediction result = answer(options);
+    return std::log(result.time_high_us / result.time_us);
+  };
+  CHECK(width("--load sustained") == Approx(std::hypot(width("--load burst"), 0.061)));
+  CHECK(width("--load sustained --clock-mhz 1200") == Approx(width("--load burst")));
+  CHECK(width("--load sustained --mnk 256") == Approx(width("--mnk 256")));
+}
+
 TEST_CASE("a sweep says between which sizes it crosses the ridge point of each GPU") {
   const auto crossings = [](const std::vector<Cell>& options) {
     CaseSource cases({options});
@@ -106,6 +116,10 @@ TEST_CASE("a sweep says between which sizes it crosses the ridge point of each G
   REQUIRE(batching.size() == 2);
   CHECK_THAT(batching[0], mentions("153 operations") && mentions("m=128 (120) and m=256 (228)"));
   CHECK_THAT(batching[1], mentions("295 operations") && mentions("m=256 (228) and m=512 (410)"));
+  // Keys outside the window are not read, so q queries do q x 4,096 / (4,096 + 2 q) operations a byte.
+  const auto windowed =
+      crossings({{"kernel", "flash_attn"}, {"seq_kv", "64k"}, {"window", "4096"}, {"seq_q", "64:1024:x2"}});
+  CHECK_THAT(windowed.at(0), mentions("seq_q=256 (228) and seq_q=512 (410)"));
   CHECK(crossings({{"engine", "model"}, {"m", "1:64:x2"}}).empty());
   CHECK(crossings({{"engine", "model"}, {"m", "256"}, {"hw", "a100,h100"}}).empty());
 }
