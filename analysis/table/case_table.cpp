@@ -170,8 +170,10 @@ bool CaseTable::gives_no_option(const std::vector<std::string>& cells) const {
 
 /// Also what is most likely a comment or a total, but could be a case with an odd label.
 bool CaseTable::is_passed_over(const RawRow& row) const {
+  const auto first = std::ranges::find_if_not(row.cells, &std::string::empty);
+  const auto place = static_cast<std::size_t>(first - row.cells.begin());
   return is_filler(row.cells) || (row.commented_out && opens_comment(row.cells.front())) ||
-         (columns_[0].kind == Column::Kind::option && says_total(row.cells.front())) ||
+         (place < columns_.size() && columns_[place].kind == Column::Kind::option && says_total(*first)) ||
          (gives_no_option(row.cells) && std::ranges::any_of(row.cells, names_a_summary));
 }
 
@@ -273,12 +275,29 @@ void CaseTable::fill(TableRow& row, const std::vector<std::string>& cells) {
   }
 }
 
+/// The cell that calls the row a summary, if any: the first that is filled in, or the label wherever that stands.
+std::string CaseTable::summary_name(const std::vector<std::string>& cells) const {
+  const auto first = std::ranges::find_if_not(cells, &std::string::empty);
+  if (first != cells.end() && names_a_summary(*first)) return *first;
+  const bool has_labels = std::ranges::count(columns_, Column::Kind::label, &Column::kind) > 0;
+  for (std::size_t i = 0; i < std::min(cells.size(), columns_.size()); ++i) {
+    if (columns_[i].kind == (has_labels ? Column::Kind::label : Column::Kind::other) && names_a_summary(cells[i]))
+      return cells[i];
+  }
+  return {};
+}
+
 /// Whether the row is the total of those above it. If not, it counts towards theirs.
-bool CaseTable::adds_up(const TableRow& row, const std::string& first_cell) {
-  if (says_total(first_cell)) {
+bool CaseTable::adds_up(const TableRow& row, const std::vector<std::string>& cells) {
+  const std::string name = summary_name(cells);
+  if (says_total(name)) {
     if (sums_.has_sum(row.cells)) return true;
     warnings_.add_first("no sum",
                         row.where + ": the row is named as a total but holds no column's sum, so it is a case");
+  } else if (names_a_summary(name) && (sums_.has_sum(row.cells) || sums_.has_mean(row.cells))) {
+    warnings_.add_first(
+        "summary",
+        fmt::format("{}: {} is read as a case; if it sums up the rows above, put # before it", row.where, quote(name)));
   } else {
     sums_.add(row.cells);
   }
@@ -291,7 +310,7 @@ std::optional<TableRow> CaseTable::next() {
       if (!is_passed_over(*raw)) {
         TableRow row{.where = rows_.where()};
         fill(row, raw->cells);
-        if (!adds_up(row, raw->cells.front())) return row;
+        if (!adds_up(row, raw->cells)) return row;
       }
       if (is_filler(raw->cells)) continue;
       const char* kind = raw->commented_out

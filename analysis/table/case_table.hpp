@@ -50,7 +50,8 @@ class CaseTable {
   bool is_passed_over(const RawRow& row) const;
   bool is_filler(const std::vector<std::string>& cells) const;
   bool gives_no_option(const std::vector<std::string>& cells) const;
-  bool adds_up(const TableRow& row, const std::string& first_cell);
+  std::string summary_name(const std::vector<std::string>& cells) const;
+  bool adds_up(const TableRow& row, const std::vector<std::string>& cells);
   Kernel kernel_of(const std::vector<std::string>& cells) const;
   std::string fault_of_shape(const std::vector<std::string>& cells) const;
   void warn_of_doubts(const TableRow& row, const std::vector<std::string>& cells);

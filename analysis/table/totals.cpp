@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <string_view>
 
 #include "model/input/number.hpp"
@@ -23,14 +24,26 @@ bool names_a_summary(const std::string& cell) {
 
 void ColumnSums::add(const std::vector<Cell>& cells) {
   for (const Cell& cell : cells) {
-    if (const auto number = as_number(cell.text)) sums_[cell.name] += *number;
+    const auto number = as_number(cell.text);
+    if (!number) continue;
+    Tally& tally = sums_[cell.name];
+    tally = {tally.sum + *number, tally.values + 1, std::max(tally.most, *number)};
   }
 }
 
 bool ColumnSums::has_sum(const std::vector<Cell>& cells) const {
   return std::ranges::any_of(cells, [&](const Cell& cell) {
     const auto sum = sums_.find(cell.name);
-    return sum != sums_.end() && sum->second > 0 && as_number(cell.text) == sum->second;
+    return sum != sums_.end() && sum->second.sum > 0 && as_number(cell.text) == sum->second.sum;
+  });
+}
+
+bool ColumnSums::has_mean(const std::vector<Cell>& cells) const {
+  return std::ranges::any_of(cells, [&](const Cell& cell) {
+    const auto found = sums_.find(cell.name);
+    if (found == sums_.end()) return false;
+    const double mean = found->second.sum / found->second.values;
+    return mean < found->second.most && as_number(cell.text) == std::round(mean);
   });
 }
 

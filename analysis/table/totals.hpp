@@ -20,8 +20,17 @@ class ColumnSums {
   void add(const std::vector<Cell>& cells);
   bool has_sum(const std::vector<Cell>& cells) const;
 
+  /// Of a column whose values differ.
+  bool has_mean(const std::vector<Cell>& cells) const;
+
  private:
-  std::map<std::string, double> sums_;
+  struct Tally {
+    double sum = 0;
+    double values = 0;
+    double most = 0;
+  };
+
+  std::map<std::string, Tally> sums_;
 };
 
 }  // namespace tilecast

@@ -127,6 +127,7 @@ TEST_CASE("totals and comments are no cases, and a row that may be one gets a wa
                               {"TOTAL,1,1,1", 0, "the row is left out as a total"},
                               {"total,8,8,5", 1, "the row is named as a total but holds no column's sum"},
                               {"sum,8,8,5", 1, ""},
+                              {"Sum,1,1,1", 1, "'Sum' is read as a case"},
                               {"```", 0, ""},
                               {"#old,8,8,1", 0, "the row is left out as a comment"},
                               {"# MLP,,,", 0, ""},
@@ -145,6 +146,12 @@ TEST_CASE("totals and comments are no cases, and a row that may be one gets a wa
   }
   CHECK(read_cases("label;m;n\nup;1.024;8,0\ndown;2.048;8\nTotal;3.072;\n").size() == 2);
   CHECK(read_cases("m,n\n1,8\n2,8\nTotal,5\n").size() == 2);
+  CHECK(read_cases("m,n,label\n1,8,up\n2,8,down\n3,16,Total\n").size() == 2);
+  CHECK(read_cases("m,n,layer\n1,8,up\n2,8,down\n3,16,Total\n").size() == 2);
+  CHECK(read_cases(",label,m\n,up,1\n,down,2\n,Total,3\n").size() == 2);
+  CHECK(read_cases(",m,n\n,1,8\n,2,8\n,Total,5\n").size() == 2);
+  CHECK_THAT(read_table("label,m\nup,2\ndown,4\nAverage,3\n").warnings.at(0), mentions("'Average' is read as a case"));
+  CHECK(read_table("label,m\nup,2\ndown,2\nmean,2\n").warnings.empty());
   CHECK_THAT(read_table("m,,k\n1,fp8,1\n2,fp8,2\n").warnings.at(0), mentions(":2: 'fp8' has no heading"));
   CHECK(read_table("m,,k\n1,fp8,1\n2,fp8,2\n").warnings.size() == 1);
 }

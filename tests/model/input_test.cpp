@@ -23,6 +23,13 @@ TEST_CASE("a whole number is read in its usual spellings") {
     CHECK_THROWS_WITH(parse_count(text), mentions("2^62"));
 }
 
+TEST_CASE("only a number of bytes ends in B") {
+  CHECK(parse_count("512B", "bytes") == 512);
+  CHECK(parse_count("128 b", "dram.burst_bytes") == 128);
+  CHECK_THROWS_WITH(parse_count("1B"), mentions("could mean billions"));
+  CHECK_THROWS_WITH(parse_count("1B", "elements"), mentions("could mean billions"));
+}
+
 TEST_CASE("a switch is read in its usual spellings") {
   for (const char* text : {"on", "TRUE", "Yes", "1", "1.0"}) CHECK(parse_switch(text));
   for (const char* text : {"off", "False", "no", "0"}) CHECK_FALSE(parse_switch(text));
