@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "analysis/network/transformer_parts.hpp"
+#include "model/attention/attention.hpp"
 
 namespace tilecast {
 namespace {
@@ -31,12 +32,16 @@ void add_spelled_backward(const Problem& attention, SectionBuilder& section) {
   const Count heads = attention.batch * attention.heads;
   const Count seq = attention.seq_q;
   const Count scores = checked_product("attention scores", {heads, seq, seq});
+  const Count value_dim = attention.value_dim.value_or(attention.head_dim);
+  const double useful_share =
+      2.0 * attention_flops(attention) / (2.0 * scores * (3 * attention.head_dim + 2 * value_dim));
   const auto product = [&](Count n, Count k, Layout layout) {
     section.backward(
         "attention",
-        Problem{.dtype = section.deployment().step.dtype, .batch = heads, .m = seq, .n = n, .k = k, .layout = layout});
+        Problem{.dtype = section.deployment().step.dtype, .batch = heads, .m = seq, .n = n, .k = k, .layout = layout},
+        useful_share);
   };
-  for (const Count width : {attention.head_dim, attention.value_dim.value_or(attention.head_dim)}) {
+  for (const Count width : {attention.head_dim, value_dim}) {
     product(seq, width, Layout::nt);
     product(width, seq, Layout::tn);
   }

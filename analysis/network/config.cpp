@@ -3,14 +3,14 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
+#include "analysis/network/config_doubts.hpp"
+#include "analysis/network/config_fields.hpp"
 #include "analysis/network/transformer.hpp"
 #include "model/errors.hpp"
 #include "model/input/json.hpp"
-#include "model/input/number.hpp"
 #include "model/input/text.hpp"
 #include "model/input/text_file.hpp"
 
@@ -20,75 +20,18 @@ namespace {
 using Json = nlohmann::json;
 
 // Far past any real model, and small enough that no count of elements overflows.
-constexpr Count max_width = Count{1} << 20;
 constexpr Count max_vocabulary = Count{1} << 24;
 constexpr Count max_layers = 4096;
 constexpr Count max_top_k = 256;
 constexpr std::size_t max_config_bytes = std::size_t{1} << 24;
 constexpr int max_config_nesting = 32;
 
-/// The members of a JSON object, in any letter case. One that is null counts as left out.
-class Fields {
- public:
-  explicit Fields(const Json& object) : object_(object) {}
-
-  const Json& operator[](std::string_view name) const {
-    static const Json absent;
-    if (const auto found = object_.find(name); found != object_.end()) return *found;
-    if (!object_.is_object()) return absent;
-    for (const auto& [key, value] : object_.items()) {
-      if (key.size() == name.size() && lower_case(key) == name) return value;
-    }
-    return absent;
-  }
-  bool has(std::string_view name) const { return !(*this)[name].is_null(); }
-
-  std::optional<Count> optional(std::string_view name, Count least = 1, Count most = max_width) const {
-    if (!has(name)) return std::nullopt;
-    const Json& value = (*this)[name];
-    const double number = value.is_number() ? value.get<double>() : as_number(word(name)).value_or(-1);
-    if (number < static_cast<double>(least) || number > static_cast<double>(most) || number != std::floor(number))
-      refuse(name, fmt::format("a whole number from {} to {}", least, most));
-    return static_cast<Count>(number);
-  }
-
-  Count required(std::string_view name, Count most = max_width) const {
-    if (const auto count = optional(name, 1, most)) return *count;
-    throw InputError(fmt::format("the field '{}' is missing", name));
-  }
-
-  bool flag(std::string_view name, bool otherwise = false) const {
-    if (has(name) && !(*this)[name].is_boolean()) refuse(name, "true or false");
-    return has(name) ? (*this)[name].get<bool>() : otherwise;
-  }
-
-  /// Empty unless the member is text.
-  std::string word(std::string_view name) const {
-    return (*this)[name].is_string() ? (*this)[name].get<std::string>() : std::string();
-  }
-
-  bool is_zero(std::string_view name) const { return (*this)[name] == 0; }
-
-  [[noreturn]] void refuse(std::string_view name, std::string_view wanted) const {
-    const std::string given = (*this)[name].dump(-1, ' ', false, Json::error_handler_t::replace);
-    throw InputError(fmt::format("{}: {} is not {}", name, quote(given), wanted));
-  }
-
- private:
-  const Json& object_;
-};
-
-std::string class_name(const Fields& config) {
-  const Json& classes = config["architectures"];
-  return classes.is_array() && !classes.empty() && classes[0].is_string() ? classes[0].get<std::string>() : "";
-}
-
 Count size_of_a_head(const Transformer& model, std::string_view hidden, std::string_view heads) {
   if (model.hidden % model.heads == 0) return model.hidden / model.heads;
   throw InputError(fmt::format("{} ({}) is not a multiple of {} ({})", hidden, model.hidden, heads, model.heads));
 }
 
-void read_usual_sizes(const Fields& config, Transformer& model) {
+void read_usual_sizes(const ConfigFields& config, Transformer& model) {
   model.hidden = config.required("hidden_size");
   model.layers.resize(config.required("num_hidden_layers", max_layers));
   model.heads = config.required("num_attention_heads");
@@ -96,7 +39,7 @@ void read_usual_sizes(const Fields& config, Transformer& model) {
   model.vocabulary = config.required("vocab_size", max_vocabulary);
 }
 
-void read_llama(const Fields& config, Transformer& model) {
+void read_llama(const ConfigFields& config, Transformer& model) {
   read_usual_sizes(config, model);
   model.kv_heads = config.optional("num_key_value_heads").value_or(model.heads);
   if (model.heads % model.kv_heads != 0) {
@@ -113,7 +56,7 @@ void read_llama(const Fields& config, Transformer& model) {
 }
 
 /// The layers from `first` on have the window, unless the config lists them.
-void read_window(const Fields& config, Count first, Transformer& model) {
+void read_window(const ConfigFields& config, Count first, Transformer& model) {
   model.window = config.optional("sliding_window", 0, max_dimension).value_or(0);
   const Json& listed = config["layer_types"];
   if (!listed.is_null() && (!listed.is_array() || listed.size() < model.layers.size()))
@@ -122,12 +65,12 @@ void read_window(const Fields& config, Count first, Transformer& model) {
     model.layers[layer].windowed = listed.is_null() ? layer >= first : listed[layer] == "sliding_attention";
 }
 
-void read_mistral(const Fields& config, Transformer& model) {
+void read_mistral(const ConfigFields& config, Transformer& model) {
   read_llama(config, model);
   read_window(config, 0, model);
 }
 
-void read_qwen(const Fields& config, Transformer& model) {
+void read_qwen(const ConfigFields& config, Transformer& model) {
   constexpr Count qwen3_head_dim = 128;
   model.head_norms = model.model_type.starts_with("qwen3");
   if (model.model_type == "qwen3") model.head_dim = qwen3_head_dim;
@@ -137,7 +80,7 @@ void read_qwen(const Fields& config, Transformer& model) {
     read_window(config, config.optional("max_window_layers", 0).value_or(0), model);
 }
 
-Experts read_experts(const Fields& config, std::string_view count, std::string_view width) {
+Experts read_experts(const ConfigFields& config, std::string_view count, std::string_view width) {
   if (!config.has(count) && config.has("num_local_experts")) count = "num_local_experts";
   const Experts experts{config.required(count), config.required("num_experts_per_tok", max_top_k),
                         config.required(width)};
@@ -146,13 +89,13 @@ Experts read_experts(const Fields& config, std::string_view count, std::string_v
   return experts;
 }
 
-void read_mixtral(const Fields& config, Transformer& model) {
+void read_mixtral(const ConfigFields& config, Transformer& model) {
   read_mistral(config, model);
   model.experts = read_experts(config, "num_local_experts", "intermediate_size");
   for (LayerKind& layer : model.layers) layer.sparse = true;
 }
 
-void read_qwen_moe(const Fields& config, Transformer& model) {
+void read_qwen_moe(const ConfigFields& config, Transformer& model) {
   read_qwen(config, model);
   Experts& experts = model.experts.emplace(read_experts(config, "num_experts", "moe_intermediate_size"));
   if (model.model_type == "qwen2_moe") {
@@ -169,7 +112,7 @@ void read_qwen_moe(const Fields& config, Transformer& model) {
   }
 }
 
-void read_deepseek(const Fields& config, Transformer& model) {
+void read_deepseek(const ConfigFields& config, Transformer& model) {
   model.latent = {config.optional("q_lora_rank"), config.required("kv_lora_rank"), config.required("qk_rope_head_dim"),
                   config.required("v_head_dim")};
   model.head_dim = config.required("qk_nope_head_dim") + model.latent->rotary_dim;
@@ -183,14 +126,14 @@ void read_deepseek(const Fields& config, Transformer& model) {
   for (Count layer = first; layer < std::ssize(model.layers); layer += step) model.layers[layer].sparse = true;
 }
 
-void read_biased_layers(const Fields& config, std::string_view activation, Transformer& model) {
+void read_biased_layers(const ConfigFields& config, std::string_view activation, Transformer& model) {
   model.kv_heads = model.heads;
   model.tied = config.flag("tie_word_embeddings", true);
   model.qkv_bias = model.output_bias = model.mlp_bias = true;
   model.spelled_gelu = activation == "gelu_new" || activation == "gelu_fast";
 }
 
-void read_gpt2(const Fields& config, Transformer& model) {
+void read_gpt2(const ConfigFields& config, Transformer& model) {
   model.lineage = Lineage::gpt2;
   model.hidden = config.required("n_embd");
   model.layers.resize(config.required("n_layer", max_layers));
@@ -205,7 +148,7 @@ void read_gpt2(const Fields& config, Transformer& model) {
                      model);
 }
 
-void read_bert(const Fields& config, Transformer& model) {
+void read_bert(const ConfigFields& config, Transformer& model) {
   model.lineage = Lineage::bert;
   read_usual_sizes(config, model);
   model.head_dim = size_of_a_head(model, "hidden_size", "num_attention_heads");
@@ -214,7 +157,7 @@ void read_bert(const Fields& config, Transformer& model) {
   model.causal = config.flag("is_decoder");
   model.dropout = !config.is_zero("hidden_dropout_prob");
   model.attention_dropout = !config.is_zero("attention_probs_dropout_prob");
-  const std::string name = class_name(config);
+  const std::string name = config.class_name();
   const bool has_logits = name.ends_with("MaskedLM") || name.ends_with("LMHeadModel") || name.ends_with("PreTraining");
   model.head = has_logits ? Head::masked_token : Head::pooler;
   read_biased_layers(config, config.word("hidden_act"), model);
@@ -223,10 +166,10 @@ void read_bert(const Fields& config, Transformer& model) {
 /// A method whose type is not known leaves the model as it was before it was quantised.
 void read_quantisation(const Json& json, Transformer& model) {
   if (!json.is_object()) return;
-  const Fields config(json);
+  const ConfigFields config(json);
   const std::string method = lower_case(config.word("quant_method"));
   if (method.ends_with("fp8")) {
-    model.quantised = DType::fp8;
+    model.quantised = method == "mxfp8" ? DType::mxfp8 : DType::fp8;
     model.quantised_activations = true;
   } else if (method == "mxfp4") {
     model.quantised = DType::mxfp4;
@@ -234,15 +177,13 @@ void read_quantisation(const Json& json, Transformer& model) {
     model.quantised = DType::int4;
   } else if (config["bits"] == 8 || config["load_in_8bit"] == true) {
     model.quantised = DType::int8;
-  } else {
-    model.unknown_quantisation = true;
   }
 }
 
 struct Reader {
   std::string_view model_type;
   std::string_view class_prefix;
-  void (*read)(const Fields&, Transformer&);
+  void (*read)(const ConfigFields&, Transformer&);
 };
 
 constexpr std::array readers{
@@ -259,9 +200,9 @@ constexpr std::array readers{
     Reader{"bert", "Bert", read_bert},
 };
 
-const Reader& reader_of(const Fields& config) {
+const Reader& reader_of(const ConfigFields& config) {
   const std::string type = lower_case(config.word("model_type"));
-  const std::string name = class_name(config);
+  const std::string name = config.class_name();
   if (type.empty() && name.empty()) throw InputError("the field 'model_type' is missing");
   std::vector<std::string_view> known;
   for (const Reader& reader : readers) {
@@ -281,10 +222,11 @@ const Reader& reader_of(const Fields& config) {
 void check_widths(const Transformer& model) {
   const Count widest_head =
       model.head_dim + (model.latent ? model.latent->kv_rank + model.latent->value_dim : Count{0});
-  if (model.heads * widest_head > max_width)
-    throw InputError(fmt::format("{} heads of size {} pass the limit of {}", model.heads, widest_head, max_width));
-  if (model.experts && model.experts->shared_width > max_width)
-    throw InputError(fmt::format("n_shared_experts: their width passes the limit of {}", max_width));
+  if (model.heads * widest_head > max_model_width)
+    throw InputError(
+        fmt::format("{} heads of size {} pass the limit of {}", model.heads, widest_head, max_model_width));
+  if (model.experts && model.experts->shared_width > max_model_width)
+    throw InputError(fmt::format("n_shared_experts: their width passes the limit of {}", max_model_width));
 }
 
 }  // namespace
@@ -292,12 +234,13 @@ void check_widths(const Transformer& model) {
 Transformer parse_config(std::string_view text) {
   const Json json = parse_json(text, max_config_nesting);
   if (!json.is_object()) throw InputError(R"(a config is a JSON object, such as {"model_type": "llama", ...})");
-  const Fields config(json);
+  const ConfigFields config(json);
   const Reader& reader = reader_of(config);
   Transformer model{.model_type = std::string(reader.model_type)};
   reader.read(config, model);
   check_widths(model);
   read_quantisation(config["quantization_config"], model);
+  model.doubts = config_doubts(config, model);
   return model;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "analysis/network/splits.hpp"
 #include "model/layers/layers.hpp"
@@ -44,6 +45,16 @@ bool fits(Deployment deployment) {
   return footprint(deployment, make_pipeline(deployment)).total() <= capacity_bytes(deployment.hardware);
 }
 
+/// Each micro-batch of a decoding step reads all the weights again. `deployment` fits, and does not with `too_few`.
+Split with_few_micro_batches(Deployment deployment, Count too_few) {
+  const Split fitting = deployment.split;
+  for (Count parts = 2 * too_few; parts < fitting.micro_batches; parts *= 2) {
+    deployment.split.micro_batches = parts;
+    if (fits(deployment)) return deployment.split;
+  }
+  return fitting;
+}
+
 }  // namespace
 
 double updated_parameters(const Deployment& deployment, const Pipeline& pipeline, const Stage& stage) {
@@ -80,7 +91,7 @@ Count largest_batch(Deployment deployment, std::optional<Count> micro_batches) {
     const Count tried = std::min(2 * fitting + 1, (fitting + too_many) / 2);
     (fits_with(tried) ? fitting : too_many) = tried;
   }
-  return fitting * deployment.split.dp;
+  return fitting < micro_batches.value_or(1) ? 0 : fitting * deployment.split.dp;
 }
 
 std::optional<Split> smallest_fitting_split(Deployment deployment, const PinnedSplit& pinned) {
@@ -95,9 +106,10 @@ std::optional<Split> smallest_fitting_split(Deployment deployment, const PinnedS
     deployment.split.shard_optimizer = deployment.step.training() && pinned.shard_optimizer.value_or(true);
     deployment.split.micro_batches = micro_batches_for(deployment.step, split, pinned.micro_batches);
     if (fits(deployment)) return deployment.split;
-    if (pinned.micro_batches || deployment.step.decoding()) continue;
-    deployment.split.micro_batches = deployment.replica_batch();  // one sequence at a time holds the least
-    if (fits(deployment)) return deployment.split;
+    if (pinned.micro_batches) continue;
+    const Count usual = std::exchange(deployment.split.micro_batches, deployment.replica_batch());
+    if (!fits(deployment)) continue;  // one sequence at a time holds the least
+    return deployment.step.decoding() ? with_few_micro_batches(deployment, usual) : deployment.split;
   }
   return std::nullopt;
 }

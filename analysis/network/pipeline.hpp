@@ -26,6 +26,7 @@ struct Call {
   std::string_view label;
   Job job;
   Count count = 1;
+  double useful_share = 1;  ///< of its operations; the rest are masked, or done for a second time
 };
 
 /// A layer, or what comes before or after the layers.

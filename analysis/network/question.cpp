@@ -116,7 +116,8 @@ void read_types(const Cells& cells, const Transformer* model, const Hardware& ha
   const Problem product = cells.shared("gemm", {"dtype", "weight_dtype"}).problem;
   step.dtype = product.dtype;
   step.weight_dtype = product.weight_dtype.value_or(step.dtype);
-  if (model != nullptr && model->quantised && !step.training() && !cells.has("weight_dtype") &&
+  if (model != nullptr && model->quantised && !step.training() &&
+      (!cells.has("weight_dtype") || product.weight_dtype == model->quantised) &&
       !(model->quantised_activations && cells.has("dtype"))) {
     const bool natively = model->quantised_activations && hardware.tensor.flops_per_clock[*model->quantised] > 0;
     if (natively) step.dtype = *model->quantised;
@@ -170,6 +171,7 @@ NetworkQuestion make_question(std::span<const Cell> given, const NetworkModel& n
                                     .fused = shared.conditions.fuse},
                            .batch_given = cells.has("batch"),
                            .seq_given = cells.has("seq"),
+                           .weight_dtype_given = cells.has("weight_dtype"),
                            .pinned = read_split(cells),
                            .search = cells.read("search", parse_switch).value_or(false),
                            .conditions = shared.conditions,

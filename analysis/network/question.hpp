@@ -29,6 +29,7 @@ struct NetworkQuestion {
   NetworkStep step;  ///< whose batch holds only if `batch_given`
   bool batch_given = false;
   bool seq_given = false;
+  bool weight_dtype_given = false;
   PinnedSplit pinned;
   bool search = false;
   Conditions conditions;

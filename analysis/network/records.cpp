@@ -136,7 +136,7 @@ void set_memory(const NetworkContext& context, const Sizing& sizing, Record& rec
   record.set("max_batch", sizing.largest_batch);
   if (!sizing.fitting_split) return;
   record.set("fewest_gpus", sizing.fitting_split->gpus());
-  record.set("fewest_gpus_split", split_text(*sizing.fitting_split));
+  record.set("fewest_gpus_split", split_text(sizing.step, *sizing.fitting_split));
 }
 
 }  // namespace

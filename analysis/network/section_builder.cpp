@@ -24,8 +24,8 @@ void SectionBuilder::forward(std::string_view label, Job job) {
   if (deployment_.lists_calls) section_.forward.push_back({label, std::move(job)});
 }
 
-void SectionBuilder::backward(std::string_view label, Job job) {
-  if (mode_.training && deployment_.lists_calls) section_.backward.push_back({label, std::move(job)});
+void SectionBuilder::backward(std::string_view label, Job job, double useful_share) {
+  if (mode_.training && deployment_.lists_calls) section_.backward.push_back({label, std::move(job), 1, useful_share});
 }
 
 void SectionBuilder::add(std::string_view label, const Layer& layer) {

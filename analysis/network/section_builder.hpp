@@ -30,7 +30,8 @@ class SectionBuilder {
   const LayerMode& mode() const { return mode_; }
 
   void forward(std::string_view label, Job job);
-  void backward(std::string_view label, Job job);  ///< does nothing unless it is training
+  /// Does nothing unless it is training.
+  void backward(std::string_view label, Job job, double useful_share = 1);
   void add(std::string_view label, const Layer& layer);
   void add(const Linear& linear);
 

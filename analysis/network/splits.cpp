@@ -131,8 +131,12 @@ std::vector<Split> growing_splits(const NetworkModel& model) {
   std::vector<Split> splits;
   for (const Count tp : choices.tp) {
     for (const Count pp : choices.pp) {
-      for (Count dp = 1; tp * pp * dp <= max_network_gpus; dp *= 2)
-        splits.push_back({tp, pp, dp, dp == 1 ? 1 : std::gcd(dp, choices.ep.back())});
+      for (Count dp = 1; tp * pp * dp <= max_network_gpus; dp *= 2) {
+        const Count over_replicas = std::gcd(dp, choices.ep.back());
+        const Count over_all = std::gcd(tp * dp, choices.ep.back());
+        splits.push_back({tp, pp, dp, over_replicas});
+        if (over_all > over_replicas) splits.push_back({tp, pp, dp, over_all});
+      }
     }
   }
   std::ranges::stable_sort(splits, {}, [](const Split& split) { return std::tuple(split.gpus(), split.pp, split.dp); });
@@ -146,12 +150,13 @@ Count micro_batches_for(const NetworkStep& step, const Split& split, std::option
   return ceil_div(sequences, ceil_div(sequences, wanted));
 }
 
-std::string split_text(const Split& split) {
+std::string split_text(const NetworkStep& step, const Split& split) {
   std::vector<std::string> options;
   for (const auto& [name, ways] : {std::pair{"tp", split.tp}, {"pp", split.pp}, {"dp", split.dp}, {"ep", split.ep}}) {
     if (ways > 1) options.push_back(fmt::format("--{} {}", name, ways));
   }
-  if (split.micro_batches > 1) options.push_back(fmt::format("--micro-batches {}", split.micro_batches));
+  if (split.micro_batches > 1 || micro_batches_for(step, split, std::nullopt) > 1)
+    options.push_back(fmt::format("--micro-batches {}", split.micro_batches));
   if (split.recompute) options.emplace_back("--recompute on");
   if (split.shard_optimizer && split.dp > 1) options.emplace_back("--shard-optimizer on");
   return fmt::format("{}", fmt::join(options, " "));

@@ -37,7 +37,7 @@ std::vector<Split> growing_splits(const NetworkModel& model);
 /// The pinned number as far as there are sequences for it, or else enough to keep the stages busy.
 Count micro_batches_for(const NetworkStep& step, const Split& split, std::optional<Count> pinned);
 
-/// As options, without those that are at their defaults: `--tp 8 --pp 2`.
-std::string split_text(const Split& split);
+/// As the options that give it for this step: `--tp 8 --pp 2`.
+std::string split_text(const NetworkStep& step, const Split& split);
 
 }  // namespace tilecast

@@ -180,7 +180,8 @@ class Walk {
       total_.time_low_us += count * exposed_share * prediction.time_low_us;
       total_.time_high_us += count * exposed_share * prediction.time_high_us;
       total_.launches += count * std::max(prediction.launches, 1);
-      if (kind <= TimeKind::attention && pass != "recompute") total_.flops += count * prediction.flops;
+      if (kind <= TimeKind::attention && pass != "recompute")
+        total_.flops += count * call.useful_share * prediction.flops;
       total_.largest_kernel_bytes = std::max(total_.largest_kernel_bytes, prediction.peak_memory_bytes);
       total_.unchecked = total_.unchecked || prediction.unchecked;
 

@@ -79,7 +79,8 @@ struct Transformer {
   std::optional<Experts> experts;
   std::optional<DType> quantised;  ///< the type of the checkpoint's matrices
   bool quantised_activations = false;
-  bool unknown_quantisation = false;  ///< the config names a method whose type is not known
+
+  std::vector<std::string> doubts;  ///< what its config says, or leaves out, that these facts may miss
 };
 
 /// Reads the text of a Hugging Face `config.json`. Throws an InputError that names the field.

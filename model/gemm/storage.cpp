@@ -7,7 +7,6 @@
 namespace tilecast {
 namespace {
 
-constexpr double int4_group = 128;  // weights that share a 16-bit scale, as GPTQ and AWQ checkpoints usually have it
 constexpr double group_scale_bytes = 2;
 
 // A pair of 16-bit values takes one instruction to unpack and one to shift into range, and one more for its scale.

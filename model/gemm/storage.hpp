@@ -9,6 +9,9 @@
 // How the operands of a product are stored: scales, weights that are narrower than the math, and 2:4 sparsity.
 namespace tilecast {
 
+/// Weights that share a 16-bit scale, as GPTQ and AWQ checkpoints usually have it.
+inline constexpr double int4_group = 128;
+
 /// The most that an implementation can read.
 enum class Storage {
   plain,           ///< dense operands of one type

@@ -104,6 +104,36 @@ TEST_CASE("network: a quantised checkpoint sets the types that are not given") {
   CHECK(types(Sized("phase=train", fp8)) == "bf16 bf16");
   CHECK(types(Sized("dtype=fp16", small("llama", R"("quantization_config": {"quant_method": "awq", "bits": 4})"))) ==
         "fp16 int4");
+  CHECK(types(Sized("weight_dtype=fp8", fp8)) == "fp8 fp8");
+  CHECK(types(Sized("dtype=bf16 weight_dtype=fp8", fp8)) == "bf16 fp8");
+  CHECK(types(Sized("hw=b200", small("llama", R"("quantization_config": {"quant_method": "mxfp8"})"))) ==
+        "mxfp8 mxfp8");
+  CHECK_THAT(Sized("dtype=bf16", fp8).answer.warnings.at(0), mentions("add --weight-dtype fp8 to keep them"));
+  CHECK(Sized("weight_dtype=bf16", fp8).answer.warnings.empty());
+  CHECK(Sized("hw=a100", fp8).answer.warnings.empty());
+}
+
+TEST_CASE("network: what a config says, or leaves out, that the sizes may miss gets a warning") {
+  const auto awq = [](const std::string& more) {
+    return small("llama", R"("quantization_config": {"quant_method": "awq", "bits": 4, )" + more + "}");
+  };
+  const std::vector<std::pair<std::string, std::string>> configs{
+      {deepseek, ""},
+      {small("llama", R"("quantization_config": {"quant_method": "new"})"), "quantization_config is not understood"},
+      {awq(R"("group_size": 32)"), "not for its group_size of 32"},
+      {awq(R"("group_size": 128, "modules_to_not_convert": ["lm_head", "layers.0.mlp.gate"])"), ""},
+      {awq(R"("modules_to_not_convert": ["lm_head", "layers.0.mlp.gate_proj"])"), "names 'layers.0.mlp.gate_proj'"},
+      {small("llama", R"("architectures": ["LlamaForSequenceClassification"])"), "is sized as a language model"},
+      {small("llama", R"("architectures": ["LlamaForCausalLM"])"), ""},
+      {small("qwen3"), "num_key_value_heads is left out and taken as 8, where transformers would take 32"},
+      {small("mistral"), "sliding_window is left out and taken as none"},
+      {small("mistral", R"("sliding_window": null)"), ""}};
+  for (const auto& [config, doubt] : configs) {
+    CAPTURE(config);
+    const std::vector<std::string> doubts = parse_config(config).doubts;
+    REQUIRE(doubts.size() == (doubt.empty() ? 0 : 1));
+    if (!doubt.empty()) CHECK_THAT(doubts[0], mentions(doubt));
+  }
 }
 
 TEST_CASE("network: a config is read as people have it") {

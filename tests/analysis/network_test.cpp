@@ -113,8 +113,42 @@ TEST_CASE("network: the split that is named for a step that does not fit has all
   CHECK(large.answer.record["fewest_gpus_split"] == Value("--micro-batches 512"));
   CHECK(Sized("preset=gpt2-xl phase=train batch=512 engine=model micro_batches=512")["fits"] == 1);
   CHECK(Sized("preset=gpt2-xl phase=train batch=512 engine=model gpus=1")["fits"] == 1);
+  CHECK(Sized(llama + "phase=decode batch=262144 seq=1").answer.record["fewest_gpus_split"] ==
+        Value("--micro-batches 2"));
   const Sized deep("preset=llama3-70b phase=train batch=8 engine=model recompute=on");
   CHECK_THAT(std::get<std::string>(deep.answer.record["fewest_gpus_split"]), mentions("--recompute on"));
+}
+
+TEST_CASE("network: the split that is named fits when its options are given") {
+  const std::string options =
+      GENERATE("preset=mixtral-8x7b phase=train batch=8", "preset=llama3-70b phase=train batch=8 micro_batches=1",
+               "preset=llama3-8b phase=decode batch=262144 seq=1", "preset=mixtral-8x7b batch=64 hw=l40s");
+  CAPTURE(options);
+  const Sized sized(options);
+  std::string given = options.substr(0, options.find(" micro_batches"));
+  const std::string named = cell_text(sized.answer.record["fewest_gpus_split"]);
+  const auto words = split(named, ' ');
+  for (std::size_t i = 0; i + 1 < words.size(); i += 2) {
+    std::string option(words[i].substr(2));
+    std::ranges::replace(option, '-', '_');
+    given += " " + option + "=" + std::string(words[i + 1]);
+  }
+  const Sized refitted(given);
+  CHECK(refitted["fits"] == 1);
+  CHECK(refitted["gpus"] == sized["fewest_gpus"]);
+}
+
+TEST_CASE("network: no batch fits if there is no room for a sequence in each micro-batch") {
+  const std::string long_cache = llama + "phase=decode seq=128k ";
+  CHECK(Sized(long_cache)["max_batch"] == 4);
+  CHECK(Sized(long_cache + "micro_batches=4")["max_batch"] == 4);
+  CHECK(Sized(long_cache + "micro_batches=8")["max_batch"] == 0);
+}
+
+TEST_CASE("network: a training step has the same useful operations in any type") {
+  const std::string step = GENERATE("preset=gpt2-xl phase=train ", "preset=bert-base phase=train ");
+  CHECK(Sized(step + "dtype=fp32")["flops"] == Approx(Sized(step)["flops"]));
+  CHECK(Sized(step + "dtype=tf32")["flops"] == Approx(Sized(step)["flops"]));
 }
 
 TEST_CASE("network: a model that does not fit is an answer, with the shortfall and the fewest GPUs") {
@@ -153,6 +187,12 @@ TEST_CASE("network: replicas share the batch, and hide their gradients behind a 
   CHECK(short_pass["communication_us"] + short_pass["hidden_communication_us"] ==
         Approx(long_pass["communication_us"] + long_pass["hidden_communication_us"]));
   CHECK_THAT(Sized(llama + "batch=1 dp=4").answer.warnings.at(0), mentions("3 of the 4 replicas idle"));
+}
+
+TEST_CASE("network: a type for the KV cache of an encoder gets a warning") {
+  CHECK_THAT(Sized("preset=bert-base kv_dtype=fp8").answer.warnings.at(0), mentions("has no KV cache"));
+  CHECK(Sized("preset=bert-base").answer.warnings.empty());
+  CHECK(Sized("preset=llama3-8b kv_dtype=fp8").answer.warnings.empty());
 }
 
 TEST_CASE("network: experts spread over replicas exchange rows, and over one replica's GPUs they do not") {
