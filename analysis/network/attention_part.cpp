@@ -33,8 +33,10 @@ void add_spelled_backward(const Problem& attention, SectionBuilder& section) {
   const Count seq = attention.seq_q;
   const Count scores = checked_product("attention scores", {heads, seq, seq});
   const Count value_dim = attention.value_dim.value_or(attention.head_dim);
-  const double useful_share =
-      2.0 * attention_flops(attention) / (2.0 * scores * (3 * attention.head_dim + 2 * value_dim));
+  // The scores, dQ and dK are as wide as a key; dP and dV are as wide as a value.
+  const double computed_flops = 2.0 * scores * (3 * attention.head_dim + 2 * value_dim);
+  const double useful_flops = 2.0 * attention_flops(attention);  // two gradients for each forward product
+  const double useful_share = useful_flops / computed_flops;
   const auto product = [&](Count n, Count k, Layout layout) {
     section.backward(
         "attention",
