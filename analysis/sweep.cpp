@@ -44,8 +44,9 @@ Axis::Axis(std::string name, std::string_view text, OptionType type) : name_(std
 Axis::Run Axis::parse_run(std::string_view text) const {
   const auto parts = split(text, ':');
   if (parts.size() > 3) throw InputError(quote(text) + " is not FIRST:LAST:STEP or FIRST:LAST:xFACTOR");
+  const ByteSuffix bytes = name_ == "bytes" ? ByteSuffix::allowed : ByteSuffix::refused;
   const auto number = [&](std::string_view part) {
-    return type_ == OptionType::count ? static_cast<double>(parse_count(part, name_)) : parse_number(part);
+    return type_ == OptionType::count ? static_cast<double>(parse_count(part, bytes)) : parse_number(part);
   };
   const std::string step = parts.size() == 3 ? lower_case(parts[2]) : "1";
   Run run{.first = number(parts[0]), .geometric = step.starts_with('x')};

@@ -12,8 +12,8 @@ namespace tilecast {
 namespace {
 
 /// What a suffix such as `k` or `mib` multiplies by.
-Count suffix_factor(std::string_view suffix, std::string_view whole_text, bool of_bytes) {
-  if (suffix.empty() || (suffix == "b" && of_bytes)) return 1;
+Count suffix_factor(std::string_view suffix, std::string_view whole_text, ByteSuffix bytes) {
+  if (suffix.empty() || (suffix == "b" && bytes == ByteSuffix::allowed)) return 1;
   if (suffix == "b")
     throw InputError(quote(whole_text) + " could mean billions or bytes; write it in full, or as in 1e9");
   const std::size_t power = std::string_view("kmgt").find(suffix.front());
@@ -43,7 +43,7 @@ double parse_number(std::string_view text) {
   throw InputError(quote(text) + " is not a number");
 }
 
-Count parse_count(std::string_view text, std::string_view unit) {
+Count parse_count(std::string_view text, ByteSuffix bytes) {
   Count exact = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), exact);
   if (error == std::errc{} && end == text.end() && exact <= max_count && exact >= -max_count) return exact;
@@ -53,8 +53,7 @@ Count parse_count(std::string_view text, std::string_view unit) {
   const std::size_t digits = typed.find_last_of("0123456789.") + 1;
   const auto number = as_number(std::string_view(typed).substr(0, digits));
   if (!number) throw InputError(quote(text) + " is not a whole number");
-  const bool of_bytes = unit.find("bytes") != std::string_view::npos;
-  const double value = *number * suffix_factor(trim(std::string_view(typed).substr(digits)), text, of_bytes);
+  const double value = *number * suffix_factor(trim(std::string_view(typed).substr(digits)), text, bytes);
   if (std::abs(value) >= max_count) throw InputError(quote(text) + " passes the limit of 2^62");
   if (value != std::floor(value)) throw InputError(quote(text) + " is not a whole number");
   return static_cast<Count>(value);

@@ -14,9 +14,11 @@ std::optional<double> as_number(std::string_view text);
 
 double parse_number(std::string_view text);
 
+/// Whether `512B` is read as 512. It is refused where it could mean billions.
+enum class ByteSuffix { refused, allowed };
+
 /// A whole number up to 2^62: `4096`, `4096.0`, `4_096`, `4e3`, or with a binary suffix, as in `8k` and `64MiB`.
-/// `unit` is the name of what is counted. Only bytes can be written `512B`, since elsewhere that means billions.
-Count parse_count(std::string_view text, std::string_view unit = {});
+Count parse_count(std::string_view text, ByteSuffix bytes = ByteSuffix::refused);
 
 /// Whether a text can only be a group of thousands, as the `096` of `4,096` is.
 bool is_digit_group(std::string_view text);

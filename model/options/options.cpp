@@ -51,8 +51,8 @@ Uses tiled() {
   return uses;
 }
 
-Count count_within(std::string_view text, Count least, Count most, std::string_view unit = {}) {
-  const Count count = parse_count(text, unit);
+Count count_within(std::string_view text, Count least, Count most, ByteSuffix bytes = ByteSuffix::refused) {
+  const Count count = parse_count(text, bytes);
   if (count < least) throw InputError(fmt::format("{} is too small; it must be at least {}", count, least));
   if (count > most) throw InputError(fmt::format("{} passes the limit of {}", count, most));
   return count;
@@ -289,10 +289,11 @@ std::vector<Option> memory_bound_options() {
 
 std::vector<Option> collective_options() {
   constexpr OptionGroup problem = OptionGroup::problem;
-  const Access bytes{
-      OptionType::count,
-      [](Case& c, std::string_view text) { c.problem.bytes = count_within(text, 1, max_count / 2, "bytes"); },
-      [](const Case& c) { return c.problem.bytes; }};
+  const Access bytes{OptionType::count,
+                     [](Case& c, std::string_view text) {
+                       c.problem.bytes = count_within(text, 1, max_count / 2, ByteSuffix::allowed);
+                     },
+                     [](const Case& c) { return c.problem.bytes; }};
   return {
       {"gpus", problem, collective("8"), dimension(&Problem::gpus), "N", "that take part, in all"},
       {"nodes", problem, collective(), optional_dimension(&Problem::nodes), "N",

@@ -41,7 +41,7 @@ const Type& expect(const SpecValue& value, std::string_view expected) {
 double checked_number(const SpecKey& key, const SpecValue& value, bool whole) {
   const auto* text = std::get_if<std::string>(&value);
   const double number = text == nullptr ? expect<double>(value, "a number")
-                        : whole         ? static_cast<double>(parse_count(*text, key.name))
+                        : whole         ? static_cast<double>(parse_count(*text, ByteSuffix::allowed))
                                         : parse_number(*text);
   if (whole && number != std::floor(number)) throw InputError(fmt::format("{} is not a whole number", number));
   const auto [least, most, or_zero, or_empty] = key.range;

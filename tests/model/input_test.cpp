@@ -24,10 +24,10 @@ TEST_CASE("a whole number is read in its usual spellings") {
 }
 
 TEST_CASE("only a number of bytes ends in B") {
-  CHECK(parse_count("512B", "bytes") == 512);
-  CHECK(parse_count("128 b", "dram.burst_bytes") == 128);
+  CHECK(parse_count("512B", ByteSuffix::allowed) == 512);
+  CHECK(parse_count("128 b", ByteSuffix::allowed) == 128);
   CHECK_THROWS_WITH(parse_count("1B"), mentions("could mean billions"));
-  CHECK_THROWS_WITH(parse_count("1B", "elements"), mentions("could mean billions"));
+  CHECK_THROWS_WITH(parse_count("1B", ByteSuffix::refused), mentions("could mean billions"));
 }
 
 TEST_CASE("a switch is read in its usual spellings") {

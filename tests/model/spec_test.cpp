@@ -59,6 +59,11 @@ TEST_CASE("on-chip sizes are binary, bandwidths are decimal, and a size in MB is
   }
 }
 
+TEST_CASE("any whole number of a spec may end in B, since none counts billions") {
+  CHECK(extending_h100(R"("dram": {"burst_bytes": "128 B"})").hardware.dram.burst_bytes == 128);
+  CHECK(extending_h100(R"("sm": {"register_allocation_unit": "512B"})").hardware.sm.register_allocation_unit == 512);
+}
+
 TEST_CASE("a shipped spec is found in any letter case, with or without .json") {
   for (const char* name : {"h100", "H100", "h100.json"}) CHECK(load_hardware(name).product == "NVIDIA H100 SXM 80GB");
   CHECK_THROWS_WITH(load_spec("h100-pci"), mentions("did you mean 'h100-pcie'"));
