@@ -23,7 +23,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 tilecast_library(ops ${sources})
 target_include_directories(tilecast_ops PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(tilecast_ops PUBLIC tilecast_model PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
-tilecast_batch_together(. options)
+tilecast_batch_together(. options fitted)
 tilecast_batch_together(conv grouped_gemm attention_backward)
 tilecast_batch_together(elementwise rowwise transpose collective plan)
 

@@ -32,7 +32,7 @@ std::optional<double> unit_of_measured_time(std::string_view heading) {
       text, [](char letter) { return std::string_view("_-()[]/,").find(letter) != std::string_view::npos; }, ' ');
   auto words = split(text, ' ');
   if (std::erase(words, "measured") != 1) return std::nullopt;
-  for (const char* filler : {"", "time", "runtime", "duration", "latency", "in"}) std::erase(words, filler);
+  for (const char* needless : {"", "time", "runtime", "duration", "latency", "in"}) std::erase(words, needless);
   return words.size() == 1 ? unit_named(words.front()) : std::nullopt;
 }
 

@@ -234,13 +234,13 @@ Accumulators accumulators(const AttentionKernel& kernel) {
 int splits_to_fill(Count tiles, Count key_tiles, Count slots) {
   constexpr double full_enough = 0.8;
   constexpr double near_the_best = 0.85;
-  constexpr Count most_splits = 128;
+  constexpr Count library_most_splits = 128;
   if (tiles >= full_enough * slots) return 1;
   const auto fill = [&](Count splits) {
     if (splits > 1 && ceil_div(key_tiles, splits) == ceil_div(key_tiles, splits - 1)) return 0.0;
     return 1.0 * tiles * splits / round_up(tiles * splits, slots);
   };
-  const Count most = std::min({most_splits, slots, key_tiles});
+  const Count most = std::min({library_most_splits, slots, key_tiles});
   double best = 0;
   for (Count splits = 1; splits <= most; ++splits) best = std::max(best, fill(splits));
   int splits = 1;

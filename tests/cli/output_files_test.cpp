@@ -9,8 +9,8 @@
 namespace {
 
 const std::string source = TILECAST_SOURCE_DIR;
-const std::string recording = source + "/validate/recorded/h100/microbenchmarks.json";
-const std::string calibrate = "tilecast calibrate --replay '" + recording + "' ";
+const std::string calibration = source + "/validate/recorded/h100/microbenchmarks.json";
+const std::string calibrate = "tilecast calibrate --replay '" + calibration + "' ";
 
 /// A command that lacks only its file's name, and the file of that kind which version 0.1 wrote.
 struct Writer {
@@ -87,7 +87,7 @@ TEST_CASE_METHOD(UsersFolder, "every command refuses before it measures or predi
 }
 
 TEST_CASE_METHOD(UsersFolder, "a refusal says what the file is, and names the option that has a use for it") {
-  output("cp mine/packed run.pt.trace.json.gz; cp '" + recording + "' raw.json");
+  output("cp mine/packed run.pt.trace.json.gz; cp '" + calibration + "' raw.json");
   for (const auto& [command, kind, option] : std::vector<std::tuple<std::string, std::string, std::string>>{
            {"predict --trace mine/torch_trace", "a profiler's trace", "mean --measured,"},
            {"predict --trace run.pt.trace.json.gz", "a profiler's trace", "mean --measured,"},
@@ -126,7 +126,7 @@ TEST_CASE_METHOD(FakeRig, "a calibrated spec that has gained a key of the user's
 }
 
 TEST_CASE_METHOD(UsersFolder, "an output is never an input or another output of its command") {
-  output("cp '" + recording + "' raw.json; " + calibrate + "--out base.json --db other.db; cp base.json base.copy\n" +
+  output("cp '" + calibration + "' raw.json; " + calibrate + "--out base.json --db other.db; cp base.json base.copy\n" +
          "ln -s new dangling; ln -s . here");
   scratch.write("child.json", R"({"extends": "base.json"})");
   for (const auto& [command, cause] : std::vector<std::pair<std::string, std::string>>{

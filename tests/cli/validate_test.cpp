@@ -165,13 +165,13 @@ TEST_CASE_METHOD(FakeRig, "--counters gives each case the bytes of its own launc
 }
 
 TEST_CASE("--replay finds the recordings from any folder, and judges them", "[long]") {
-  const std::string replay = "tilecast validate --replay --kernel flash_attn --impl cudnn ";
-  const ShellResult result = run_shell(replay + "--max-error 100");
+  const std::string validate = "tilecast validate --replay --kernel flash_attn --impl cudnn ";
+  const ShellResult result = run_shell(validate + "--max-error 100");
   CHECK(result.status == 0);
   CHECK_THAT(result.out, mentions("flash_attn.cudnn.decode") && !mentions("gemm"));
-  CHECK(run_shell(replay + "--max-error 0").status == 1);
-  CHECK_THAT(run_shell(replay + "--set sm.count=100").out, mentions("with sm.count=100"));
-  CHECK_THAT(run_shell(replay + "--hw t4").err, mentions("no recordings"));
+  CHECK(run_shell(validate + "--max-error 0").status == 1);
+  CHECK_THAT(run_shell(validate + "--set sm.count=100").out, mentions("with sm.count=100"));
+  CHECK_THAT(run_shell(validate + "--hw t4").err, mentions("no recordings"));
 }
 
 TEST_CASE_METHOD(FakeRig, "--replay skips rows with no measurement, and refuses a time that is not one") {
