@@ -83,17 +83,17 @@ std::string escaped(std::string_view text) {
   return safe;
 }
 
-double pixel_width(std::string_view text, double font_size) {
+double pixel_width(std::string_view text, double size) {
   double ems = 0;
   for (const char byte : text) ems += em_width(byte);
-  return ems * font_size;
+  return ems * size;
 }
 
-std::string clipped(std::string_view text, double font_size, double width) {
-  if (pixel_width(text, font_size) <= width) return std::string(text);
+std::string clipped(std::string_view text, double size, double width) {
+  if (pixel_width(text, size) <= width) return std::string(text);
   std::size_t end = 0;
   double ems = 1;  // the ellipsis
-  while ((ems += em_width(text[end])) * font_size <= width) ++end;
+  while ((ems += em_width(text[end])) * size <= width) ++end;
   return std::string(text.substr(0, end)) + "…";
 }
 

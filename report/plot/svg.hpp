@@ -82,10 +82,10 @@ struct Mark {
 std::string escaped(std::string_view text);
 
 /// A little more than the text takes in Helvetica or Arial.
-double pixel_width(std::string_view text, double font_size);
+double pixel_width(std::string_view text, double size);
 
 /// The text, or as much of it as fits, with an ellipsis.
-std::string clipped(std::string_view text, double font_size, double width);
+std::string clipped(std::string_view text, double size, double width);
 
 class Svg {
  public:

@@ -43,9 +43,9 @@ TEST_CASE("a collective's answer has links and no tiles") {
 
 TEST_CASE("collectives are read back from tables, stored, drawn, explained and explored") {
   const Scratch folder;
-  const std::string sweep = "tilecast predict --kernel all_reduce --bytes 1KiB:1GiB:x32";
-  const std::string table = output(sweep + " --format csv --save --plot sizes.svg --report page.html", folder);
-  folder.write("again.csv", table);
+  const std::string sizes = "tilecast predict --kernel all_reduce --bytes 1KiB:1GiB:x32";
+  const std::string csv = output(sizes + " --format csv --save --plot sizes.svg --report page.html", folder);
+  folder.write("again.csv", csv);
   CHECK(records("predict --cases again.csv", folder).at(4)["time_us"] ==
         records("query --bytes 1GiB", folder).at(0)["time_us"]);
   CHECK_THAT(file_contents(folder.folder() / "sizes.svg"), mentions("GB/s"));
