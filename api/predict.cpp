@@ -67,10 +67,6 @@ std::string emitted_plan(const Answer& answer) {
   if (is_collective(request.problem.kernel))
     throw InputError(fmt::format("{} is timed from the links, and has no plan; leave out --emit-plan", kernel));
   const auto facts = std::get<PricedPlan>(lower(request, answer.source.spec->hardware)).facts;
-  if (!facts) {
-    throw InputError(fmt::format("the {} implementation of {} has no plan to write; name another with --impl",
-                                 std::get<Prediction>(*answer.outcome).impl, kernel));
-  }
   try {
     verify(*facts);
   } catch (const InputError& error) {

@@ -38,7 +38,8 @@ std::vector<OwnedConstants> constants_by_owner(const Checkout& checkout) {
   }
   for (const ArchitectureFile& file : checkout.architectures()) {
     OwnedConstants& owned = owners.emplace_back(OwnedConstants{"mechanisms " + file.path.stem().string()});
-    for (const MechanismKey& key : mechanism_keys()) count_constant({file.mechanisms.*key.member, 0, HUGE_VAL}, owned);
+    for (const MechanismKey* key : file.architecture.stated)
+      count_constant({file.architecture.mechanisms.*key->member, 0, HUGE_VAL}, owned);
   }
   for (const auto& path : files_in(checkout.root / "hwspecs", ".json")) owners.push_back(constants_of(SpecFile(path)));
   NcclConstants nccl = NcclConstants::read(source_text(checkout.collectives_file()));

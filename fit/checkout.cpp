@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 #include <regex>
 
 #include "base/input/text_file.hpp"
@@ -47,13 +46,6 @@ void SpecFile::replace(const std::string& key, double value) {
   text = std::regex_replace(text, fitted_entry(key), fmt::format("$01{}", value));
 }
 
-ArchitectureFile::ArchitectureFile(std::filesystem::path file) : path(std::move(file)), text(source_text(path)) {
-  const auto document = nlohmann::json::parse(text);
-  compute_capability = document.at("compute_capability");
-  for (const MechanismKey& key : mechanism_keys())
-    mechanisms.*key.member = document.at("mechanisms").at(std::string(key.name));
-}
-
 FittedConstants Checkout::constants() const {
   FittedConstants all;
   for (const std::filesystem::path& path : family_files()) all.read(path.filename().string(), source_text(path));
@@ -65,19 +57,25 @@ SpecFile Checkout::spec(const std::string& gpu) const {
   SpecFile file(root / "hwspecs" / (gpu + ".json"));
   Hardware& hardware = file.spec.hardware;
   hardware.mechanisms =
-      std::make_shared<const Mechanisms>(nearest_architecture(hardware.compute_capability).mechanisms);
+      std::make_shared<const Mechanisms>(architecture(hardware.compute_capability).architecture.mechanisms);
   return file;
 }
 
 std::vector<ArchitectureFile> Checkout::architectures() const {
-  const auto paths = files_in(root / "hwspecs/architectures", ".json");
-  return {paths.begin(), paths.end()};
+  std::vector<ArchitectureFile> files;
+  for (const auto& path : files_in(root / "hwspecs/architectures", ".json")) files.push_back({path, source_text(path)});
+  std::vector<std::string_view> texts(files.size());
+  std::ranges::transform(files, texts.begin(), &ArchitectureFile::text);
+  auto file = files.begin();
+  for (Architecture& each : read_architectures(texts)) (file++)->architecture = std::move(each);
+  return files;
 }
 
-ArchitectureFile Checkout::nearest_architecture(int compute_capability) const {
-  return std::ranges::min(architectures(), {}, [&](const ArchitectureFile& file) {
-    return std::abs(file.compute_capability - compute_capability);
-  });
+ArchitectureFile Checkout::architecture(int compute_capability) const {
+  const std::vector<ArchitectureFile> files = architectures();
+  std::vector<Architecture> all(files.size());
+  std::ranges::transform(files, all.begin(), &ArchitectureFile::architecture);
+  return files[&architecture_of(compute_capability, all) - all.data()];
 }
 
 }  // namespace tilecast

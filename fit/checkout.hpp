@@ -33,12 +33,9 @@ struct SpecFile {
 };
 
 struct ArchitectureFile {
-  explicit ArchitectureFile(std::filesystem::path file);
-
   std::filesystem::path path;
   std::string text;
-  int compute_capability = 0;
-  Mechanisms mechanisms;
+  Architecture architecture;
 };
 
 struct Checkout {
@@ -52,10 +49,10 @@ struct Checkout {
   /// The families, and the counts of instructions.
   FittedConstants constants() const;
 
-  /// With the mechanisms of the nearest architecture.
+  /// With the mechanisms of its architecture.
   SpecFile spec(const std::string& gpu) const;
   std::vector<ArchitectureFile> architectures() const;
-  ArchitectureFile nearest_architecture(int compute_capability) const;
+  ArchitectureFile architecture(int compute_capability) const;
 };
 
 }  // namespace tilecast

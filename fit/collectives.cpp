@@ -90,11 +90,9 @@ std::vector<Parameter> nccl_parameters(NcclConstants& constants) {
   const auto add = [&](double& member, double least, double most) {
     parameters.push_back(anchored(member, least, most));
   };
-  // The spec's latency is that of the first protocol, and its rate that of the last. Flags take up half of the first's
-  // bytes and a sixteenth of the second's.
-  add(constants.ll.payload, 0.1, 0.5);
+  // The spec's latency is that of LL and LL128, whose flags travel with the data, and its rate that of the simple
+  // protocol. Flags take up half of LL's bytes, and at least a sixteenth of LL128's.
   add(constants.ll128.payload, 0.3, 120.0 / 128);
-  add(constants.ll128.hop_cost, 1, 8);
   add(constants.simple.hop_cost, 1, 8);
   add(constants.direct.hop_cost, 0, 2);
   add(constants.direct.payload, 0.3, 1);
@@ -103,8 +101,8 @@ std::vector<Parameter> nccl_parameters(NcclConstants& constants) {
   for (TransferCosts* costs : {&constants.ll, &constants.ll128, &constants.simple, &constants.direct}) {
     if (costs != &constants.ll) add(costs->setup_hops, 0, 40);
     add(costs->fill_hops, 0, 4 * costs->fill_hops + 1);
-    // NCCL's buffers hold 4 MiB in each of up to 32 channels.
-    add(costs->fill_bytes, costs->fill_bytes / 4, std::min(4 * costs->fill_bytes, 32.0 * (4 << 20)));
+    // The simple protocol fills NCCL's buffers, which hold 4 MiB in each of 32 channels.
+    if (costs != &constants.simple) add(costs->fill_bytes, costs->fill_bytes / 4, 4 * costs->fill_bytes);
   }
   return parameters;
 }

@@ -21,8 +21,8 @@ struct JobOptions {
 
 /// The first is chosen by none of the others.
 constexpr std::array job_options{
-    JobOptions{FitJob::families, "", "--hw --family --rounds --restarts --write TABLE"},
-    JobOptions{FitJob::mechanisms, "--mechanisms", "--hw --sample --rounds --leave-out --write TABLE"},
+    JobOptions{FitJob::constants, "", "--hw --family --public --sample --rounds --restarts --write TABLE"},
+    JobOptions{FitJob::leave_out, "--leave-out", "--hw --sample --rounds TABLE"},
     JobOptions{FitJob::instructions, "--instructions", "--write TABLE"},
     JobOptions{FitJob::collectives, "--collectives", "--restarts --write"},
     JobOptions{FitJob::evidence, "--evidence", "--public --write"},
@@ -56,13 +56,19 @@ int counted_option(const std::string& name, const char* text, Count least) {
 
 FitFlags read_flags(int count, char** words) {
   const auto valued = [](const char* name) { return option{name, required_argument}; };
-  const std::array known{valued("hw"),          valued("family"),
-                         valued("collectives"), valued("public"),
-                         valued("rounds"),      valued("restarts"),
-                         valued("sample"),      option{"mechanisms"},
-                         option{"leave-out"},   option{"instructions"},
-                         option{"evidence"},    option{"count"},
-                         option{"write"},       option{}};
+  const std::array known{valued("hw"),
+                         valued("family"),
+                         valued("collectives"),
+                         valued("public"),
+                         valued("rounds"),
+                         valued("restarts"),
+                         valued("sample"),
+                         option{"leave-out"},
+                         option{"instructions"},
+                         option{"evidence"},
+                         option{"count"},
+                         option{"write"},
+                         option{}};
   FitFlags flags;
   std::vector<std::string> given;
   optind = 0;
@@ -76,14 +82,11 @@ FitFlags read_flags(int count, char** words) {
     if (name == "--rounds") flags.rounds = counted_option(name, optarg, 0);
     if (name == "--restarts") flags.restarts = counted_option(name, optarg, 0);
     if (name == "--sample") flags.sample = counted_option(name, optarg, 1);
-    if (name == "--leave-out") flags.leave_out = true;
     if (name == "--write") flags.write = true;
   }
   flags.tables.assign(words + optind, words + count);
   if (!flags.tables.empty()) given.emplace_back("TABLE");
   flags.job = job_of(given);
-  if (flags.leave_out && flags.write)
-    throw InputError("--leave-out only prints errors, so --write does not go with it");
   return flags;
 }
 

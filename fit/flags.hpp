@@ -6,11 +6,11 @@
 
 namespace tilecast {
 
-enum class FitJob { families, mechanisms, instructions, collectives, evidence, count };
+enum class FitJob { constants, leave_out, instructions, collectives, evidence, count };
 
 /// The command line of `tilecast-fit`.
 struct FitFlags {
-  FitJob job = FitJob::families;
+  FitJob job = FitJob::constants;
   std::string hw = "h100";
   std::vector<std::string> families;
   std::vector<std::string> collectives;
@@ -18,7 +18,6 @@ struct FitFlags {
   std::optional<int> sample;
   int rounds = 3;
   int restarts = 0;
-  bool leave_out = false;
   bool write = false;
   std::vector<std::string> tables;
 };

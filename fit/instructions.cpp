@@ -114,7 +114,7 @@ InstructionsFit regress_instructions(std::span<const CountedCase> cases, const H
   for (Piece* piece : probes) piece->fma = piece->alu = piece->control = 0;
   std::vector<LaunchEquation> equations;
   for (const CountedCase& counted : cases) add_equations(counted, hardware, constants, probes, equations);
-  if (equations.empty()) throw InputError("the table has no launch of a kernel that is described by facts");
+  if (equations.empty()) throw InputError("the table has no launch that a plan has too");
 
   // Whatever is on neither pipe needs only an issue slot.
   const std::vector<Piece*> pieces = pieces_of(fit.counts);

@@ -34,7 +34,8 @@ void add_counted_row(const TableRow& row, std::vector<CountedCase>& cases) {
   cases.back().launches.push_back(
       {without_controls(cell_text(row.extras["seen_name"])),
        {count_in(row, "seen_fma"), count_in(row, "seen_alu"), count_in(row, "seen_instructions", 1)},
-       count_in(row, "seen_l2_to_sm_bytes")});
+       count_in(row, "seen_l2_to_sm_bytes"),
+       static_cast<int>(count_in(row, "seen_threads"))});
 }
 
 /// For all the warps of a role. The copy engine's requests are in the work of the thread that makes them.
@@ -87,7 +88,12 @@ std::optional<PricedPlan> counted_plan(const CountedCase& counted, const Hardwar
                                        const FittedConstants& constants) {
   Lowered lowered = lower_without_advice(counted.request, hardware, constants);
   auto* plan = std::get_if<PricedPlan>(&lowered);
-  if (plan == nullptr || !plan->facts || plan->facts->launches.size() != plan->launches.size()) return std::nullopt;
+  if (plan == nullptr) return std::nullopt;
+  if (!plan->family.empty() &&
+      !std::ranges::equal(
+          plan->launches, counted.launches, {}, [](const PricedLaunch& launch) { return launch.block.threads; },
+          &CountedLaunch::threads))
+    return std::nullopt;
   if (plan->launches.size() != counted.launches.size()) {
     throw InputError(fmt::format("{}: the plan has {} launches, but {} were counted", counted.where,
                                  plan->launches.size(), counted.launches.size()));
@@ -116,7 +122,9 @@ std::vector<CountErrors> count_errors(std::span<const CountedCase> cases, const 
     const auto plan = counted_plan(counted, hardware, constants);
     for (std::size_t index = 0; plan && index < counted.launches.size(); ++index) {
       const CountedLaunch& seen = counted.launches[index];
-      CountErrors& sum = sums[seen.kernel];
+      CountErrors& sum =
+          sums[plan->family.empty() ? seen.kernel
+                                    : fmt::format("{} {}", plan->family, plan->facts->launches[index].name)];
       ++sum.launches;
       sum.instructions += std::abs(executed_by(*plan->facts, plan->facts->launches[index]).all / seen.executed.all - 1);
       const Bytes missed = bytes_from_l2(*plan, plan->launches[index], hardware) - seen.l2_to_sm;

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "model/cost/priced_plan.hpp"
 #include "model/hardware/hardware.hpp"
 #include "model/plan/plan.hpp"
 #include "ops/case.hpp"
@@ -24,6 +25,7 @@ struct CountedLaunch {
   std::string kernel;
   Executed executed;
   Bytes l2_to_sm = 0;
+  int threads = 0;
 };
 
 struct CountedCase {
@@ -36,7 +38,8 @@ struct CountedCase {
 /// count or is out of its order.
 std::vector<CountedCase> read_counted_cases(const std::string& path);
 
-/// The case's plan, if all its launches come from facts. Throws an InputError if they are not as many as were counted.
+/// The case's plan, unless a library ran other kernels than those. For one of our own, it throws an InputError if the
+/// launches are not as many as were counted.
 std::optional<PricedPlan> counted_plan(const CountedCase& counted, const Hardware& hardware,
                                        const FittedConstants& constants);
 

@@ -10,6 +10,7 @@
 #include "fit/evidence.hpp"
 #include "fit/flags.hpp"
 #include "fit/instructions.hpp"
+#include "fit/public_tables.hpp"
 #include "fit/tables.hpp"
 #include "report/whole_file.hpp"
 
@@ -19,85 +20,76 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int usual_sample = 300;
-constexpr int leave_out_sample = 120;  // since there is a fit for each implementation
+constexpr int usual_sample = 200;
+constexpr int leave_out_sample = 80;  // since there is a fit for each implementation
 
 constexpr std::string_view usage =
-    R"(Usage: tilecast-fit [--hw NAME] [--family BEGINNING]... [--rounds N] [--restarts N] [--write] [TABLE]...
-       tilecast-fit --mechanisms [--hw NAME] [--sample N] [--rounds N] [--write | --leave-out] [TABLE]...
+    R"(Usage: tilecast-fit [--hw NAME] [--public FOLDER] [--family BEGINNING]... [--sample N] [--rounds N] [--restarts N]
+                    [--write] [TABLE]...
+       tilecast-fit --leave-out [--hw NAME] [--sample N] [--rounds N] [TABLE]...
        tilecast-fit --instructions [--write] [TABLE]...
        tilecast-fit --collectives GPU=TABLE... [--restarts N] [--write]
        tilecast-fit --evidence [--public FOLDER] [--write]
        tilecast-fit --count
-Refits constants to measured tables, by default the GPU's recordings: the libraries' families, the architecture's
-mechanisms, our kernels' instructions, or the collectives. --evidence fits nothing, and lists the errors from which
-ranges come. --count lists how many fitted constants there are. See docs/fitting.md.
+Refits constants to measured tables, by default the GPU's recordings: the mechanisms, the spec and the libraries'
+families together, or the kernels' instructions, or the collectives. --leave-out predicts each of our kernels from a fit
+without it. --evidence fits nothing, and lists the errors from which ranges come. --count lists how many fitted
+constants there are. See docs/fitting.md.
 )";
 
-/// A family's origin names the GPU that it is fitted on.
-std::vector<std::string> families_to_fit(const FittedConstants& constants, const std::string& gpu,
-                                         const std::vector<std::string>& beginnings) {
-  std::vector<std::string> names;
+/// An origin names the GPU that its constants are fitted on. With `--family`, only those families change.
+FitScope scope_of(const FitFlags& flags, const SpecFile& spec, const Architecture& architecture,
+                  const FittedConstants& constants) {
+  const std::string own = "fit on " + flags.hw + ":";
+  FitScope scope;
   for (const auto& [name, family] : constants.families()) {
     const auto starts = [&wanted = name](const std::string& beginning) { return wanted.starts_with(beginning); };
-    if (family.origin.starts_with("fit on " + gpu + ":") &&
-        (beginnings.empty() || std::ranges::any_of(beginnings, starts)))
-      names.push_back(name);
+    if (family.origin.starts_with(own) && (flags.families.empty() || std::ranges::any_of(flags.families, starts)))
+      scope.families.push_back(name);
   }
-  return names;
+  if (!flags.families.empty()) return scope;
+  scope.spec_keys = spec.fitted_keys(false);
+  if (architecture.origin.starts_with(own)) scope.mechanisms = architecture.stated;
+  return scope;
 }
 
 std::vector<Sample> samples_to_fit(const FitFlags& flags, const Checkout& checkout) {
-  std::set<fs::path> tables(flags.tables.begin(), flags.tables.end());
-  if (tables.empty()) tables = files_in(checkout.recordings() / flags.hw, ".csv");
   std::vector<Sample> samples;
+  if (flags.public_folder) samples = public_samples_to_fit(*flags.public_folder, flags.hw);
+  std::set<fs::path> tables(flags.tables.begin(), flags.tables.end());
+  if (tables.empty() && !flags.public_folder) tables = files_in(checkout.recordings() / flags.hw, ".csv");
   for (const fs::path& table : tables) std::ranges::move(read_samples(table.string()), std::back_inserter(samples));
   return samples;
 }
 
-void run_for_families(const FitFlags& flags, const Checkout& checkout) {
+void run_for_constants(const FitFlags& flags, const Checkout& checkout) {
   SpecFile file = checkout.spec(flags.hw);
-  const auto keys = !flags.families.empty() ? std::vector<std::string>() : file.fitted_keys(false);
+  const ArchitectureFile shared = checkout.architecture(file.spec.hardware.compute_capability);
   const FittedConstants constants = checkout.constants();
-  Fitter fitter(samples_to_fit(flags, checkout), file.spec.hardware, constants,
-                families_to_fit(constants, flags.hw, flags.families), keys);
+  FitScope scope = scope_of(flags, file, shared.architecture, constants);
+  const bool leaves_out = flags.job == FitJob::leave_out;
+  if (leaves_out) scope.spec_keys.clear();
+  Fitter fitter(samples_to_fit(flags, checkout), file.spec.hardware, constants, scope,
+                flags.sample.value_or(leaves_out ? leave_out_sample : usual_sample));
+  if (leaves_out) return print_left_out(leave_each_out(fitter, flags.rounds));
   for (int round = flags.rounds; round > 0; --round) fitter.fit(flags.restarts);
+  if (flags.rounds == 0) fitter.aim();
   fitter.finish();
 
-  print_errors("family", fitter.errors());
-  for (const std::string& key : keys) {
-    fmt::print("{} = {}\n", key, fitter.spec_value(key));
-    file.replace(key, fitter.spec_value(key));
-  }
+  print_estimates(fitter.estimates());
+  print_errors("rows", fitter.errors());
   if (!flags.write) return;
+  for (const std::string& key : scope.spec_keys) file.replace(key, fitter.spec_value(key));
   write_whole_file(file.path, file.text);
+  write_whole_file(shared.path, with_mechanisms(shared.text, fitter.mechanisms()));
   for (const fs::path& path : checkout.family_files())
     write_whole_file(path, fitter.constants().text_of(path.filename().string()));
 }
 
-void run_for_mechanisms(const FitFlags& flags, const Checkout& checkout) {
-  Hardware hardware = checkout.spec(flags.hw).spec.hardware;
-  const ArchitectureFile file = checkout.nearest_architecture(hardware.compute_capability);
-  if (flags.write && file.compute_capability != hardware.compute_capability) {
-    throw InputError(
-        fmt::format("the {} only borrows {}; to write its own, copy that file with a compute_capability of {}",
-                    hardware.product, file.path.string(), hardware.compute_capability));
-  }
-  if (flags.leave_out) hardware = with_costs(hardware, typical_mechanisms());  // even for a lowering's choices
-  const std::vector<FactRow> rows = rows_with_facts(samples_to_fit(flags, checkout), hardware, checkout.constants());
-  const int sample = flags.sample.value_or(flags.leave_out ? leave_out_sample : usual_sample);
-  const MechanismEffort effort{static_cast<std::size_t>(sample), flags.rounds};
-  if (flags.leave_out) return print_left_out(leave_each_out(rows, hardware, effort));
-
-  const MechanismsFit fit = fit_mechanisms(rows, hardware, effort);
-  print_estimates(fit.estimates);
-  print_errors("implementation", fit.errors);
-  if (flags.write) write_whole_file(file.path, with_mechanisms(file.text, fit.mechanisms));
-}
-
 void run_for_instructions(const FitFlags& flags, const Checkout& checkout) {
   std::set<fs::path> tables(flags.tables.begin(), flags.tables.end());
-  if (tables.empty()) tables = {checkout.recordings() / "h200/launch_counts.tsv"};
+  if (tables.empty())
+    tables = {checkout.recordings() / "h100/launch_counts.tsv", checkout.recordings() / "h200/launch_counts.tsv"};
   std::vector<CountedCase> cases;
   for (const fs::path& table : tables) std::ranges::move(read_counted_cases(table.string()), std::back_inserter(cases));
   const Hardware hardware = checkout.spec("h200").spec.hardware;
@@ -144,10 +136,9 @@ void run_for_evidence(const FitFlags& flags, const Checkout& checkout) {
 void run(const FitFlags& flags) {
   const Checkout checkout{TILECAST_SOURCE_DIR};
   switch (flags.job) {
-    case FitJob::families:
-      return run_for_families(flags, checkout);
-    case FitJob::mechanisms:
-      return run_for_mechanisms(flags, checkout);
+    case FitJob::constants:
+    case FitJob::leave_out:
+      return run_for_constants(flags, checkout);
     case FitJob::instructions:
       return run_for_instructions(flags, checkout);
     case FitJob::collectives:

@@ -15,10 +15,9 @@ struct Sample {
   std::optional<double> time_us;
   std::optional<double> clock_mhz;
   std::optional<double> dram_read_bytes;
-  std::optional<double> dram_write_bytes;
   std::optional<double> registers;
   bool held_out = false;
-  double weight = 1;  ///< less in a long table, so that a short one has a say in the constants that all share
+  std::string table;
 };
 
 /// The kernel and the implementation, as in `gemm mma`. Softmax and the norms share their code, and so one name.

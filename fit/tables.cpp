@@ -9,19 +9,18 @@
 namespace tilecast {
 
 void print_errors(std::string_view heading, std::span<const FitErrors> rows) {
-  fmt::print("{:<32}{:>8}{:>9}{:>10}{:>9}\n", heading, "fitted", "error %", "held out", "error %");
+  fmt::print("{:<40}{:>8}{:>9}{:>10}{:>9}\n", heading, "fitted", "error %", "held out", "error %");
   for (const FitErrors& row : rows) {
-    fmt::print("{:<32}{:>8}{:>9.1f}{:>10}{:>9.1f}\n", row.family, row.fitted_rows, row.fitted_error, row.held_out_rows,
+    fmt::print("{:<40}{:>8}{:>9.1f}{:>10}{:>9.1f}\n", row.family, row.fitted_rows, row.fitted_error, row.held_out_rows,
                row.held_out_error);
   }
 }
 
-void print_estimates(std::span<const MechanismEstimate> estimates) {
-  fmt::print("{:<32}{:>9}{:>9}{:>16}\n", "mechanism", "typical", "value", "standard error");
-  for (const MechanismEstimate& each : estimates) {
-    fmt::print("{:<32}{:>9.4g}{:>9.4g}{:>16.3g}{}{}\n", each.key->name, each.key->typical, each.value,
-               each.standard_error, each.is_on_a_bound() ? "  on a bound" : "",
-               each.is_identified() ? "" : "  not identified");
+void print_estimates(std::span<const Estimate> estimates) {
+  fmt::print("{:<52}{:>9}{:>9}{:>16}\n", "constant", "typical", "value", "standard error");
+  for (const Estimate& each : estimates) {
+    fmt::print("{:<52}{:>9.4g}{:>9.4g}{:>16.3g}{}{}\n", each.name, each.typical, each.value, each.standard_error,
+               each.on_a_bound ? "  on a bound" : "", each.is_identified() ? "" : "  not identified");
   }
 }
 
@@ -41,9 +40,9 @@ void print_left_out(std::span<const LeftOutErrors> rows) {
 }
 
 void print_count_errors(std::span<const CountErrors> rows) {
-  fmt::print("{:<32}{:>9}{:>22}{:>18}\n", "kernel", "launches", "instructions error %", "L2 bytes error %");
+  fmt::print("{:<52}{:>9}{:>22}{:>18}\n", "kernel", "launches", "instructions error %", "L2 bytes error %");
   for (const CountErrors& row : rows)
-    fmt::print("{:<32}{:>9}{:>22.1f}{:>18.1f}\n", row.kernel, row.launches, row.instructions, row.l2_bytes);
+    fmt::print("{:<52}{:>9}{:>22.1f}{:>18.1f}\n", row.kernel, row.launches, row.instructions, row.l2_bytes);
 }
 
 void print_census(std::span<const OwnedConstants> owners) {

@@ -3,6 +3,7 @@
 #include <array>
 #include <cmath>
 #include <cstddef>
+#include <optional>
 #include <vector>
 
 #include "model/cost/placement.hpp"
@@ -43,18 +44,30 @@ struct ActionCost {
     double l2_write_us = 0;
     double dram_us = 0;
     double latency_us = 0;
+    double straggler_us = 0;       ///< further latency, which passes beside the transfer
     double in_flight_dram_us = 0;  ///< of all the loads that the block has in flight beside this one
+  };
+  /// What a whole tile of a later wave takes, where the block has one role and that waits for its loads.
+  struct WaitingTile {
+    Cycles cycles = 0;
+    double latency_us = 0;
+    Cycles collisions = 0;
+    Cycles on_busiest_unit = 0;
+    double dram_us = 0;
+    double balance_loss = 0;
   };
   Demand on_sm;
   Cycles matrix_cycles = 0;      ///< of `on_sm.busy[Resource::matrix]`, without interference
   int copies = 1;                ///< of its role in a block
   Cycles collision = 0;          ///< added by each other block or copy of the role on the SM
-  double loads_in_flight = 0;    ///< of a block, if this is a load in a pipeline
   double contention_per_sm = 0;  ///< of the link, for each SM at work
-  double link_queueing = 0;
   double queue_softness = 0;
+  bool waited_for = false;       ///< it is a load that fills no buffer
+  double rounds = 1;             ///< of a load that its role waits for, each after the one before
+  Cycles round_work = 0;         ///< on the busiest unit, between those rounds
   Cycles slot_held = 0;          ///< by the work that uses the load
   std::array<Memory, 2> memory;  ///< by wave
+  std::optional<WaitingTile> tile;
 
   Demand demand(const Situation& situation) const;
 };
@@ -86,6 +99,7 @@ struct LaunchTotals {
   PricedWork work;
   Cycles matrix_cycles = 0;
   Bytes l2_to_sm = 0;
+  Bytes merged = 0;  ///< of those, in a GPC with another SM's
 };
 
 LaunchTotals totals(const CostedLaunch& costed);

@@ -57,8 +57,10 @@ std::optional<Refusal> adopt_instructions(const Launch& launch, const Hardware& 
   return unsupported(fmt::format("the kernel uses {}, which the {} lacks", lacking, hardware.product));
 }
 
-Efficiency memory_behaviour(const Hardware& hardware) {
-  return {.queue_softness = hardware.mechanisms->queue_softness, .merging = 0};
+Bytes size_of(const Array& array, DType type) {
+  Bytes size = element_bytes(type) * array.pitch.value_or(array.shape.back());
+  for (std::size_t dimension = 0; dimension + 1 < array.shape.size(); ++dimension) size *= array.shape[dimension];
+  return size;
 }
 
 /// Inputs are read before any launch writes them, and a workspace is read after the last launch that writes it.
@@ -67,8 +69,7 @@ void count_bytes(const Plan& plan, const std::vector<ArrayHistory>& history, Pri
     const Array& array = plan.arrays[index];
     if (!array.view_of.empty()) continue;
     const ArrayHistory& past = history[index];
-    Bytes size = element_bytes(past.type) * array.pitch.value_or(array.shape.back());
-    for (std::size_t dimension = 0; dimension + 1 < array.shape.size(); ++dimension) size *= array.shape[dimension];
+    const Bytes size = size_of(array, past.type);
     const Bytes read = std::min(past.read, size);
     const Bytes written = std::min(past.written, size);
     priced.compulsory_read_bytes += read;
@@ -85,11 +86,18 @@ int threads_of(const Launch& launch) {
   return launch.threads.value_or(warps * warp_threads);
 }
 
-std::variant<PricedPlan, Refusal> price(Plan plan, const Hardware& hardware) {
+std::variant<PricedPlan, Refusal> price(Plan plan, const Hardware& hardware, const Predecessor& before) {
   PricedPlan priced;
   std::vector<ArrayHistory> history;
   history.reserve(plan.arrays.size());
   for (const Array& array : plan.arrays) history.push_back({type_named(array.dtype)});
+  Bytes since = 0;  // each was made from as many other bytes
+  for (const int index : before.wrote) {
+    const Bytes size = size_of(plan.arrays[index], history[index].type);
+    history[index].dirty = true;
+    history[index].bytes_since = since + size;
+    since += 2 * size;
+  }
   priced.launches.reserve(plan.launches.size());
   double flops = 0;
   Cycles longest = 0;
@@ -98,12 +106,13 @@ std::variant<PricedPlan, Refusal> price(Plan plan, const Hardware& hardware) {
         PricedLaunch{.block = {threads_of(launch), launch.registers, launch.shared_bytes, launch.tensor_columns},
                      .cluster_blocks = launch.grid.cluster_blocks,
                      .persistent = launch.grid.persistent,
-                     .efficiency = memory_behaviour(hardware),
-                     .paced = !launch.grid.persistent,
+                     .first_fetches = launch.first_fetches,
+                     .clears = launch.cleared_bytes > 0,
                      .grid = tile_grid_of(launch.grid)});
     if (auto refusal = adopt_instructions(launch, hardware, result)) return std::move(*refusal);
     if (auto refusal = require_fit(result.block, result.cluster_blocks, hardware)) return std::move(*refusal);
     const LaunchWeight weight = price_roles(plan, launch, hardware, history, result);
+    if (before.filled_l2) result.kept_bytes = result.stalling_bytes = 0;  // it writes those back in place of its own
     flops += weight.flops;
     if (weight.cycles <= longest) continue;
     longest = weight.cycles;

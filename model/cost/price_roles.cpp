@@ -7,6 +7,8 @@
 
 #include "model/cost/costs.hpp"
 #include "model/cost/instructions.hpp"
+#include "model/cost/neighbours.hpp"
+#include "model/cost/track.hpp"
 #include "model/hardware/mechanisms.hpp"
 #include "model/plan/occupancy.hpp"
 #include "model/plan/steps.hpp"
@@ -25,20 +27,6 @@ struct Statement {
   Phase phase = Phase::loop;
   double repeats = 1;
   std::size_t first_load = 0;  ///< among the transfers; its stores follow its loads
-};
-
-/// A role of the engines in the making.
-struct Track {
-  PricedRole role;
-  std::vector<SmCost> costs;
-  std::vector<Cycles> on_units;
-
-  PricedAction& add(const PricedAction& action, const SmCost& cost = {}, Cycles units = 0) {
-    costs.push_back(cost);
-    on_units.push_back(units);
-    return role.actions.emplace_back(action);
-  }
-  bool empty() const { return role.actions.empty(); }
 };
 
 /// The engines' roles for one role of a plan.
@@ -94,15 +82,13 @@ class RolePricer {
   int drifting_groups(int role) const;
   bool is_freed_elsewhere(const Statement& taking) const;
   std::pair<PricedAction, SmCost> transfer_action(std::span<const Transfer> transfers, Phase phase, double share) const;
-  void free_slot(int buffer, Phase phase, Track& track) const;
   AccessDuties access_duties(const Statement& statement, double share) const;
+  bool refills_itself(const Statement& statement, int buffer) const;
+  void free_slots(const Statement& statement, bool stores_from_slot, Track& track) const;
   void add_statement(const Statement& statement, int groups, Tracks& tracks);
   void order_loads(int role, Track& loader) const;
   void add_role(int role);
-  void add_start(Track& track, Cycles cycles) const;
-  void share_issue_slots(Track& track) const;
-  void add_waits_between_roles();
-  void add_collisions(Track& track) const;
+  Residency residency() const;
 
   const Plan& plan_;
   const Launch& launch_;
@@ -119,6 +105,7 @@ class RolePricer {
   bool has_loop_ = false;
   bool uses_tma_ = false;
   bool has_matrix_ = false;
+  bool has_barrier_ = false;
   Cycles start_cycles_ = 0;
   double code_instructions_ = 0;
   LaunchWeight weight_;
@@ -135,6 +122,7 @@ void RolePricer::list(const std::vector<Action>& actions, int role, Phase phase,
       list(action.actions, role, phase, inner, repeats * action.repeat, depth + 1);
       continue;
     }
+    has_barrier_ = has_barrier_ || action.work.barriers > 0;
     has_matrix_ = has_matrix_ || action.work.matrix;
     statements_.push_back({&action, role, has_loop_ ? phase : Phase::loop, repeats * action.repeat, transfers_.size()});
     for (const auto* accesses : {&action.loads, &action.stores}) {
@@ -196,7 +184,8 @@ std::pair<PricedAction, SmCost> RolePricer::transfer_action(std::span<const Tran
     cost.duration += share * transfer.link_cycles;
     if (stores) continue;
     const AccessInstruction instruction = transfer.access->instruction;
-    const double each_row = std::min(transfer.beyond_l1 * std::max(transfer.access->passes, 1.0), 1.0);
+    const double each_row =
+        std::min((transfer.beyond_l1 + transfer.in_flight_for_others) * std::max(transfer.access->passes, 1.0), 1.0);
     const double misses = each_row * transfer.reach.busy_repeats;
     const double waits =
         (1 - std::pow(1 - each_row, sector_phases(transfer.requests.one))) * transfer.reach.busy_repeats;
@@ -205,24 +194,13 @@ std::pair<PricedAction, SmCost> RolePricer::transfer_action(std::span<const Tran
     const Cycles latency =
         instruction != AccessInstruction::plain
             ? costs.copy_latency_cycles
-            : std::lerp(hardware_.l1.latency_cycles, costs.plain_latency_cycles, waits) + (waits - misses) * l2_latency;
+            : std::lerp(costs.l1_hit_cost * hardware_.l1.latency_cycles, costs.plain_latency_cycles, waits) +
+                  (waits - misses) * l2_latency;
     cost.latency = std::max(cost.latency, latency * transfer.repeats * transfer.reach.busy_repeats);
   }
   cost.round_trips = transfers.front().repeats * beyond_l1;
   cost.busy[stores ? Resource::store_link : Resource::load_link] = cost.duration;
   return {action, cost};
-}
-
-/// The slot comes free at the end of the track's last action, or of an empty one if that frees another already.
-void RolePricer::free_slot(int buffer, Phase phase, Track& track) const {
-  PricedAction& last = track.role.actions.back();
-  if (last.takes == buffer && last.frees == no_buffer) {
-    last.holds = false;
-  } else if (last.freed_buffer() == no_buffer && last.kind == PricedAction::Kind::work) {
-    last.frees = buffer;
-  } else {
-    track.add({.phase = phase, .frees = buffer});
-  }
 }
 
 AccessDuties RolePricer::access_duties(const Statement& statement, double share) const {
@@ -253,6 +231,29 @@ AccessDuties RolePricer::access_duties(const Statement& statement, double share)
   return {accesses, box_cycles, waits};
 }
 
+/// A role that takes what it loads itself refills a slot where it asks for the next load.
+bool RolePricer::refills_itself(const Statement& statement, int buffer) const {
+  return filler_[buffer]->role == statement.role && filler_[buffer]->phase == Phase::loop;
+}
+
+/// Those that the statement, or one before it, has taken, and that are done with here.
+void RolePricer::free_slots(const Statement& statement, bool stores_from_slot, Track& track) const {
+  const Action& action = *statement.action;
+  const Phase phase = statement.phase;
+  const bool ends_loop =
+      phase == Phase::loop &&
+      (&statement == &statements_.back() || (&statement)[1].role != statement.role || (&statement)[1].phase != phase);
+  for (const Statement& taking : std::span(statements_.data(), &statement + 1)) {
+    if (taking.role != statement.role || taking.action->takes.empty()) continue;
+    const int buffer = buffer_named(taking.action->takes);
+    const bool here = refills_itself(statement, buffer)
+                          ? (filler_[buffer] >= &taking ? filler_[buffer] == &statement : ends_loop)
+                      : is_freed_elsewhere(taking) ? std::ranges::count(action.frees, taking.action->takes) > 0
+                                                   : &taking == &statement;
+    if (here && !(stores_from_slot && action.frees.front() == taking.action->takes)) track.free_slot(buffer, phase);
+  }
+}
+
 void RolePricer::add_statement(const Statement& statement, int groups, Tracks& tracks) {
   const Mechanisms& costs = *hardware_.mechanisms;
   const Action& action = *statement.action;
@@ -274,12 +275,15 @@ void RolePricer::add_statement(const Statement& statement, int groups, Tracks& t
   work.cost.duration = pipelined ? std::max(work.cost.duration, work.issuing) : work.cost.duration + waits + box_cycles;
   // Such warps free the slot of the step before, or refill it, once they have issued this step.
   std::optional<WorkPrice> rest;
-  if (pipelined && takes != no_buffer && phase == Phase::loop && !is_freed_elsewhere(statement)) {
-    if (filler_[takes]->role != statement.role) priced_.stages[takes] = std::max(launch_.buffers[takes].slots - 1, 1);
+  const bool hands_back = takes != no_buffer && !is_freed_elsewhere(statement);
+  const bool refills = fills != no_buffer && !loads.empty();
+  if (pipelined && phase == Phase::loop && (hands_back || refills)) {
+    if (hands_back && filler_[takes]->role != statement.role)
+      priced_.stages[takes] = std::max(launch_.buffers[takes].slots - 1, 1);
     const double early = std::min(costs.late_release + work.issuing / work.cost.duration, 1.0);
     rest = part_of(work, 1 - early);
     work = part_of(work, early);
-  } else if (fills != no_buffer && !loads.empty() && phase == Phase::loop) {
+  } else if (refills && phase == Phase::loop) {
     // Copies that are spread over the work have mostly passed the link when it ends.
     Cycles link = 0;
     for (const Transfer& transfer : loads) link += transfer.link_cycles;
@@ -295,13 +299,9 @@ void RolePricer::add_statement(const Statement& statement, int groups, Tracks& t
 
   PricedAction priced{.phase = phase, .work = work.amounts, .takes = takes, .holds = takes != no_buffer};
   const bool blocking_stores = !stores.empty() && (fills == no_buffer || role.copies > 1);
-  // A role that takes what it loads itself refills a slot where it asks for the next load.
-  const auto refills_itself = [&](int buffer) {
-    return filler_[buffer]->role == statement.role && filler_[buffer]->phase == Phase::loop;
-  };
   // The copy engine stores from a slot, and frees it when it is done. The warps do not wait for that.
   const bool stores_from_slot =
-      blocking_stores && action.frees.size() == 1 && !refills_itself(buffer_named(action.frees.front())) &&
+      blocking_stores && action.frees.size() == 1 && !refills_itself(statement, buffer_named(action.frees.front())) &&
       std::ranges::all_of(action.stores,
                           [](const Access& store) { return store.instruction == AccessInstruction::tma; });
   if (blocking_stores && !stores_from_slot && loads.empty() && takes == no_buffer) {
@@ -316,6 +316,8 @@ void RolePricer::add_statement(const Statement& statement, int groups, Tracks& t
     if (!loads.empty()) {
       auto [load, cost] = transfer_action(loads, phase, fills == no_buffer ? share : 1);
       load.fills = fills;
+      cost.rounds = statement.repeats;
+      cost.round_work = std::ranges::max(work.cost.busy);
       if (fills != no_buffer && takers_[fills] > 0) cost.latency += box_cycles;
       (fills == no_buffer ? track : tracks.loader).add(load, cost);
     }
@@ -327,82 +329,8 @@ void RolePricer::add_statement(const Statement& statement, int groups, Tracks& t
     }
   }
 
-  const bool ends_loop =
-      phase == Phase::loop &&
-      (&statement == &statements_.back() || (&statement)[1].role != statement.role || (&statement)[1].phase != phase);
-  for (const Statement& taking : std::span(statements_.data(), &statement + 1)) {
-    if (taking.role != statement.role || taking.action->takes.empty()) continue;
-    const int buffer = buffer_named(taking.action->takes);
-    const bool here = refills_itself(buffer) ? (filler_[buffer] >= &taking ? filler_[buffer] == &statement : ends_loop)
-                      : is_freed_elsewhere(taking) ? std::ranges::count(action.frees, taking.action->takes) > 0
-                                                   : &taking == &statement;
-    if (here && !(stores_from_slot && action.frees.front() == taking.action->takes)) free_slot(buffer, phase, track);
-  }
+  free_slots(statement, stores_from_slot, track);
   if (rest) track.add({.phase = phase, .work = rest->amounts}, rest->cost, rest->on_units);
-}
-
-/// Nothing of a block runs before it has been set up on its SM.
-void RolePricer::add_start(Track& track, Cycles cycles) const {
-  const Phase phase = has_loop_ ? Phase::prologue : Phase::loop;
-  const PricedAction& first = track.role.actions.front();
-  if (cycles == 0) return;
-  if (first.kind != PricedAction::Kind::work || first.phase != phase || first.takes != no_buffer) {
-    track.role.actions.insert(track.role.actions.begin(), {.phase = phase});
-    track.costs.emplace(track.costs.begin());
-    track.on_units.insert(track.on_units.begin(), 0);
-  }
-  track.costs.front().duration += cycles;
-}
-
-/// Other instructions slip in between the FMAs of another block's GEMM, and do not wait for a whole step of those. So
-/// the step's FMAs queue for the units on their behalf.
-void RolePricer::share_issue_slots(Track& track) const {
-  const auto in_loop = [&](const SmCost& cost) {
-    return track.role.actions[&cost - track.costs.data()].phase == Phase::loop;
-  };
-  const auto fmas =
-      std::ranges::find_if(track.costs, [&](const SmCost& cost) { return in_loop(cost) && cost.matrix_cycles > 0; });
-  if (fmas == track.costs.end() || blocks_ * track.role.copies <= 1) return;
-  for (SmCost& cost : track.costs) {
-    if (cost.matrix_cycles > 0) continue;
-    for (const Resource unit : {Resource::matrix, Resource::fma, Resource::shared})
-      fmas->busy[unit] += std::exchange(cost.busy[unit], 0) / (in_loop(cost) ? 1 : mean_steps_);
-  }
-}
-
-/// Work finds a unit taken as often as a lone block keeps it busy. DRAM's latency stands for any, so that a warm L2
-/// never makes blocks collide more.
-void RolePricer::add_collisions(Track& track) const {
-  const Cycles memory_latency = hardware_.dram.latency_ns / 1e3 * hardware_.clock.boost_mhz;
-  ByResource busy{};
-  Cycles lone = 0;
-  for (std::size_t index = 0; index < track.costs.size(); ++index) {
-    const SmCost& cost = track.costs[index];
-    const double runs = track.role.actions[index].phase == Phase::loop ? mean_steps_ : 1;
-    for (std::size_t resource = 0; resource < sm_resource_count; ++resource)
-      busy[resource] += runs * cost.busy[resource];
-    lone += runs * (cost.duration + cost.latency + cost.round_trips * memory_latency);
-  }
-  for (const PricedAction& action : track.role.actions) {
-    if (action.takes == no_buffer || action.phase != Phase::loop || action.takes >= std::ssize(launch_.buffers))
-      continue;
-    const double slots = priced_.stages[action.takes];
-    if (!filler_[action.takes]->action->loads.empty())
-      lone = std::max(lone, (lone + mean_steps_ * memory_latency) / slots) + memory_latency;
-  }
-  for (std::size_t index = 0; index < track.costs.size(); ++index) {
-    SmCost& cost = track.costs[index];
-    if (track.on_units[index] == 0) continue;
-    // Warps go to the partitions in turn, so small blocks meet there only once each partition has one.
-    const double groups = blocks_ * track.role.copies;
-    const double spread = std::min(1.0 * track.role.warps / hardware_.sm.partitions, 1.0);
-    const double meeting = groups <= 1 ? 1 : std::max(groups * spread - 1, 0.0) / ((groups - 1) * spread * spread);
-    const auto wait_for = [&](Resource unit) { return cost.busy[unit] * busy[unit] / lone; };
-    cost.collision =
-        hardware_.mechanisms->collisions *
-        (meeting * (std::max(wait_for(Resource::matrix), wait_for(Resource::fma)) + wait_for(Resource::special)) +
-         wait_for(Resource::shared));
-  }
 }
 
 /// A role that asks for a slot after it has taken it does so for the next step, and so before that step's other loads.
@@ -422,6 +350,13 @@ void RolePricer::order_loads(int role, Track& loader) const {
   }
 }
 
+Residency RolePricer::residency() const {
+  Residency found{blocks_, mean_steps_, has_barrier_};
+  for (std::size_t buffer = 0; buffer < launch_.buffers.size(); ++buffer)
+    found.load_slots[buffer] = filler_[buffer]->action->loads.empty() ? 0 : priced_.stages[buffer];
+  return found;
+}
+
 void RolePricer::add_role(int index) {
   const Role& role = launch_.roles[index];
   const int groups = drifting_groups(index);
@@ -429,7 +364,6 @@ void RolePricer::add_role(int index) {
   tracks.warps.role = {.warps = std::max(role.warps / groups, 1), .copies = role.copies * groups};
   tracks.epilogue.role.warps = role.warps;
   Cycles before_loads = 0;
-  Cycles issuing = 0;
   for (const Statement& statement : statements_) {
     if (statement.role != index) continue;
     const bool first_load = tracks.loader.empty();
@@ -441,74 +375,44 @@ void RolePricer::add_role(int index) {
     priced_.stages[accumulators] = 2;
     tracks.warps.add({.phase = Phase::epilogue, .fills = accumulators});
     Track& other = tracks.epilogue;
-    if (other.role.actions.front().takes != no_buffer || other.role.actions.front().kind != PricedAction::Kind::work) {
-      other.role.actions.insert(other.role.actions.begin(), {.phase = Phase::epilogue});
-      other.costs.emplace(other.costs.begin());
-      other.on_units.insert(other.on_units.begin(), 0);
-    }
+    other.open_with_work(Phase::epilogue);
     other.role.actions.front().takes = accumulators;
     other.role.actions.front().holds = true;
-    free_slot(accumulators, Phase::epilogue, other);
+    other.free_slot(accumulators, Phase::epilogue);
   }
 
   order_loads(index, tracks.loader);
 
-  // A role that only asks for loads is its loader, and shows only where it is slower than the link.
-  const bool only_loads =
-      !tracks.loader.empty() && std::ranges::all_of(tracks.warps.role.actions, [](const PricedAction& action) {
-        return action.kind == PricedAction::Kind::work && action.takes == no_buffer && action.fills == no_buffer &&
-               action.work.matrix_flops == 0;
-      });
+  // A role that only asks for loads is its loader. Its work shows only where it is slower than the link.
+  const bool only_loads = !tracks.loader.empty() && tracks.warps.role.copies == 1 &&
+                          std::ranges::all_of(tracks.warps.role.actions, [](const PricedAction& action) {
+                            return action.kind != PricedAction::Kind::store && action.takes == no_buffer &&
+                                   action.fills == no_buffer && action.work.matrix_flops == 0;
+                          });
   if (only_loads) {
-    Cycles link = 0;
-    for (std::size_t at = 0; at < tracks.warps.costs.size(); ++at)
-      issuing += tracks.warps.role.actions[at].phase == Phase::loop ? tracks.warps.costs[at].duration : 0;
-    for (std::size_t at = 0; at < tracks.loader.costs.size(); ++at)
-      link += tracks.loader.role.actions[at].phase == Phase::loop ? tracks.loader.costs[at].duration : 0;
-    if (issuing <= link && uses_tma_) tracks.warps = {};
+    const bool hidden = uses_tma_ && tracks.warps.step_cycles() <= tracks.loader.step_cycles();
+    const bool only_works =
+        std::ranges::count(tracks.warps.role.actions, PricedAction::Kind::load, &PricedAction::kind) == 0;
+    if (!hidden || !only_works) {
+      tracks.loader.take_in(tracks.warps);
+      before_loads = 0;
+    }
+    tracks.warps = {};
   }
   const Cycles start = priced_.persistent ? 0 : start_cycles_;
-  if (!tracks.loader.empty()) add_start(tracks.loader, start + (priced_.persistent && only_loads ? 0 : before_loads));
+  const Phase first = has_loop_ ? Phase::prologue : Phase::loop;
+  if (!tracks.loader.empty()) tracks.loader.delay(first, start + (priced_.persistent && only_loads ? 0 : before_loads));
   if (priced_.persistent && only_loads) start_cycles_ += before_loads;
   if (!tracks.warps.empty()) {
-    add_start(tracks.warps, start);
-    add_collisions(tracks.warps);
-    if (priced_.path == MatrixPath::fma) share_issue_slots(tracks.warps);
+    tracks.warps.delay(first, start);
+    add_collisions(residency(), priced_.path, hardware_, tracks.warps);
+    share_issue_slots(residency(), priced_.path, tracks.warps);
   }
   if (!tracks.storer.empty()) storers_.push_back(std::move(tracks.storer));
   for (Track* track : {&tracks.loader, &tracks.warps, &tracks.epilogue}) {
     if (track->empty()) continue;
     priced_.roles.push_back(std::move(track->role));
     priced_.sm_costs.insert(priced_.sm_costs.end(), track->costs.begin(), track->costs.end());
-  }
-}
-
-/// An action finds shared memory taken by another role as often as that keeps it busy, and then waits for half of its
-/// turn. A role that needs less of it than the others do has the slack for that.
-void RolePricer::add_waits_between_roles() {
-  const auto for_each_step_cost = [&](const PricedRole& wanted, const auto& visit) {
-    auto cost = priced_.sm_costs.begin();
-    for (const PricedRole& role : priced_.roles) {
-      for (const PricedAction& action : role.actions) {
-        if (&role == &wanted && action.phase == Phase::loop) visit(*cost);
-        ++cost;
-      }
-    }
-  };
-  Cycles by_all = 0;
-  for (const PricedRole& role : priced_.roles)
-    for_each_step_cost(role, [&](const SmCost& cost) { by_all += role.copies * cost.busy[Resource::shared]; });
-  for (const PricedRole& role : priced_.roles) {
-    Cycles by_others = by_all;
-    Cycles step = 0;
-    for_each_step_cost(role, [&](const SmCost& cost) {
-      by_others -= role.copies * cost.busy[Resource::shared];
-      step += cost.duration;
-    });
-    if (2 * by_others >= by_all) continue;
-    for_each_step_cost(role, [&](SmCost& cost) {
-      if (cost.busy[Resource::shared] > 0) cost.duration += std::min(by_others / step, 1.0) * by_others / 2;
-    });
   }
 }
 
@@ -520,7 +424,7 @@ LaunchWeight RolePricer::run() {
   mean_steps_ = grid.range ? classify(grid).mean_steps : grid.steps;
   Ranges once;
   std::ranges::copy(grid.extent, once.counts.begin());
-  Ranges looping{once.counts, mean_steps_, share_at_last_step(grid), launch_.grid.steps.split};
+  Ranges looping{once.counts, mean_steps_, share_at_last_step(grid), grid.range_axes > 1};
   looping.counts[Affine::step] = grid.steps;
   statements_.reserve(8);
   transfers_.reserve(4);
@@ -547,7 +451,7 @@ LaunchWeight RolePricer::run() {
   start_cycles_ = hardware_.launch.block_start_cycles + (uses_tma_ ? costs.tma_start_cycles : 0) +
                   (priced_.cluster_blocks > 1 ? costs.cluster_start_cycles : 0);
   for (int role = 0; role < std::ssize(launch_.roles); ++role) add_role(role);
-  if (launch_.roles.size() > 1) add_waits_between_roles();
+  if (launch_.roles.size() > 1) add_waits_between_roles(priced_);
   for (Track& storer : storers_) {
     priced_.roles.push_back(std::move(storer.role));
     priced_.sm_costs.insert(priced_.sm_costs.end(), storer.costs.begin(), storer.costs.end());
@@ -555,8 +459,10 @@ LaunchWeight RolePricer::run() {
 
   // The launch's floor holds the start of its first blocks.
   const Cycles first_blocks = (priced_.persistent ? start_cycles_ : 0) - hardware_.launch.block_start_cycles;
-  priced_.startup_us = costs.startup_us + first_blocks / hardware_.clock.boost_mhz;
-  priced_.code_bytes = code_instructions_ * instruction_bytes;
+  priced_.startup_us = first_blocks / hardware_.clock.boost_mhz;
+  if (priced_.clears)
+    priced_.startup_us += costs.memset_us + launch_.cleared_bytes / (1e3 * hardware_.dram.bandwidth_gb_s);
+  priced_.code_bytes = launch_.code_bytes ? *launch_.code_bytes : code_instructions_ * instruction_bytes;
 
   auto cost = priced_.sm_costs.begin();
   for (const PricedRole& role : priced_.roles) {

@@ -48,7 +48,8 @@ struct PricedOperand {
   double overfetch = 1;           ///< bytes that DRAM moves for each that L2 misses, since it moves whole bursts
   double refill = 0;  ///< bytes that L2 reads from DRAM for each that is written, to complete a sector or to add to it
   double refill_cost = 1;                 ///< time in DRAM, relative to the same bytes in whole lines
-  std::optional<Bytes> reuse_distance{};  ///< it was last touched this many bytes earlier, if the lowering knows
+  std::optional<Bytes> reuse_distance{};  ///< it was last touched this many bytes earlier, by this call
+  bool of_one_tile = false;  ///< that was by the same tile, so the distance is what the resident blocks touch
 };
 
 /// What all the warps of a role do in one go.
@@ -56,18 +57,10 @@ struct PricedWork {
   double matrix_flops = 0;  ///< padding included
   double fma_ops = 0;       ///< instructions of single threads, at the fp32 rate
   double special_ops = 0;   ///< exponentials, reciprocals and roots
-  Bytes shared_bytes = 0;   ///< read and written by the warps
-  Bytes filled_bytes = 0;   ///< that copies wrote to shared memory for this work
-  Cycles wait = 0;          ///< barriers and dependent latencies, which hold up the role but no unit
+  Bytes shared_bytes = 0;   ///< read and written
 
   PricedWork times(double share) const {
-    return {matrix_flops * share, fma_ops * share,      special_ops * share,
-            shared_bytes * share, filled_bytes * share, wait * share};
-  }
-
-  PricedWork plus(const PricedWork& more) const {
-    return {matrix_flops + more.matrix_flops, fma_ops + more.fma_ops,           special_ops + more.special_ops,
-            shared_bytes + more.shared_bytes, filled_bytes + more.filled_bytes, wait + more.wait};
+    return {matrix_flops * share, fma_ops * share, special_ops * share, shared_bytes * share};
   }
 };
 
@@ -98,6 +91,8 @@ struct SmCost {
   double round_trips = 0;    ///< to L2 or DRAM, one after another
   Cycles matrix_cycles = 0;  ///< of `busy[Resource::matrix]`, without interference
   Cycles collision = 0;      ///< added by each other block or copy of the role on the SM
+  double rounds = 1;         ///< of a load that its role waits for, each after the one before
+  Cycles round_work = 0;     ///< on the busiest unit, between those rounds
 };
 
 /// Warps that run the same program. A copy engine, or the asynchronous copies of the working warps, is a role too.
@@ -107,39 +102,18 @@ struct PricedRole {
   int copies = 1;  ///< independent groups of `warps`, each of which does all the work and takes every slot
 };
 
-/// How well a kernel's code uses the units. The figures come from its implementation's fitted constants.
-struct Efficiency {
-  double matrix = 1;        ///< of the achieved rate of the matrix instruction
-  double interference = 0;  ///< share of the time on other units during which the matrix unit cannot be fed
-  double stall = 0;         ///< dependency stalls of a lone warp, relative to its time on the non-matrix units
-  double matrix_stall = 0;  ///< the same, relative to its time on the matrix unit
-  double collisions =
-      0;  ///< share of another block's or group's work that a role waits out even if the units have room
-  double fill_conflicts = 1;  ///< share of the copies' writes to shared memory that keep the warps' accesses waiting
-  Cycles load_latency = 0;    ///< from the issue of a copy to its first request, and from its arrival to its use
-  double round_trips = 1;     ///< to memory, one after another, that a load is made of
-  double load_cost = 1;      ///< of a read over a shared link, relative to the microbenchmark's, whose SMs keep in step
-  double link_queueing = 0;  ///< how much the loads that an SM has in flight delay one another
-  double link_contention = 0;  ///< further time on an SM's link when all SMs are at work, since neighbours share one
-  double neighbour_merge = 0;  ///< share of L2 accesses saved on a slice that tiles dispatched together ask for
-  double queue_softness = 0;   ///< how early the latency of a load rises on the way to full bandwidth
-  double multicast_link_share = 1;  ///< of the usual time on the link, for bytes that another block asked for
-  double merging = 1;  ///< 0 where each operand's `request_cost` holds what L2 saves on reads that SMs share
-  double drift = 0;    ///< share of the tiles of later waves that have fallen out of step with their neighbours
-};
-
 struct PricedLaunch {
   BlockResources block;
   int cluster_blocks = 1;
   bool persistent = false;  ///< a block stays, and its roles go on to the next tile one by one
   DType math = DType::fp32;
   MatrixPath path = MatrixPath::fma;
-  bool sparse = false;  ///< the matrix unit skips the zeros of a 2:4 operand
-  Efficiency efficiency;
-  Bytes code_bytes = 0;   ///< instructions and parameters, which come from DRAM like any data
-  double startup_us = 0;  ///< beyond the launch floor: cold instruction caches, descriptors, memsets
-  bool paced = false;     ///< blocks wait their turn to be dispatched; where they are long, `startup_us` covers that
-  std::optional<Bytes> kept_bytes{};  ///< by which results in a cold L2 grow, if that does not follow from the waves
+  bool sparse = false;       ///< the matrix unit skips the zeros of a 2:4 operand
+  Bytes code_bytes = 0;      ///< instructions and parameters, which come from DRAM like any data
+  double startup_us = 0;     ///< beyond the launch floor: descriptors and memsets
+  double first_fetches = 0;  ///< trips to memory before the first block runs
+  bool clears = false;       ///< a memset runs before it
+  Bytes kept_bytes = 0;      ///< by which results in a cold L2 grow
   Bytes stalling_bytes =
       0;  ///< as long as DRAM would take to write these, it waits while a cold L2 takes in what it keeps
 
@@ -147,13 +121,13 @@ struct PricedLaunch {
   std::vector<PricedOperand> operands;
   std::vector<PricedRole> roles;          ///< whoever fills a buffer comes before those who take from it
   std::array<int, max_buffers> stages{};  ///< the slots of each buffer
-  std::vector<SmCost> sm_costs;  ///< of the actions of each role in turn; if empty, they follow from `efficiency`
+  std::vector<SmCost> sm_costs;           ///< of the actions of each role in turn
 };
 
 struct PricedPlan {
   std::vector<PricedLaunch> launches;  ///< one after another
   int main_launch = 0;
-  std::string_view family;  ///< whose fitted constants went into it
+  std::string_view family;  ///< the library's kernel whose constants went into it, if any
   Schedule schedule;
   Count flops = 0;                   ///< useful operations
   Bytes compulsory_read_bytes = 0;   ///< each input, once
@@ -163,7 +137,7 @@ struct PricedPlan {
   Count recomputed_flops = 0;        ///< done again so that their results need not be stored
   double tile_efficiency = 1;
   std::vector<std::string> warnings;
-  std::shared_ptr<const Plan> facts;  ///< that were priced; none where a lowering gives the prices itself
+  std::shared_ptr<const Plan> facts;  ///< that were priced
 
   const PricedLaunch& main() const { return launches[main_launch]; }
 };

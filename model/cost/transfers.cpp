@@ -41,11 +41,12 @@ struct BoxTraffic {
   Bytes l2_bytes = 0;  ///< in wide, aligned requests that would keep L2 as long
   double lines = 0;
   double wavefronts = 0;
-  double whole_lines = 1;  ///< the share of its requests' lines that it wants
+  double whole_lines = 1;    ///< the share of its requests' lines that it wants
+  Bytes zeros_l2_bytes = 0;  ///< the same as `l2_bytes`, for what TMA fills in beyond the array's edge
 };
 
 /// L1 fetches each sector of a box once. Other loads, and all stores, go out as their instructions shape them.
-BoxTraffic traffic_of(const Transfer& transfer, const Hardware& hardware) {
+BoxTraffic traffic_of(const Transfer& transfer, double waves, const Hardware& hardware) {
   const Mechanisms& costs = *hardware.mechanisms;
   const Access& access = *transfer.access;
   const auto& [box, one, element_bytes, issued] = transfer.requests;
@@ -53,7 +54,16 @@ BoxTraffic traffic_of(const Transfer& transfer, const Hardware& hardware) {
   for (const Side& side : access.box) elements *= side.size;
   const Bytes useful = elements * element_bytes;
   const double requests = useful * access.passes / one.bytes();
-  const double masked_lines = std::max(issued - requests, 0.0) * std::max(one.bytes() / line_bytes, 1.0);
+  // TMA fills the end of a line that it reads anyway at no cost.
+  const Bytes asked_row = access.box.back().size * element_bytes;
+  const double in_lines = access.instruction == AccessInstruction::tma && box.row_bytes < asked_row
+                              ? std::min(std::ceil(box.row_bytes / line_bytes) * line_bytes, asked_row) / box.row_bytes
+                              : 1;
+  const double masked = std::max(issued - requests * in_lines, 0.0);
+  const double box_rows = access.box.size() > 1 ? std::prev(access.box.end(), 2)->size : 1;
+  const double rows_past_the_array = access.request ? 0 : std::max(box_rows / box.rows, 1.0) - 1;
+  const double masked_lines =
+      (masked + issued * std::min(rows_past_the_array, 256 / one.rows - 1)) * std::max(one.bytes() / line_bytes, 1.0);
   double sectors = requests * one.units(sector_bytes);
   double lines = requests * one.units(line_bytes);
   const L2Spec& l2 = hardware.l2;
@@ -96,18 +106,27 @@ BoxTraffic traffic_of(const Transfer& transfer, const Hardware& hardware) {
   if (access.instruction == AccessInstruction::cp_async) {
     wavefronts = uses_l1(transfer) ? through_l1 + hardware.l1.copy_cycles * issued
                                    : std::max(issued * widest_copy_bytes / 4, lines);
+    wavefronts += costs.zero_fill_wavefronts * masked;
   } else if (access.instruction == AccessInstruction::tma) {
     const double own = 1.0 / access.multicast;
     wavefronts = costs.fill_conflicts * (useful / line_bytes + masked_lines);
-    link_lines = costs.tma_link_cost * (lines + masked_lines) * (own + (1 - own) * costs.multicast_link_share);
+    // The launch ends with a tile at the edge, which has more than the mean share of zeros.
+    const double at_the_end =
+        issued * (transfer.reach.inside - transfer.reach.at_the_edge) * std::max(one.bytes() / line_bytes, 1.0) / waves;
+    link_lines = costs.tma_link_cost * (lines + masked_lines + costs.masked_link_cost * (masked_lines + at_the_end)) *
+                 (own + (1 - own) * costs.multicast_link_share);
   }
+  const double masked_run = (1 - transfer.reach.at_the_edge) * box_rows;
   const double whole_lines = std::min(useful * std::min(access.passes, 1.0) / (lines * line_bytes), 1.0);
   return {sectors * sector_bytes,
           link_lines * line_bytes / (l2.sm_achieved * l2.sm_read_bytes_per_clock),
           costs.l2_read_cost * std::max(sectors * sector_bytes, lines * l2.request_bytes),
           lines,
           wavefronts,
-          whole_lines};
+          whole_lines,
+          access.instruction == AccessInstruction::tma
+              ? (costs.masked_line_cost + costs.masked_run_cost * masked_run / 128) * masked_lines * line_bytes
+              : 0};
 }
 
 /// A GPC fetches a line once for all its SMs that ask for it at the same time. Its blocks have consecutive tiles, and
@@ -119,10 +138,11 @@ double unmerged_share(const Transfer& transfer, const BoxTraffic& box, double bl
   if (transfer.access->multicast > 1) return costs.multicast_read_cost;
   const double neighbours = std::min<double>(std::ranges::max(hardware.sm.gpc_sms), resident);
   const double repeated = 1 - slices_touched(launch.grid, transfer.reach.axes, neighbours) / neighbours;
-  const double in_step = std::pow(launch.grid.tiles() / resident, -costs.merge_decay) *
-                         std::pow(blocks, -costs.merge_crowding) *
-                         (launch.cluster_blocks > 1 ? costs.cluster_merging : 1);
-  return 1 - repeated * std::min(costs.merge_gain * hardware.l2.merged_fraction * in_step, 1.0) * box.whole_lines;
+  const double in_step = std::pow(blocks, -costs.merge_crowding * (1 - resident / launch.grid.tiles())) *
+                         (launch.cluster_blocks > 1 ? costs.cluster_merging : 1) *
+                         (transfer.access->instruction == AccessInstruction::tma ? costs.tma_merging : 1);
+  return 1 - std::pow(std::max(repeated, 0.0), costs.merge_sharing) *
+                 std::min(costs.merge_gain * hardware.l2.merged_fraction * in_step, 1.0) * box.whole_lines;
 }
 
 /// A small array lies in only a few of L2's slices, and those serve all the readers that bypass L1.
@@ -175,9 +195,11 @@ PricedOperand operand_of(const Transfer& transfer, const BoxTraffic& traffic, co
     const double sparse = std::clamp((1.0 * box.pitch_bytes / burst_bytes - 1) / (bursts_in_a_run - 1), 0.0, 1.0);
     operand.dram_cost += costs.sparse_burst_cost * sparse * sparse;
   } else {
-    operand.dram_cost += (transfer.stores ? costs.short_write_cost : costs.short_read_cost) * line_bytes / run;
+    const double shortness = line_bytes / run;
+    operand.dram_cost += (transfer.stores ? costs.short_write_cost : costs.short_read_cost * shortness) * shortness;
   }
   if (!transfer.stores) {
+    if ((reach.advances || transfer.repeats > 1) && run == HUGE_VAL) operand.dram_cost += costs.stream_cost;
     // A row that is listed again is still in L2 if all the rows fit there.
     const Bytes effective = hardware.l2.effective_fraction * hardware.l2.size_bytes;
     const double evicted = std::max(1 - effective / (operand.size * reach.distinct), 0.0);
@@ -249,8 +271,9 @@ class OperandList {
 
 // L2 ends up with results and inputs in the proportion in which they came. Results that stay there are not free: but
 // for the last to come, reads wait while L2 takes them in. A launch that finds another's results in L2 writes those
-// back in place of its own.
-void keep_results(Bytes inherited, double wave_share, const Hardware& hardware, PricedLaunch& launch) {
+// back in place of its own. Blocks that read in many rounds end together, so a wave of those writes when no reads go
+// on.
+void keep_results(Bytes inherited, double wave_share, double rounds, const Hardware& hardware, PricedLaunch& launch) {
   const Mechanisms& costs = *hardware.mechanisms;
   Bytes written = 0;
   Bytes all = 0;
@@ -264,7 +287,8 @@ void keep_results(Bytes inherited, double wave_share, const Hardware& hardware, 
   const Bytes last_wave = written * wave_share;
   const Bytes kept =
       std::min({written, std::max(l2.size_bytes * written / all, last_wave), std::max(room - inherited, 0.0)});
-  const double onset = 1 / (1 + std::pow(costs.free_waves * wave_share, 2));
+  const double onset = 1 / (1 + std::pow(costs.free_waves * wave_share * (1 - 1 / rounds), 2) +
+                            std::pow(costs.free_mib * 0x1p20 / written, 2));
   const Bytes free = std::min(written * (1 - costs.kept_cost * onset * written / all), costs.free_room * room);
   launch.kept_bytes = kept;
   launch.stalling_bytes = kept - std::clamp(free, 0.0, kept);
@@ -288,6 +312,26 @@ Bytes add_to_history(const std::vector<Bytes>& touched, Bytes launch_bytes, std:
   return inherited;
 }
 
+/// What an earlier load of the tile has read already, and whether that was in the same action.
+struct Repeat {
+  double share = 0;
+  bool at_once = false;
+  double in_launch = 0;  ///< with what the neighbouring tiles read in that action, which meets it in L2
+};
+
+Repeat repeat_of(const Transfer& transfer, std::span<const Transfer> before, const Hardware& hardware) {
+  Repeat repeat;
+  for (const Transfer& earlier : before) {
+    if (earlier.array != transfer.array || earlier.stores != transfer.stores) continue;
+    const double share = overlap(*transfer.access, transfer.ranges, *earlier.access, earlier.ranges);
+    const bool at_once = earlier.action == transfer.action;
+    if (share > repeat.share) repeat = {share, at_once, std::max(repeat.in_launch, share)};
+    if (at_once && !transfer.stores)
+      repeat.in_launch = std::max(repeat.in_launch, halo_share(transfer, earlier, hardware));
+  }
+  return repeat;
+}
+
 }  // namespace
 
 void price_transfers(std::span<Transfer> transfers, double blocks, double resident, const Hardware& hardware,
@@ -295,31 +339,20 @@ void price_transfers(std::span<Transfer> transfers, double blocks, double reside
   const Mechanisms& costs = *hardware.mechanisms;
   const auto tiles = static_cast<double>(launch.grid.tiles());
 
-  // What an earlier load of the tile has read already, and whether that was in the same action.
-  struct Repeat {
-    double share = 0;
-    bool at_once = false;
-    double in_launch = 0;  ///< with what the neighbouring tiles read in that action, which meets it in L2
-  };
   std::vector<Repeat> repeats(transfers.size());
   Bytes tile_reads = 0;
   Bytes tile_bytes = 0;
   Bytes launch_bytes = 0;
+  double rounds = 1;
+  double passes = 1;
   for (std::size_t index = 0; index < transfers.size(); ++index) {
     const Transfer& transfer = transfers[index];
-    for (const Transfer& earlier : transfers.first(index)) {
-      if (earlier.array != transfer.array || earlier.stores != transfer.stores) continue;
-      const double share = overlap(*transfer.access, transfer.ranges, *earlier.access, earlier.ranges);
-      const bool at_once = earlier.action == transfer.action;
-      Repeat& repeat = repeats[index];
-      if (share > repeat.share) repeat = {share, at_once, std::max(repeat.in_launch, share)};
-      if (at_once && !transfer.stores)
-        repeat.in_launch = std::max(repeat.in_launch, halo_share(transfer, earlier, hardware));
-    }
-    const Bytes fresh = (1 - repeats[index].share) * transfer.requests.element_bytes;
+    repeats[index] = repeat_of(transfer, transfers.first(index), hardware);
+    if (!transfer.stores) rounds = std::max(rounds, transfer.repeats * transfer.passes);
+    const Bytes fresh = (transfer.access->evict_first ? 0 : 1 - repeats[index].share) * transfer.requests.element_bytes;
     tile_reads += uses_l1(transfer) ? fresh * transfer.reach.tile.elements() : 0;
-    // On average, half of a tile's results are written before a byte is read again.
-    tile_bytes += transfer.reach.axes.all() ? fresh * transfer.reach.tile.elements() * (transfer.stores ? 0.5 : 1) : 0;
+    tile_bytes += transfer.reach.axes.all() ? fresh * transfer.reach.tile.elements() : 0;
+    passes += !transfer.stores && !repeats[index].at_once && transfer.reach.axes.all() ? repeats[index].share : 0;
     launch_bytes += (1 - repeats[index].in_launch) * transfer.requests.element_bytes *
                     transfer.reach.launch.elements() * transfer.reach.distinct;
   }
@@ -330,13 +363,16 @@ void price_transfers(std::span<Transfer> transfers, double blocks, double reside
     Transfer& transfer = transfers[index];
     const auto [again, at_once, in_launch] = repeats[index];
     if (transfer.reach.inside == 0) continue;
-    const BoxTraffic box = traffic_of(transfer, hardware);
+    const BoxTraffic box = traffic_of(transfer, tiles / resident, hardware);
     PricedOperand operand = operand_of(transfer, box, hardware);
     operand.request_cost *= unmerged_share(transfer, box, blocks, resident, launch, hardware);
     if (!transfer.stores && !uses_l1(transfer)) operand.request_cost *= slice_crowding(operand.size, hardware);
+    operand.request_cost += box.zeros_l2_bytes / box.bytes;
     const ArrayHistory& past = history[transfer.memory];
-    operand.from_last_launch = !transfer.stores && past.dirty;
-    if (!transfer.stores && past.bytes_since)
+    const Bytes known = std::max(past.read, past.written);  // none, if it comes whole from the call before
+    const bool mostly_known = !transfer.stores && (known == 0 || 2 * known >= operand.size);
+    operand.from_last_launch = mostly_known && past.dirty;
+    if (mostly_known && past.bytes_since)
       operand.reuse_distance = costs.reuse_distance * (*past.bytes_since + launch_bytes / 2);
 
     double first = 1 - again;  // of the box's bytes, those that pass the link for the first time and again
@@ -344,10 +380,13 @@ void price_transfers(std::span<Transfer> transfers, double blocks, double reside
     if (uses_l1(transfer)) {
       const Bytes requested = box.bytes * transfer.repeats * transfer.passes;
       const double new_share = std::min(whole_bytes_of(transfer.reach.tile, transfer, sector_bytes) / requested, 1.0);
-      const double kept_soon = (1 - new_share) * (1 - l1_miss_share(blocks * box.bytes, blocks, launch, hardware));
+      const Bytes in_lines = box.bytes * transfer.requests.box.units(line_bytes) * line_bytes /
+                             (transfer.requests.box.units(sector_bytes) * sector_bytes);
+      const double kept_soon = (1 - new_share) * (1 - l1_miss_share(blocks * in_lines, blocks, launch, hardware));
       const double own =
           (1 - kept_soon) * share_not_from_neighbours(transfer.reach.axes, launch.grid, blocks, resident);
       first *= own;
+      transfer.in_flight_for_others = (1 - kept_soon - own) * (1 - again) * resident / tiles;
       second *= at_once ? 0 : own * l1_miss_share(blocks * tile_reads, blocks, launch, hardware);
     }
     const Bytes bytes = box.bytes * transfer.repeats;
@@ -361,7 +400,8 @@ void price_transfers(std::span<Transfer> transfers, double blocks, double reside
     if (second > 0) {
       // Between two passes over a tile's data lies what all the other resident blocks touch.
       operand.size = size * second;
-      operand.reuse_distance = costs.reuse_distance * resident * tile_bytes;
+      operand.reuse_distance = costs.pass_distance * resident * tile_bytes / passes;
+      operand.of_one_tile = true;
       transfer.bytes[operands.add(operand, second * bytes * transfer.passes)] += second * bytes;
     }
     transfer.beyond_l1 = first + second;
@@ -372,7 +412,7 @@ void price_transfers(std::span<Transfer> transfers, double blocks, double reside
         std::min(transfer.access->passes, 1.0);
   }
 
-  keep_results(add_to_history(touched, launch_bytes, history), resident / tiles, hardware, launch);
+  keep_results(add_to_history(touched, launch_bytes, history), resident / tiles, rounds, hardware, launch);
 }
 
 }  // namespace tilecast

@@ -29,6 +29,7 @@ struct Transfer {
   Cycles link_cycles = 0;
   std::array<Bytes, max_operands> bytes{};  ///< that pass the link, by operand
   double beyond_l1 = 1;                     ///< the share of its requests
+  double in_flight_for_others = 0;          ///< a further share, which waits for lines that a neighbour has asked for
 };
 
 /// What the launches before have left in L2.

@@ -75,6 +75,7 @@ struct Access {
   double passes = 1;                    ///< requests for each element of the box; below 1 where a mask skips some
   int multicast = 1;                    ///< blocks of a cluster that one TMA load serves
   int shared_alignment_bytes = 128;     ///< of the rows that `cp.async` writes, which padding lowers
+  bool evict_first = false;             ///< its lines leave the caches before any others
   std::optional<Indices> gather;
 };
 
@@ -108,6 +109,7 @@ struct Work {
   double barriers = 0;
   double spill_loads = 0;  ///< words of local memory
   double spill_stores = 0;
+  double serial = 0;  ///< latencies of one instruction in which nothing can issue, as when each needs the one before
   double chains = 8;  ///< instructions that need not wait for one another; 1 in a reduction or a scan
   std::optional<MatrixWork> matrix;
 };
@@ -181,6 +183,10 @@ struct Launch {
   std::int64_t tensor_columns = 0;  ///< of tensor memory
   std::vector<Buffer> buffers;
   std::vector<Role> roles;  ///< one that fills a buffer comes before the others that take it
+
+  std::optional<std::int64_t> code_bytes;  ///< that it fetches; those of its actions' instructions if left out
+  double first_fetches = 0;        ///< of code and descriptors, one after another, beyond those of a short kernel
+  std::int64_t cleared_bytes = 0;  ///< that a memset zeroes beforehand, such as a counter of tiles
 };
 
 struct Plan {

@@ -67,6 +67,8 @@ Reach reach_of(const Access& access, const Array& array, const Ranges& ranges) {
 
     const bool is_row = dimension + 1 == access.box.size();
     reach.inside *= inside;
+    const bool ends_in_a_tile = !side.wraps && !advances && side.at.times[Affine::i] == 0;
+    reach.at_the_edge *= ends_in_a_tile ? std::clamp(1 - (whole.end - length) / side.size, 0.0, inside) : inside;
     if (side.at.times[Affine::i] != 0 && !side.wraps) {
       const double runs = ranges.counts[Affine::i];
       reach.busy_repeats *=

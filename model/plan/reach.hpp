@@ -26,6 +26,7 @@ struct Region {
 
 struct Reach {
   double inside = 1;        ///< the share of a mean box that lies within the array
+  double at_the_edge = 1;   ///< the same in the tile that overhangs most
   double busy_repeats = 1;  ///< the share of a nested loop's runs that have some of it within
   Region tile;
   Region launch;          ///< a gathered row counts as often as it is listed

@@ -42,7 +42,9 @@ TileGrid tile_grid_of(const Grid& grid) {
     return range_of(*kept, sharers, tile);
   };
   tiles.range_axes = steps.split || reads_y(steps.from) || reads_y(steps.to) ? 2 : 1;
+  const auto reads_x = [](const StepBound& bound) { return bound.value.times[Affine::x] != 0; };
   tiles.irregular = !steps.table.empty();
+  tiles.peaks = std::ranges::any_of(steps.from, reads_x) && std::ranges::any_of(steps.to, reads_x);
   return tiles;
 }
 

@@ -40,6 +40,7 @@ struct TileGrid {
   std::function<StepRange(const TilePosition&)> range;
   int range_axes = 1;      ///< `range` reads the first axis, or the first two
   bool irregular = false;  ///< lengths jump about along the first axis, as in a table
+  bool peaks = false;      ///< they may rise and fall along it, as under a window
 
   Count tiles() const { return extent[0] * extent[1] * extent[2] * extent[3]; }
   TilePosition position(Count index) const;

@@ -93,6 +93,9 @@ void check_launch(const FieldPath& path, const Launch& launch, const std::vector
   check_whole(path / "registers", launch.registers, 1, plan_limits::registers);
   check_whole(path / "shared_bytes", launch.shared_bytes, 0, plan_limits::shared_bytes);
   check_whole(path / "tensor_columns", launch.tensor_columns, 0, plan_limits::tensor_columns);
+  if (launch.code_bytes) check_whole(path / "code_bytes", *launch.code_bytes, 0, plan_limits::array_bytes);
+  check_real(path / "first_fetches", launch.first_fetches, 0, plan_limits::count);
+  check_whole(path / "cleared_bytes", launch.cleared_bytes, 0, plan_limits::array_bytes);
   const FieldPath buffers = path / "buffers";
   check_list(buffers, launch.buffers, 0, plan_limits::buffers, Naming::needed);
   for (std::size_t index = 0; index < launch.buffers.size(); ++index)

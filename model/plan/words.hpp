@@ -36,6 +36,7 @@ inline constexpr auto work_counts = std::to_array<NamedMember<Work, double>>({
     {"barriers", &Work::barriers},
     {"spill_loads", &Work::spill_loads},
     {"spill_stores", &Work::spill_stores},
+    {"serial", &Work::serial},
 });
 
 }  // namespace tilecast

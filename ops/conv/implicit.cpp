@@ -9,18 +9,9 @@
 namespace tilecast {
 namespace {
 
-/// A step's tile of A, of which the share `inside` is read. Each row has a part of the tile's pixels for its own, and
-/// goes round them as the filter's places do. This adds the view that the access reads.
 Access gathered_tile(const ConvProblem& conv, const GemmFrame& frame, int copy_bytes, double inside, Plan& plan) {
-  const Count tiles = plan.launches.front().grid.tiles[0];
-  const double outputs = 1.0 * frame.problem.m / tiles;
-  const double rows = std::max(std::round(outputs * inside), 1.0);
-  const double pixels = std::max(pixels_under(conv, outputs) / outputs, covered_pixels(conv) / tiles / rows);
-  const Array& view = plan.arrays.emplace_back(covered_view("image", conv, static_cast<Count>(std::ceil(pixels))));
   Access access = frame.a(AccessInstruction::cp_async, copy_bytes);
-  access.array = view.name;
-  access.box = {spread_over(view.shape.front(), tiles, Affine::x, rows), access.box.back()};
-  access.box.back().wraps = true;
+  gather_from_image(conv, frame.problem.m, inside, access, plan);
   const int row_lanes = frame.tile_k * whole_bytes(conv.dtype) / chunk_bytes;
   access.request = {warp_threads / row_lanes, frame.tile_k * copy_bytes / chunk_bytes};
   return access;

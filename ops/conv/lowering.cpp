@@ -61,31 +61,15 @@ void describe_as_convolution(const ConvProblem& conv, const GemmProblem& matmul,
   plan.tile_efficiency *= 1.0 * shape.pixels / matmul.m * conv.out_channels / matmul.n;
 }
 
-// The loads are those of the GEMM, but they fall on an array that is smaller by the filter's overlap with itself.
-// So all but the first read of a pixel hit in L2.
-PricedPlan lower_implicit_gemm(const GemmKernel& kernel, const GemmProblem& matmul,
-                               const Request<ConvProblem>& request) {
+Lowered lower_implicit_gemm(const GemmKernel& kernel, Count depth, const Request<ConvProblem>& request) {
   const ConvProblem& conv = request.problem;
-  const Tuning& tuning = request.fitted[kernel.family];
-  PricedPlan plan = lower_gemm(kernel, {matmul, request.pinned, request.hardware, request.fitted});
-  describe_as_convolution(conv, matmul, plan);
-
-  PricedLaunch& launch = plan.launches.front();
-  PricedOperand& image = launch.operands[image_operand];
-  const auto bytes = [&](Count elements) { return static_cast<Count>(element_bytes(conv.dtype) * elements); };
-  const Count pixel_pitch = bytes(conv.in_channels) * (conv.stride > conv.filter ? 2 : 1);
-  const Count run = std::min(bytes(kernel.tile_k), bytes(conv.in_channels));
-  image.size = covered_image_bytes(conv);
-  image.dram_cost = dram_cost({std::max<Count>(run, sector_bytes), pixel_pitch}, tuning);
-  image.request_cost *= tuning.gather_cost;
-  launch.operands[filter_operand].size = filter_bytes(conv);
-
-  const double real_rows = 1.0 * conv_shape(conv).pixels / matmul.m;
-  launch.operands[result_operand].size *= real_rows;
-  for (PricedRole& role : launch.roles) {
-    for (PricedAction& action : role.actions) action.bytes[result_operand] *= real_rows;
-  }
-  return plan;
+  const GemmProblem matmul = as_gemm(conv);
+  auto [plan, notes] = gemm_facts(kernel, {matmul, request}, depth);
+  plan.name = plan.launches.front().name = "conv";
+  plan.arrays.front() = image_array("image", conv);
+  gather_from_image(conv, matmul.m, share_in_the_image(conv) * matmul.k / depth, access_to("a", plan.launches.front()),
+                    plan);
+  return priced(std::move(plan), notes, request);
 }
 
 }  // namespace tilecast

@@ -74,6 +74,18 @@ Side spread_over(Count length, Count tiles, Affine::Variable axis, double size) 
   return {std::max<Count>(std::llround(size), advance), {axis, advance}, true};
 }
 
+void gather_from_image(const ConvProblem& conv, Count pixels, double inside, Access& load, Plan& plan) {
+  const Affine::Variable axis = load.box[1].at.times[Affine::x] != 0 ? Affine::x : Affine::y;
+  const Count tiles = plan.launches.front().grid.tiles[axis];
+  const double outputs = 1.0 * pixels / tiles;
+  const double rows = std::max(std::round(outputs * inside), 1.0);
+  const double of_a_row = std::max(pixels_under(conv, outputs) / outputs, covered_pixels(conv) / tiles / rows);
+  const Array& view = plan.arrays.emplace_back(covered_view("image", conv, static_cast<Count>(std::ceil(of_a_row))));
+  load.array = view.name;
+  load.box = {spread_over(view.shape.front(), tiles, axis, rows), load.box.back()};
+  load.box.back().wraps = true;
+}
+
 Work zero_fills(double copies, int copy_bytes) { return shared_accesses(copies, 1.0 * copy_bytes / register_bytes); }
 
 }  // namespace tilecast

@@ -26,6 +26,10 @@ Array covered_view(const std::string& image, const ConvProblem& conv, Count pixe
 /// `tiles` boxes of at least this size, which together cover a dimension of that length.
 Side spread_over(Count length, Count tiles, Affine::Variable axis, double size);
 
+/// Makes a GEMM's load of A, which has `pixels` rows, read the share `inside` of its tile from the plan's array
+/// "image". Each row has a part of the tile's pixels for its own, and goes round them as the filter's places do.
+void gather_from_image(const ConvProblem& conv, Count pixels, double inside, Access& load, Plan& plan);
+
 /// Asynchronous copies that lie in the padding read nothing, and write zeros to shared memory.
 Work zero_fills(double copies, int copy_bytes);
 

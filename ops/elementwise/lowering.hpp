@@ -12,6 +12,6 @@ void require_well_formed(const ElementwiseProblem& problem);
 Count chain_flops(const ElementwiseProblem& problem);
 
 /// PyTorch's launch for the chain, or one for each of its operations if they are not fused.
-PricedPlan lower_chain(const Request<ElementwiseProblem>& request);
+Lowered lower_chain(const Request<ElementwiseProblem>& request);
 
 }  // namespace tilecast

@@ -65,7 +65,8 @@ void add_chain_launch(const ElementwiseProblem& problem, const Chain& chain, con
   load.work = code("thread") + code(strided ? "element" : "packet", inputs * (strided ? width : 1));
   Work each_path = chain_work(chain_cost(chain), width) + Work{.chains = 1.0 * width};
   if (bytes == 2) each_path = each_path + code("conversion", (inputs + 1) * width);
-  if (paths > 1) each_path = each_path + code("path") + Work{.barriers = 1};  // the lanes meet after each
+  if (paths > 1)
+    each_path = each_path + code("path") + Work{.serial = reconvergence_waits};  // the lanes meet after each
   plan.launches.push_back(
       {.name = plan.launches.empty() ? "elementwise" : "elementwise" + std::to_string(plan.launches.size()),
        .grid = {{ceil_div(problem.elements, run.size), 1, 1, 1}},

@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "ops/gemm/geometry.hpp"
+#include "ops/gemm/storage.hpp"
 
 namespace tilecast {
 namespace {
@@ -14,11 +15,13 @@ bool has_bias(const GemmProblem& problem) { return count_inputs(problem.chain, S
 
 Count tiles_along(Count size, int side, int cluster_side) { return round_up(ceil_div(size, side), cluster_side); }
 
+/// Of so many elements along k, those that A stores.
+Count stored_of(Count depth, const GemmProblem& problem) { return problem.sparse ? ceil_div(depth, 2) : depth; }
+
 Access operand_access(const char* array, Side outer, bool along_k, const GemmFrame& frame,
-                      AccessInstruction instruction, int width_bytes) {
+                      AccessInstruction instruction, int width_bytes, Count kept) {
   const Side matrix{1, Affine::w};
-  const Side depth{frame.tile_k, Affine(Affine::step, frame.tile_k) +
-                                     Affine(Affine::z, frame.splits > 1 ? frame.tile_k * frame.steps() : 0)};
+  const Side depth{kept, Affine(Affine::step, kept) + Affine(Affine::z, frame.splits > 1 ? kept * frame.steps() : 0)};
   return {array, along_k ? std::vector{matrix, outer, depth} : std::vector{matrix, depth, outer}, instruction,
           width_bytes};
 }
@@ -43,35 +46,63 @@ Plan GemmFrame::plan(std::string name) const {
   checked_product("tiles", {along_m, along_n, splits, batch});
   Plan plan{.name = name, .flops = checked_product("operations", {2, batch, m, n, k})};
   plan.arrays.reserve(5);
-  plan.arrays.push_back(a_transposed(problem.layout) ? array_of("a", problem.dtype, {batch, k, m})
-                                                     : array_of("a", problem.dtype, {batch, m, k}));
-  plan.arrays.push_back(b_transposed(problem.layout) ? array_of("b", problem.dtype, {batch, n, k})
-                                                     : array_of("b", problem.dtype, {batch, k, n}));
+  plan.arrays.push_back(a_transposed(problem.layout) ? array_of("a", problem.dtype, {batch, stored_of(k, problem), m})
+                                                     : array_of("a", problem.dtype, {batch, m, stored_of(k, problem)}));
+  plan.arrays.push_back(b_transposed(problem.layout) ? array_of("b", weight_type(problem), {batch, n, k})
+                                                     : array_of("b", weight_type(problem), {batch, k, n}));
   if (splits > 1) plan.arrays.push_back(array_of("partials", DType::fp32, {splits, batch, m, n}));
   plan.arrays.push_back(array_of("c", output_type(problem), {batch, m / rows_for_a_result(problem.chain), n}));
   if (has_bias(problem)) plan.arrays.push_back(array_of("bias", output_type(problem), {n}));
   plan.launches.push_back({std::move(name), {{along_m, along_n, splits, batch}, group_m, {steps()}, cluster.blocks()}});
+  auto& tiles = plan.launches.back().grid.tiles;
+  if (rasters_along_n) std::swap(tiles[0], tiles[1]);
   return plan;
 }
 
 Access GemmFrame::a(AccessInstruction instruction, int width_bytes) const {
-  Access access =
-      operand_access("a", tiled(tile_m, Affine::x), !a_transposed(problem.layout), *this, instruction, width_bytes);
+  Access access = operand_access("a", down(), !a_transposed(problem.layout), *this, instruction, width_bytes,
+                                 stored_of(tile_k, problem));
   access.multicast = cluster.n;
   return access;
 }
 
 Access GemmFrame::b(AccessInstruction instruction, int width_bytes) const {
-  Access access =
-      operand_access("b", tiled(tile_n, Affine::y), b_transposed(problem.layout), *this, instruction, width_bytes);
+  Access access = operand_access("b", across(), b_transposed(problem.layout), *this, instruction, width_bytes, tile_k);
   access.multicast = cluster.m;
   return access;
 }
 
+void GemmFrame::pack_weights(Access& load, Plan& plan) const {
+  const int columns = std::gcd(facts(problem.dtype).bits / facts(weight_type(problem)).bits, tile_n);
+  std::ranges::find(plan.arrays, load.array, &Array::name)->shape = {problem.batch, ceil_div(problem.n, columns),
+                                                                     problem.k * columns};
+  load.box = operand_access("b", tiled(tile_n / columns, rasters_along_n ? Affine::x : Affine::y), true, *this,
+                            load.instruction, load.width_bytes, Count{tile_k} * columns)
+                 .box;
+}
+
+// They lie in the order in which the tiles read them.
+void GemmFrame::add_side_loads(std::vector<Access>& loads, Plan& plan) const {
+  const auto add = [&](const char* array, double bytes_each, Count rows, const Side& tile, Access load) {
+    const auto bytes = static_cast<Count>(std::ceil(bytes_each * tile.size * tile_k));
+    const auto all = static_cast<Count>(std::ceil(bytes_each * rows * problem.k));
+    plan.arrays.push_back(array_of(array, DType::int8, {problem.batch, all}));
+    Affine at = Affine(Affine::step, bytes) + Affine(Affine::z, splits > 1 ? bytes * steps() : 0);
+    at.times[tile.at.times[Affine::x] != 0 ? Affine::x : Affine::y] = bytes * steps() * splits;
+    load.array = array;
+    load.box = {{1, Affine::w}, {bytes, at}};
+    loads.push_back(std::move(load));
+  };
+  const double beside_a = a_element_bytes(problem) - element_bytes(problem.dtype) / (problem.sparse ? 2 : 1);
+  const double beside_b = b_element_bytes(problem) - element_bytes(weight_type(problem));
+  if (beside_a > 0) add(problem.sparse ? "a_indices" : "a_scales", beside_a, problem.m, down(), loads[0]);
+  if (beside_b > 0) add("b_scales", beside_b, problem.n, across(), loads[1]);
+}
+
 Access GemmFrame::c() const {
-  const Side across = tiled(tile_n, Affine::y);
-  if (splits > 1) return {"partials", {{1, Affine::z}, {1, Affine::w}, tiled(tile_m, Affine::x), across}};
-  return {"c", {{1, Affine::w}, tiled(tile_m / rows_for_a_result(problem.chain), Affine::x), across}};
+  if (splits > 1) return {"partials", {{1, Affine::z}, {1, Affine::w}, down(), across()}};
+  const Side rows = tiled(tile_m / rows_for_a_result(problem.chain), rasters_along_n ? Affine::y : Affine::x);
+  return {"c", {{1, Affine::w}, rows, across()}};
 }
 
 void GemmFrame::add_chain(double accumulators, double columns, int warps, std::vector<Action>& epilogue) const {
@@ -80,7 +111,7 @@ void GemmFrame::add_chain(double accumulators, double columns, int warps, std::v
   if (!has_bias(problem)) return;
   constexpr int fragment_columns = 8;
   chain.loads = {{.array = "bias",
-                  .box = {tiled(tile_n, Affine::y)},
+                  .box = {across()},
                   .width_bytes = whole_bytes(output_type(problem)),
                   .request = RequestShape{1, fragment_columns},
                   .passes = columns * warps * fragment_columns / tile_n}};
@@ -105,7 +136,7 @@ void add_split_reduction(const std::string& partials, const std::string& results
   const Side results_run = tiled(run.size / window, Affine::x);
   const Count rounds = splits / splits_in_flight + splits % splits_in_flight;
   const Side layers = rounds > 1 ? tiled(ceil_div(splits, rounds), Affine::i) : Side{splits};
-  const int bytes = out.dtype == "fp16" || out.dtype == "bf16" ? 2 : 4;
+  const int bytes = std::ranges::find(dtypes, out.dtype, &DTypeFacts::name)->bits / 8;
   Role role{.warps = split_reduce_threads / warp_threads};
   role.prologue = {{.work = code("block")},
                    {.loads = {{.array = partials + "_flat", .box = {layers, run}, .width_bytes = 4}},

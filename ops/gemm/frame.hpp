@@ -23,8 +23,12 @@ struct GemmFrame {
   Count group_m = 1;
   int splits = 1;
   Cluster cluster;
+  bool rasters_along_n = false;  ///< x and y change places
+  Count depth = problem.k;       ///< with any zeros that fill up the steps
 
-  Count steps() const { return ceil_div(ceil_div(problem.k, tile_k), splits); }
+  Count steps() const { return ceil_div(ceil_div(depth, tile_k), splits); }
+  Side down() const { return tiled(tile_m, rasters_along_n ? Affine::y : Affine::x); }
+  Side across() const { return tiled(tile_n, rasters_along_n ? Affine::x : Affine::y); }
   DType stored_type() const { return splits > 1 ? DType::fp32 : output_type(problem); }
   double tile_efficiency() const;
 
@@ -34,6 +38,12 @@ struct GemmFrame {
   /// A step's tile of A or of B.
   Access a(AccessInstruction instruction, int width_bytes = 16) const;
   Access b(AccessInstruction instruction, int width_bytes = 16) const;
+
+  /// Narrow weights are packed ahead of time, with so many columns interleaved that a step reads whole lines.
+  void pack_weights(Access& load, Plan& plan) const;
+
+  /// Adds a step's loads of the scales and indices that go with A and B, if there are any, and their arrays.
+  void add_side_loads(std::vector<Access>& loads, Plan& plan) const;
 
   /// The tile of results, or of a split's partial sums.
   Access c() const;
@@ -48,7 +58,7 @@ struct GemmFrame {
     return {.tile_m = tile_m,
             .tile_n = tile_n,
             .tile_k = tile_k,
-            .group_m = static_cast<int>(group_m),
+            .group_m = rasters_along_n ? std::nullopt : std::optional(static_cast<int>(group_m)),
             .cluster = cluster,
             .splits = splits,
             .persistent = false,

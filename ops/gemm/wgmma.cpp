@@ -32,12 +32,13 @@ Plan wgmma_plan(const GemmProblem& problem, const WgmmaGemmTiling& tiling, const
   Action load{.loads = {frame.a(instruction), frame.b(instruction)}, .fills = "stages"};
   if (tiling.tma) {
     // A block asks for its share of a multicast box, and for no rows beyond the edge.
-    const auto trim = [&](Access& access, bool along_k, Count length) {
+    const auto trim = [&](Access& access, bool along_k, Count length, Count tiles) {
       Side& outer = access.box[along_k ? 1 : 2];
-      outer.size = std::min(outer.size, along_k ? length : round_up(length, wgmma_slab_rows));
+      outer.wraps = length < outer.size * tiles;
+      outer.size = std::min(outer.size, round_up(ceil_div(length, tiles), along_k ? 1 : 8));
     };
-    trim(load.loads[0], !a_transposed(problem.layout), problem.m);
-    trim(load.loads[1], b_transposed(problem.layout), problem.n);
+    trim(load.loads[0], !a_transposed(problem.layout), problem.m, launch.grid.tiles[0]);
+    trim(load.loads[1], b_transposed(problem.layout), problem.n, launch.grid.tiles[1]);
     load.work = code("request", 1.0 / loading_warps);
   } else {
     load.work = code("copy", 1.0 * block.stage_bytes / 16 / (loading_warps * warp_threads)) + code("copies");
@@ -148,8 +149,10 @@ Lowered lower_wgmma_gemm(const Request<GemmProblem>& request) {
     return *refusal;
   const Schedule& pinned = request.pinned;
   if (pinned.tile_m && pinned.tile_n && pinned.cluster && pinned.group_m) return lower_with(pinned, request);
-  return fastest_in(wgmma_gemm_space(request), request,
-                    [&](const Schedule& schedule) { return lower_with(schedule, request); });
+  constexpr double cluster_gain_needed = 0.01;  // its blocks wait for each other, which the engines leave out
+  return fastest_in(
+      wgmma_gemm_space(request), request, [&](const Schedule& schedule) { return lower_with(schedule, request); },
+      cluster_gain_needed);
 }
 
 // Stages and warps follow from the tile, and the switches stay on: none of them gains by being off.

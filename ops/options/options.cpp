@@ -133,6 +133,7 @@ std::vector<Option> what_options() {
 /// Tables that mix kernels have their columns in this order. Other options follow in the order of their operators.
 constexpr std::string_view leading_columns =
     "out_dtype kv_dtype batch mnk m n k layout heads kv_heads seq seq_q seq_kv head_dim value_dim latent causal window "
+    "page_size append_kv "
     "weight_dtype sparsity epilogue experts top_k tokens in_channels height width out_channels filter stride pad";
 
 /// Hands a case to the access of its own operator.
@@ -243,8 +244,13 @@ std::vector<Option> condition_options() {
   constexpr OptionGroup conditions = OptionGroup::conditions;
   return {
       {"cache", conditions, every("cold"),
-       choice("cache state", [](auto& c) -> auto& { return c.conditions.cache; }, {"cold", "warm"}), "cold|warm",
-       "L2 holds nothing useful, or what the same call left"},
+       choice("cache state", [](auto& c) -> auto& { return c.conditions.cache; }, {"cold", "warm", "rotating"}),
+       "cold|warm|rotating",
+       "L2 holds nothing useful, what the same call left, or what six sets of operands left in turn"},
+      {"timer", conditions, every("device"),
+       choice("timer", [](auto& c) -> auto& { return c.conditions.timer; }, {"device", "do_bench", "graph"}),
+       "device|do_bench|graph",
+       "the launches' own times, Triton's do_bench, or one of six calls in a CUDA graph, with a warm cache by default"},
       {"load", conditions, every("burst"),
        choice("load", [](auto& c) -> auto& { return c.conditions.load; }, {"burst", "sustained"}), "burst|sustained",
        "one call on a rested card, or seconds of them under the power cap"},

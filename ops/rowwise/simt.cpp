@@ -105,6 +105,11 @@ Plan rowwise_plan(const RowwiseProblem& problem, const RowTiling& tiling, const 
                                  used(problem.cols - rest, used_packets), false));
   if (rest > 0)
     actions.push_back(passes.write(tiling.tile_n, round_packets, rounds, used(rest, rounds * round_packets), true));
+  // Only the first reading of the rest is needed again.
+  for (Action& action : std::span(actions).subspan(rest > 0 ? 2 : actions.size())) {
+    if (!action.loads.empty()) action.loads.front().evict_first = action.loads.front().array == "in";
+    for (Access& store : action.stores) store.evict_first = true;
+  }
   for (Action& action : actions) {
     if (action.repeat != 1) continue;
     for (auto* accesses : {&action.loads, &action.stores}) {

@@ -9,9 +9,9 @@
 namespace tilecast {
 namespace {
 
-constexpr std::array instruction_kinds{&Work::fma,      &Work::alu,         &Work::special,     &Work::fp64,
-                                       &Work::control,  &Work::shared,      &Work::wavefronts,  &Work::shuffles,
-                                       &Work::barriers, &Work::spill_loads, &Work::spill_stores};
+constexpr std::array instruction_kinds{&Work::fma,      &Work::alu,         &Work::special,      &Work::fp64,
+                                       &Work::control,  &Work::shared,      &Work::wavefronts,   &Work::shuffles,
+                                       &Work::barriers, &Work::spill_loads, &Work::spill_stores, &Work::serial};
 
 }  // namespace
 
@@ -60,10 +60,25 @@ Lowered priced(Plan plan, const PlanNotes& notes, const Context& request) {
   if (auto* result = std::get_if<PricedPlan>(&lowered)) {
     result->main_launch = notes.main_launch.value_or(result->main_launch);
     result->schedule = notes.schedule;
+    result->family = notes.family;
     result->tile_efficiency = notes.tile_efficiency;
     warn_of_spills(registers, *result);
   }
   return lowered;
+}
+
+Lowered repriced(PricedPlan plan, Plan facts, const Hardware& hardware) {
+  Lowered lowered = price(std::move(facts), hardware);
+  auto* result = std::get_if<PricedPlan>(&lowered);
+  if (result == nullptr) return lowered;
+  plan.launches = std::move(result->launches);
+  plan.facts = std::move(result->facts);
+  return plan;
+}
+
+void add_unseen_start(const Tuning& tuning, Launch& launch) {
+  launch.first_fetches = tuning.first_fetches;
+  if (tuning.code_kib > 0) launch.code_bytes = std::llround(1024 * tuning.code_kib);
 }
 
 }  // namespace tilecast

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <string>
 #include <utility>
 
@@ -23,8 +25,12 @@ inline Work shared_accesses(double count, double wavefronts) {
 
 /// A chain's operations on so many elements.
 inline Work chain_work(OpCost each, double elements) {
-  return {.fma = each.fma_ops * elements, .special = each.special_ops * elements};
+  return {.fma = (each.fma_ops - each.alu_ops) * elements,
+          .alu = each.alu_ops * elements,
+          .special = each.special_ops * elements};
 }
+
+inline constexpr double reconvergence_waits = 6;  // of a warp's lanes after a branch, as long as a barrier takes
 
 /// In each step, a thread writes and reloads the words that its registers have no room for.
 inline Work spill_work(double words) { return {.spill_loads = words, .spill_stores = words}; }
@@ -52,9 +58,27 @@ struct PlanNotes {
   double tile_efficiency = 1;
   std::optional<int> main_launch = 0;  ///< the longest if left out, and then every launch gets the pinned registers
   double data_registers = 0;           ///< that a thread of the main launch needs in its loop, or else spills
+  std::string_view family{};
+};
+
+/// Of each thread. The compiler would like `wanted`, and spills what it cannot have of `essential`.
+struct RegisterNeeds {
+  double wanted = 0;
+  double essential = 0;
+
+  int asked() const { return static_cast<int>(std::lround(std::min<double>(wanted, max_dimension))); }
 };
 
 /// Prices the plan for the request's GPU, with the registers that the request pins.
 Lowered priced(Plan plan, const PlanNotes& notes, const Context& request);
+
+/// The same answer, with the launches of other facts.
+Lowered repriced(PricedPlan plan, Plan facts, const Hardware& hardware);
+
+/// Puts the plan's last launch before the others.
+inline void run_last_launch_first(Plan& plan) { std::ranges::rotate(plan.launches, plan.launches.end() - 1); }
+
+/// Gives a library's launch what cannot be seen of its start.
+void add_unseen_start(const Tuning& tuning, Launch& launch);
 
 }  // namespace tilecast

@@ -133,8 +133,7 @@ TEST_CASE("the closed form follows the simulator on any GPU") {
   const std::vector<double> found = gaps(sweep(1500, 16'384, 1e6));
   CHECK(mean(found) < 0.025);
   CHECK(found.at(found.size() * 95 / 100) < 0.10);
-  CHECK(found.at(found.size() - 2) < 0.3);
-  CHECK(found.back() < 0.6);  // a backward pass whose window leaves nine tiles in ten with no work
+  CHECK(found.back() < 0.3);
 }
 
 TEST_CASE("the closed form follows the simulator on causal grids of one to three waves") {

@@ -24,11 +24,11 @@ Parameter parameter(double& value, double least, double most, std::size_t terms)
 
 const TuningKey& key(std::string_view name) { return *std::ranges::find(tuning_keys(), name, &TuningKey::name); }
 
-/// Attention cases timed by the model itself, with `startup_us` changed. Every third is held out, and `spoiled` times
-/// slower.
-std::vector<Sample> samples_with_startup(double startup_us, double spoiled, const Hardware& gpu) {
+/// Attention cases timed by the model itself, with `first_fetches` changed. Every third is held out, and `spoiled`
+/// times slower.
+std::vector<Sample> samples_with_fetches(double first_fetches, double spoiled, const Hardware& gpu) {
   FittedConstants truth = FittedConstants::shipped();
-  truth.set("cudnn", key("startup_us"), startup_us);
+  truth.set("cudnn", key("first_fetches"), first_fetches);
   std::vector<Sample> samples;
   for (Count index = 0; index < 90; ++index) {
     Sample sample{.held_out = index % 3 == 0};
@@ -109,7 +109,7 @@ TEST_CASE("a scan finds a step that has no slope") {
 TEST_CASE("a fit follows the fitted rows and never the held-out ones") {
   const Hardware gpu = load_hardware("h100");
   const auto fitted = [&](double spoiled) {
-    Fitter fitter(samples_with_startup(6, spoiled, gpu), gpu, FittedConstants::shipped(), {"cudnn"}, {});
+    Fitter fitter(samples_with_fetches(12, spoiled, gpu), gpu, FittedConstants::shipped(), {.families = {"cudnn"}}, 60);
     fitter.fit(0);
     fitter.fit(0);
     fitter.finish();
@@ -144,14 +144,17 @@ TEST_CASE("about a quarter of a table is held out, with all the schedules of a p
                             &Sample::held_out));
 }
 
-TEST_CASE("every shipped constant is within its bounds, and the manual explains it") {
+TEST_CASE("a family has at most five constants, none on a bound, and the manual explains each") {
   std::ifstream file(source_dir + "/docs/model.md");
   const std::string manual(std::istreambuf_iterator<char>(file), {});
   for (const TuningKey& each : tuning_keys()) CHECK_THAT(manual, mentions("`" + std::string(each.name) + "`"));
   for (const auto& [name, family] : FittedConstants::shipped().families()) {
+    INFO(name);
+    CHECK(std::ssize(family.stated) <= most_family_constants);
     for (const TuningKey* stated : family.stated) {
-      INFO(name << ' ' << stated->name);
-      CHECK(std::clamp(family.tuning.*stated->member, stated->least, stated->most) == family.tuning.*stated->member);
+      INFO(stated->name);
+      CHECK(family.tuning.*stated->member > stated->least);
+      CHECK(family.tuning.*stated->member < stated->most);
     }
   }
 }

@@ -102,10 +102,10 @@ TEST_CASE("the regression finds the pieces that made the counts, and keeps those
 TEST_CASE("a table of counts that lacks a launch or a figure is refused with its line") {
   const Scratch scratch;
   const auto read = [&](const std::string& rows) {
-    return read_counted_cases(
-        scratch.write("counts.csv", "m,seen_launch,seen_fma,seen_alu,seen_instructions,seen_l2_to_sm_bytes\n" + rows));
+    return read_counted_cases(scratch.write(
+        "counts.csv", "m,seen_launch,seen_threads,seen_fma,seen_alu,seen_instructions,seen_l2_to_sm_bytes\n" + rows));
   };
-  CHECK(read("64,0,1,2,9,32\n64,1,1,2,8,32\n").at(0).launches.at(1).executed.all == 8);
-  CHECK_THROWS_WITH(read("64,0,1,2,9,32\n64,2,1,2,9,32\n"), mentions("3: seen_launch must count"));
-  CHECK_THROWS_WITH(read("64,0,1,,9,32\n"), mentions("2: seen_alu must be a number"));
+  CHECK(read("64,0,32,1,2,9,32\n64,1,32,1,2,8,32\n").at(0).launches.at(1).executed.all == 8);
+  CHECK_THROWS_WITH(read("64,0,32,1,2,9,32\n64,2,32,1,2,9,32\n"), mentions("3: seen_launch must count"));
+  CHECK_THROWS_WITH(read("64,0,32,1,,9,32\n"), mentions("2: seen_alu must be a number"));
 }

@@ -24,9 +24,9 @@ SMALL_WORK = {
     "query_bench": ["cases.db", "2000"],
 }
 # What makes each job of the fitter quick, and a heading that it prints.
-FAMILIES_JOB = ("--rounds 0", "held out")
+FAMILIES_JOB = (f"--rounds 0 --sample 5 {ROOT}/validate/recorded/h100/own_gemm_mma.csv", "held out")
 FIT_JOBS = {
-    "--mechanisms": (f"--sample 5 {ROOT}/validate/recorded/h100/own_gemm_mma.csv", "held out"),
+    "--leave-out": (f"--sample 5 {ROOT}/validate/recorded/h100/own_gemm_mma.csv", "left out"),
     "--instructions": ("", "L2 bytes"),
     "--collectives": ("", "held out"),
     "--evidence": ("", "checked"),

@@ -1,6 +1,7 @@
 // What the cost layer makes of small plans, against figures worked out from the spec.
 #include "model/cost/price.hpp"
 
+#include "model/hardware/mechanisms.hpp"
 #include "model/hardware/spec.hpp"
 #include "model/plan/builder.hpp"
 #include "tests/support/catch.hpp"
@@ -109,10 +110,10 @@ TEST_CASE("a store of scattered words takes many times as long on the link as on
 TEST_CASE("work beside a loop of FMAs takes its issue slots, though it stands in another action") {
   const auto busy = [](double other_instructions) {
     PlanBuilder builder = lone_loop();
-    builder.matrix(MatrixInstruction::fma, "fp32", {1, 1, 1}, 1000).loop().work(&Work::control, other_instructions);
+    builder.matrix(MatrixInstruction::fma, "fp32", {1, 1, 1}, 1000).loop().work(&Work::fma, other_instructions);
     return busy_in_a_step(price_of(builder), Resource::matrix);
   };
-  CHECK(busy(600) - busy(100) == Approx(500).epsilon(0.1));
+  CHECK(busy(600) - busy(100) == Approx(500 * load_hardware("h100").mechanisms->issue_cycles).epsilon(0.01));
 }
 
 TEST_CASE("loads from rows that are not aligned to sectors wait for L2 more often") {

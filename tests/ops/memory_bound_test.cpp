@@ -18,6 +18,14 @@ Explanation explained(const std::string& options) {
   return explain({question.request(), answer(options)}, question.hardware());
 }
 
+/// Without the kernels' own code.
+Bytes data_read(const std::string& options) {
+  Bytes read = answer(options).traffic.dram_read;
+  const Planned asked = Planned::of(Question::of(options)).value();
+  for (const PricedLaunch& launch : asked.plan.launches) read -= launch.code_bytes;
+  return read;
+}
+
 Cause first_cause(const std::string& options) { return explained(options).causes.at(0); }
 
 TEST_CASE("a fused chain reads each input once, and an unfused one passes every step through memory") {
@@ -27,8 +35,8 @@ TEST_CASE("a fused chain reads each input once, and an unfused one passes every 
   CHECK(fused.launches == 1);
   CHECK(unfused.launches == 3);
   CHECK(fused.flops == unfused.flops);
-  CHECK(fused.traffic.dram_read == Approx(2 * bf16_array));
-  CHECK(unfused.traffic.dram_read == Approx(4 * bf16_array));
+  CHECK(data_read(chain) == Approx(2 * bf16_array));
+  CHECK(data_read(chain + " --fuse off") == Approx(4 * bf16_array));
   CHECK(fused.peak_memory_bytes == 3 * bf16_array);
   CHECK(unfused.peak_memory_bytes == 4 * bf16_array);
   CHECK(unfused.time_us / fused.time_us == Approx(7.0 / 3).epsilon(0.12));
@@ -40,8 +48,7 @@ TEST_CASE("a kernel that DRAM holds back spends most of its time waiting for mem
 }
 
 TEST_CASE("the steps of a small unfused chain find their inputs in L2") {
-  CHECK(answer("--kernel elementwise --op sin+square+add --elements 1M --fuse off").traffic.dram_read ==
-        Approx(2 * 2 << 20));
+  CHECK(data_read("--kernel elementwise --op sin+square+add --elements 1M --fuse off") == Approx(2 * 2 << 20));
 }
 
 TEST_CASE("a stride wastes sectors until each element has its own, and bursts after that") {

@@ -22,6 +22,53 @@ struct AccessLists : Access {
   std::vector<int> wraps;  ///< the dimensions that do
 };
 
+template <typename Object>
+void for_each_member_in_a_role(const auto& may, const auto& must) {
+  if constexpr (std::is_same_v<Object, Action>) {
+    may("repeat", &Action::repeat);
+    may("takes", &Action::takes);
+    may("fills", &Action::fills);
+    may("frees", &Action::frees);
+    may("loads", &Action::loads);
+    may("work", &Action::work);
+    may("stores", &Action::stores);
+    may("actions", &Action::actions);
+  } else if constexpr (std::is_same_v<Object, AccessLists>) {
+    must("array", &Access::array);
+    must("box", &AccessLists::sizes);
+    may("at", &AccessLists::at);
+    may("wraps", &AccessLists::wraps);
+    may("instruction", &Access::instruction);
+    may("width_bytes", &Access::width_bytes);
+    may("request", &Access::request);
+    may("passes", &Access::passes);
+    may("multicast", &Access::multicast);
+    may("shared_alignment_bytes", &Access::shared_alignment_bytes);
+    may("evict_first", &Access::evict_first);
+    may("gather", &Access::gather);
+  } else if constexpr (std::is_same_v<Object, RequestShape>) {
+    may("rows", &RequestShape::rows);
+    must("elements", &RequestShape::elements);
+  } else if constexpr (std::is_same_v<Object, Indices>) {
+    may("dimension", &Indices::dimension);
+    must("count", &Indices::count);
+    may("distinct", &Indices::distinct);
+  } else if constexpr (std::is_same_v<Object, Work>) {
+    for (const auto& [word, count] : work_counts) may(word, count);
+    may("chains", &Work::chains);
+    may("matrix", &Work::matrix);
+  } else {
+    static_assert(std::is_same_v<Object, MatrixWork>);
+    must("instruction", &MatrixWork::instruction);
+    must("dtype", &MatrixWork::dtype);
+    must("shape", &MatrixWork::shape);
+    may("count", &MatrixWork::count);
+    may("a_in_registers", &MatrixWork::a_in_registers);
+    may("sparse", &MatrixWork::sparse);
+    may("waits", &MatrixWork::waits);
+  }
+}
+
 /// Calls `visit` with the name, the member pointer and the presence of each member.
 template <typename Object, typename Visit>
 void for_each_member(const Visit& visit) {
@@ -46,6 +93,9 @@ void for_each_member(const Visit& visit) {
     may("registers", &Launch::registers);
     may("shared_bytes", &Launch::shared_bytes);
     may("tensor_columns", &Launch::tensor_columns);
+    may("code_bytes", &Launch::code_bytes);
+    may("first_fetches", &Launch::first_fetches);
+    may("cleared_bytes", &Launch::cleared_bytes);
     may("buffers", &Launch::buffers);
     must("roles", &Launch::roles);
   } else if constexpr (std::is_same_v<Object, Grid>) {
@@ -71,47 +121,8 @@ void for_each_member(const Visit& visit) {
     may("copies", &Role::copies);
     may("ping_pong", &Role::ping_pong);
     for (const auto& [word, phase] : role_phases) may(word, phase);
-  } else if constexpr (std::is_same_v<Object, Action>) {
-    may("repeat", &Action::repeat);
-    may("takes", &Action::takes);
-    may("fills", &Action::fills);
-    may("frees", &Action::frees);
-    may("loads", &Action::loads);
-    may("work", &Action::work);
-    may("stores", &Action::stores);
-    may("actions", &Action::actions);
-  } else if constexpr (std::is_same_v<Object, AccessLists>) {
-    must("array", &Access::array);
-    must("box", &AccessLists::sizes);
-    may("at", &AccessLists::at);
-    may("wraps", &AccessLists::wraps);
-    may("instruction", &Access::instruction);
-    may("width_bytes", &Access::width_bytes);
-    may("request", &Access::request);
-    may("passes", &Access::passes);
-    may("multicast", &Access::multicast);
-    may("shared_alignment_bytes", &Access::shared_alignment_bytes);
-    may("gather", &Access::gather);
-  } else if constexpr (std::is_same_v<Object, RequestShape>) {
-    may("rows", &RequestShape::rows);
-    must("elements", &RequestShape::elements);
-  } else if constexpr (std::is_same_v<Object, Indices>) {
-    may("dimension", &Indices::dimension);
-    must("count", &Indices::count);
-    may("distinct", &Indices::distinct);
-  } else if constexpr (std::is_same_v<Object, Work>) {
-    for (const auto& [word, count] : work_counts) may(word, count);
-    may("chains", &Work::chains);
-    may("matrix", &Work::matrix);
   } else {
-    static_assert(std::is_same_v<Object, MatrixWork>);
-    must("instruction", &MatrixWork::instruction);
-    must("dtype", &MatrixWork::dtype);
-    must("shape", &MatrixWork::shape);
-    may("count", &MatrixWork::count);
-    may("a_in_registers", &MatrixWork::a_in_registers);
-    may("sparse", &MatrixWork::sparse);
-    may("waits", &MatrixWork::waits);
+    for_each_member_in_a_role<Object>(may, must);
   }
 }
 
