@@ -11,7 +11,6 @@
 #include "model/cost/costs.hpp"
 #include "model/cost/limit.hpp"
 #include "model/cost/roofline.hpp"
-#include "model/cost/timer.hpp"
 #include "sim/l2_replay.hpp"
 
 namespace tilecast {
@@ -73,26 +72,14 @@ std::vector<TimeShare> breakdown(const CostedLaunch& costed, const LaunchTiming&
   const Cycles all = timing.cycles * hardware.sm.count;
   const Cycles occupied = std::min(timing.occupied, all);
   const Cycles matrix = std::min(matrix_cycles, occupied);
-  const Cycles working = std::clamp(
-      !costed.launch.persistent && matrix_cycles == 0 ? unit_cycles(costed) : timing.working, matrix, occupied);
+  const Cycles working =
+      std::clamp(costed.launch.paced && matrix_cycles == 0 ? unit_cycles(costed) : timing.working, matrix, occupied);
   return {{"launch", costed.overhead_us},
           {"matrix", mean_us(matrix)},
           {"other_work", mean_us(working - matrix)},
           {"memory_wait", mean_us(occupied - working)},
           {"idle_sms", mean_us(all - occupied)},
           {"other_launches", 0}};
-}
-
-constexpr double engines_agree = 0.01;
-
-/// The simulator's blocks can lock into a slow rhythm at one latency and not at a longer one, where jitter would part
-/// real ones. A warm launch takes no longer than a cold one and its further write-backs.
-Cycles longest_warm_cycles(const PricedPlan& plan, const CostedLaunch& warm, const Hardware& hardware,
-                           double clock_mhz) {
-  const L2Traffic cold = replay_l2_traffic(warm.launch, warm.placement, CacheRules(plan, hardware, Cache::cold));
-  const Bytes further = std::max(warm.traffic.written_back - cold.written_back, 0.0);
-  return simulate(cost_launch(warm.launch, warm.placement, cold, hardware), clock_mhz, {}).cycles +
-         clock_mhz * further / (1e3 * hardware.dram.bandwidth_gb_s * hardware.dram.write_achieved);
 }
 
 }  // namespace
@@ -111,7 +98,7 @@ Prediction evaluate(const PricedPlan& plan, const Hardware& hardware, const Cond
                         .compulsory_bytes = compulsory_bytes,
                         .warnings = plan.warnings};
   warn_if_out_of_memory(hardware, prediction);
-  const CacheRules rules(plan, hardware, conditions.cache, conditions.timer);
+  const CacheRules rules(plan, hardware, conditions.cache);
   double other_launches_us = 0;
   for (const PricedLaunch& launch : plan.launches) {
     Placement placement = place(launch, hardware);
@@ -119,11 +106,7 @@ Prediction evaluate(const PricedPlan& plan, const Hardware& hardware, const Cond
         (engine == Engine::sim ? replay_l2_traffic : estimate_l2_traffic)(launch, placement, rules);
     const CostedLaunch costed = cost_launch(launch, std::move(placement), traffic, hardware);
     auto [clock_mhz, timing] = settle_clock(costed, hardware, conditions);
-    if (engine == Engine::sim) {
-      const Cycles by_formulas = std::exchange(timing, simulate(costed, clock_mhz, options)).cycles;
-      if (conditions.cache != Cache::cold && timing.cycles > (1 + engines_agree) * by_formulas)
-        timing.cycles = std::min(timing.cycles, longest_warm_cycles(plan, costed, hardware, clock_mhz));
-    }
+    if (engine == Engine::sim) timing = simulate(costed, clock_mhz, options);
     if (after_launch) after_launch({clock_mhz, costed.overhead_us, timing.cycles});
 
     const LaunchTotals sum = totals(costed);
@@ -143,11 +126,7 @@ Prediction evaluate(const PricedPlan& plan, const Hardware& hardware, const Cond
     prediction.breakdown = breakdown(costed, timing, sum.matrix_cycles, clock_mhz, hardware);
   }
   prediction.breakdown.back().time_us = other_launches_us;
-  const double in_the_timer_us = timer_us(plan, hardware, conditions.timer);
-  prediction.breakdown.front().time_us += in_the_timer_us;
-  prediction.time_us += in_the_timer_us;
-  if (prediction.traffic.l2_to_sm > 0)
-    prediction.l2_hit_rate = std::clamp(1 - prediction.traffic.dram_read / prediction.traffic.l2_to_sm, 0.0, 1.0);
+  prediction.l2_hit_rate = std::clamp(1 - prediction.traffic.dram_read / prediction.traffic.l2_to_sm, 0.0, 1.0);
 
   if (conditions.clock_mhz > prediction.clock_mhz) {
     prediction.warnings.push_back(fmt::format("the {} steps down to {:g} MHz while its tensor cores are in use",

@@ -109,9 +109,7 @@ std::vector<Formula> formulas_of(const Predicted& subject, const PricedPlan& pla
   const PricedLaunch& launch = plan.main();
   const Placement placement = place(launch, hardware);
   const auto traffic_of = subject.request.engine == Engine::sim ? replay_l2_traffic : estimate_l2_traffic;
-  const L2Traffic traffic =
-      traffic_of(launch, placement,
-                 CacheRules(plan, hardware, subject.request.conditions.cache, subject.request.conditions.timer));
+  const L2Traffic traffic = traffic_of(launch, placement, CacheRules(plan, hardware, subject.request.conditions.cache));
   std::vector<Formula> formulas =
       resource_formulas(cost_launch(launch, placement, traffic, hardware), subject.prediction, hardware);
   formulas.push_back(roofline_formula(plan, subject.prediction, hardware));

@@ -40,7 +40,7 @@ std::string objection(double measured_us, const Predicted& subject, const Hardwa
   }
   const Bytes moved = 1e3 * hardware.dram.bandwidth_gb_s * measured_us;
   const Bytes warm = plan.compulsory_read_bytes + plan.compulsory_write_bytes - hardware.l2.size_bytes;
-  const Bytes needed = request.conditions.cache == Cache::cold ? std::max(warm, plan.compulsory_read_bytes) : warm;
+  const Bytes needed = request.conditions.cache == Cache::warm ? warm : std::max(warm, plan.compulsory_read_bytes);
   if (needed > moved) {
     return fmt::format(
         "It would need {} GB/s from DRAM, and the peak is {} GB/s. {}", figure(needed / measured_us / 1e3),

@@ -69,8 +69,7 @@ DType CaseFields::dtype(const std::string& key, std::optional<DType> fallback) c
 
 Conditions CaseFields::conditions() const {
   return {.cache = static_cast<Cache>(choice("cache", {"cold", "warm"})),
-          .load = static_cast<Load>(choice("load", {"burst", "sustained"})),
-          .timer = static_cast<TimerKind>(choice("timer", {"device"}))};
+          .load = static_cast<Load>(choice("load", {"burst", "sustained"}))};
 }
 
 CaseFields read_case_fields(const nlohmann::json& object) {

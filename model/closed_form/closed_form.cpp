@@ -72,9 +72,9 @@ Span many_waves(const CostedLaunch& costed, const BlockBounds& first, double clo
   const double steps = placement.pattern.mean_steps;
   const double sms = placement.sms;
   const BlockBounds later(costed, fullest_sm(placement.slots, placement, Wave::later, clock_mhz));
+  const Cycles opening = first.together(steps);
   const Cycles round = later.round(steps);
   const double later_waves = static_cast<double>(placement.tiles - placement.slots) / placement.slots;
-  const Cycles opening = first.opening(steps, later_waves);
   const Cycles chip_bound = opening + later_waves * later.on_chip(steps);
 
   if (!placement.pattern.uniform()) {
@@ -86,8 +86,7 @@ Span many_waves(const CostedLaunch& costed, const BlockBounds& first, double clo
     const Cycles ragged = std::min(even + ragged_end(placement, later, alone), all_longest);
     return {std::max({ragged, chip_bound, alone.round(longest)}), sms * std::max(even, chip_bound)};
   }
-  const Cycles wave = std::max({round, later.on_chip(steps), later.in_turn(steps)});
-  const Cycles full_waves = opening + std::floor(later_waves) * wave;
+  const Cycles full_waves = opening + std::floor(later_waves) * std::max(round, later.on_chip(steps));
   const Count tail_tiles = placement.tiles % placement.slots;
   if (tail_tiles == 0) return {full_waves, sms * full_waves};
   // The tail's tiles go to the slots that come free first, but share the SM with the others until those are done.

@@ -13,7 +13,7 @@ double roofline_us(const PricedPlan& plan, const Hardware& hardware, const Condi
       hardware.sm.count * matrix_flops_per_clock(launch, hardware) * highest_clock_mhz(launch, hardware, conditions);
   const Bytes bytes = plan.compulsory_read_bytes + plan.compulsory_write_bytes;
   const Bytes kept =
-      std::min<Bytes>(conditions.cache == Cache::cold ? plan.compulsory_write_bytes : bytes, hardware.l2.size_bytes);
+      std::min<Bytes>(conditions.cache == Cache::warm ? bytes : plan.compulsory_write_bytes, hardware.l2.size_bytes);
   return std::max(plan.flops / flops_per_us, (bytes - kept) / (hardware.dram.bandwidth_gb_s * 1e3));
 }
 

@@ -10,7 +10,6 @@
 #include "base/input/text.hpp"
 #include "model/hardware/keys.hpp"
 #include "model/hardware/layer.hpp"
-#include "model/hardware/mechanisms.hpp"
 #include "model/hardware/mig.hpp"
 
 namespace tilecast {
@@ -133,7 +132,6 @@ Spec resolve(std::span<const SpecEntry> entries) {
                     fmt::join(std::span(missing).first(shown), ", "),
                     shown < missing.size() ? fmt::format(" and {} more", missing.size() - shown) : ""));
   }
-  spec.hardware.mechanisms = shipped_mechanisms(spec.hardware.compute_capability);
   check_agreement(spec.hardware);
   check_profiles(spec.hardware.mig);
   return spec;

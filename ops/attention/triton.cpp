@@ -33,7 +33,7 @@ constexpr std::array latent_candidates{Config{16, 32, 2, 4}, Config{16, 32, 3, 4
                                        Config{16, 16, 2, 4}};
 constexpr int largest_head_dim = 512;
 constexpr int largest_second_part = 64;
-constexpr int registers_besides_results = 16;
+constexpr int registers_besides_results = 24;
 
 int padded(Count width) { return std::max<int>(std::bit_ceil(static_cast<unsigned>(width)), smallest_triton_tile); }
 
@@ -131,8 +131,9 @@ Lowered lower(const Request<AttentionProblem>& request, const Config& config) {
   const AttentionMemory memory = memory_of(config, dot, head_dim, value_dim, request);
   const bool on_warpgroups = dot.asynchronous();
   const bool pipelined = memory.keys.pipelined() && (is_latent(problem) || memory.values.pipelined());
-  AttentionKernel kernel{.family = on_warpgroups && !pipelined ? "triton.attention.unpipelined" : "triton.attention",
-                         .code = on_warpgroups ? "triton_attention_wgmma" : "triton_attention_mma",
+  AttentionKernel kernel{.family = !on_warpgroups ? "triton.attention.mma"
+                                   : pipelined    ? "triton.attention.wgmma"
+                                                  : "triton.attention.unpipelined",
                          .tile_m = config.tile_m,
                          .tile_n = config.tile_n,
                          .head_dim = head_dim,
@@ -160,17 +161,12 @@ Lowered lower(const Request<AttentionProblem>& request, const Config& config) {
                         (Mask::of(problem).causal ? tuning.registers_for_mask * (held.output + held.scores) : 0) +
                         tuning.registers_base + tuning.registers_per_copy * copies;
   // The scores and their 16-bit copy are live together.
-  kernel.registers = {
-      assembled_registers(wanted, kernel.threads, request.hardware),
-      held.output + held.scores + registers_besides_results +
-          std::max(pipelined ? 0 : 8 * copies,
-                   Mask::of(problem).causal ? tuning.registers_for_mask * (held.output + held.scores) : 0)};
-  Lowered lowered = lower_attention(kernel, request);
-  if (auto* plan = std::get_if<PricedPlan>(&lowered)) {
-    plan->schedule.stages = config.stages;
-    warn_of_idle_tensor_cores(dot, problem.dtype, request, *plan);
-  }
-  return lowered;
+  kernel.registers =
+      allocate_registers(wanted, held.output + 1.5 * held.scores + registers_besides_results, kernel.threads, request);
+  PricedPlan plan = lower_attention(kernel, request);
+  plan.schedule.stages = config.stages;
+  warn_of_idle_tensor_cores(dot, problem.dtype, request, plan);
+  return plan;
 }
 
 }  // namespace

@@ -8,10 +8,7 @@ namespace tilecast {
 /// Throws an InputError for a problem that no implementation could run.
 void require_well_formed(const ElementwiseProblem& problem);
 
-/// One for each element and each operation that computes something.
-Count chain_flops(const ElementwiseProblem& problem);
-
-/// PyTorch's launch for the chain, or one for each of its operations if they are not fused.
-Lowered lower_chain(const Request<ElementwiseProblem>& request);
+/// One launch for the chain, or one for each of its operations if they are not fused. `warps` is as in a `Stream`.
+PricedPlan lower_chain(const Request<ElementwiseProblem>& request, StreamCode code, int warps);
 
 }  // namespace tilecast

@@ -14,8 +14,9 @@ constexpr std::array tf32_sides{64, 128, 256};
 constexpr int side_unit = 8;
 constexpr int widest_instruction = 256;
 constexpr int step_bytes = 128;
+constexpr int instructions_in_a_step = 4;
 constexpr int consumer_groups = 2;
-constexpr int specialised_threads = (consumer_groups + 1) * warpgroup_warps * warp_threads;
+constexpr int threads = (consumer_groups + 1) * warpgroup_warps * warp_threads;
 constexpr int most_results_of_a_group = 128 * 176;  // that one warpgroup can hold in registers
 constexpr int most_results = 128 * 320;
 constexpr int most_fp8_results = 128 * 160;  // fp8 accumulators are moved into a second, more exact set
@@ -52,9 +53,9 @@ Cluster best_cluster(const TileChoice& tile, const Request<GemmProblem>& request
 /// Raster groups run along the shorter side, and hold as many tiles as leave their operand in a corner of L2.
 int raster_group_tiles(const TileChoice& tile, const Request<GemmProblem>& request) {
   const GemmProblem& problem = request.problem;
-  const Tuning& tuning = request.fitted["cublas.specialised"];
+  const Tuning& tuning = request.fitted[family_of(problem)];
   const Bytes slice = element_bytes(problem.dtype) * (problem.m > problem.n ? tile.tile_n : tile.tile_m) * problem.k;
-  return static_cast<int>(std::max(tuning.raster_tiles, tuning.raster_mib * 1024 * 1024 / slice));
+  return static_cast<int>(std::max(tuning.band_tiles, tuning.band_mib * 1024 * 1024 / slice));
 }
 
 GemmKernel build(const TileChoice& tile, int tile_k, const Request<GemmProblem>& request) {
@@ -64,11 +65,10 @@ GemmKernel build(const TileChoice& tile, int tile_k, const Request<GemmProblem>&
   const int results = tile.tile_m * tile.tile_n * (problem.dtype == DType::fp8 ? 2 : 1);
   const bool ping_pong = results <= most_results_of_a_group;
   GemmKernel kernel{.family = family_of(problem),
-                    .code = "gemm_wgmma",
                     .tile_m = tile.tile_m,
                     .tile_n = tile.tile_n,
                     .tile_k = tile_k,
-                    .stages = pinned.stages.value_or(std::clamp<Count>(
+                    .slots = pinned.stages.value_or(std::clamp<Count>(
                         (request.hardware.shared.max_block_bytes - staging_bytes) / stage, 2, most_stages)),
                     .warps = warpgroup_warps * (ping_pong ? 1 : consumer_groups),
                     .group_m = pinned.group_m.value_or(raster_group_tiles(tile, request)),
@@ -78,28 +78,27 @@ GemmKernel build(const TileChoice& tile, int tile_k, const Request<GemmProblem>&
                     .path = MatrixPath::async_mma,
                     .copy = CopyPath::bulk,
                     .persistent = pinned.persistent.value_or(true),
-                    .ping_pong = ping_pong,
-                    .threads = specialised_threads};
-  kernel.shared_bytes = kernel.stages * stage + staging_bytes;
+                    .hidden_epilogue = ping_pong,
+                    .threads = threads};
+  kernel.shared_bytes = kernel.slots * stage + staging_bytes;
 
   // Each instruction reads a slab of one operand and its whole width of the other.
-  const auto reads_with_slabs_along = [&](int slab_side, int other_side) {
-    const Count slabs = ceil_div(slab_side, warpgroup_rows);
-    const Count pieces =
-        std::max(ceil_div(other_side, widest_instruction), ping_pong ? 1 : 1 + slabs % consumer_groups);
-    return std::pair(slabs * round_up(other_side, side_unit), slabs * (pieces * warpgroup_rows + other_side));
+  const auto reads_with_slabs_along = [](int slab_side, int other_side) {
+    const auto pieces = ceil_div(other_side, widest_instruction);
+    return std::pair{ceil_div(slab_side, warpgroup_rows) * (pieces * warpgroup_rows + other_side),
+                     ceil_div(slab_side, warpgroup_rows) * pieces};
   };
-  kernel.transposed =
-      reads_with_slabs_along(tile.tile_n, tile.tile_m) < reads_with_slabs_along(tile.tile_m, tile.tile_n);
-  if (problem.dtype == DType::tf32 && problem.layout != Layout::nt) {
-    kernel.a_in_registers = true;
-    const double words = 1.0 * (kernel.transposed ? tile.tile_n : tile.tile_m) * tile_k / kernel.warps / warp_threads;
-    kernel.staging = shared_accesses(words, 1);
-  }
+  const auto along_m = reads_with_slabs_along(tile.tile_m, tile.tile_n);
+  const auto along_n = reads_with_slabs_along(tile.tile_n, tile.tile_m);
+  const auto [reads, pieces] = std::min(along_m, along_n);
+  // Blackwell's instruction spans the tile, and a pair of SMs each reads half of B.
+  const bool paired = std::ranges::count(request.hardware.tensor.instructions, TensorInstruction::tcgen05) > 0;
+  kernel.operand_reads = paired ? tile.tile_m + tile.tile_n / 2 : reads;
+  kernel.instructions = 1.0 * pieces * instructions_in_a_step * warpgroup_warps / kernel.warps;
 
   // The producer hands its registers to the consumers, so a block is launched with all that there are.
-  const int limit = register_limit(specialised_threads, request.hardware);
-  kernel.registers = {1.0 * limit, 1.0 * limit * results / most_results};
+  const int limit = register_limit(threads, request.hardware);
+  kernel.registers = allocate_registers(limit, 1.0 * limit * results / most_results, threads, request);
   return kernel;
 }
 

@@ -31,7 +31,8 @@ constexpr GemmProblem as_gemm(const GroupedGemmProblem& problem, Count matrices 
           .batch = matrices,
           .m = rows,
           .n = problem.n,
-          .k = problem.k};
+          .k = problem.k,
+          .grouped = true};
 }
 
 }  // namespace tilecast

@@ -19,7 +19,7 @@ std::optional<Refusal> require_wgmma(const Hardware& hardware) {
 }
 
 Lowered fastest_in(ScheduleSpace space, const Context& request,
-                   const std::function<Lowered(const Schedule&)>& lower_with, double cluster_gain_needed) {
+                   const std::function<Lowered(const Schedule&)>& lower_with) {
   space.give({{request.pinned}});
   std::optional<PricedPlan> best;
   double best_us = 0;
@@ -30,8 +30,7 @@ Lowered fastest_in(ScheduleSpace space, const Context& request,
     PricedPlan* plan = std::get_if<PricedPlan>(&lowered);
     if (plan == nullptr || require_fit(*plan, request.hardware)) continue;
     // These kernels run at the power limit, where less traffic means more speed.
-    const double time_us = rough_time_us(*plan, request.hardware, RoughClock::settled) *
-                           (plan->main().cluster_blocks > 1 ? 1 + cluster_gain_needed : 1);
+    const double time_us = rough_time_us(*plan, request.hardware, RoughClock::settled);
     if (best && time_us >= best_us) continue;
     best = std::move(*plan);
     best_us = time_us;

@@ -28,6 +28,6 @@ std::optional<Refusal> refusal_for(std::string_view impl, std::string_view objec
 /// The fastest plan, by the closed form, among the schedules of a space that agree with what the request pins. If none
 /// is legal and fits, it is what `lower_with` makes of the pinned options alone.
 Lowered fastest_in(ScheduleSpace space, const Context& request,
-                   const std::function<Lowered(const Schedule&)>& lower_with, double cluster_gain_needed = 0);
+                   const std::function<Lowered(const Schedule&)>& lower_with);
 
 }  // namespace tilecast

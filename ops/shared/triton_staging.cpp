@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "model/plan/occupancy.hpp"
 #include "ops/shared/parts.hpp"
 
 namespace tilecast {
@@ -12,7 +11,6 @@ namespace {
 constexpr int narrowest_copy_bytes = 4;  // of cp.async
 constexpr int swizzled_rows = 8;         // that lie in different banks
 constexpr int bytes_of_a_barrier = 8;
-constexpr int scattered_copy_passes = 20;  // of a cp.async whose lanes write to 32 rows; see docs/triton.md
 
 /// Tensor instructions take 16-bit operands either way round, and tcgen05 8-bit ones too.
 bool needs_depth_contiguous(const TritonDot& dot) {
@@ -22,10 +20,9 @@ bool needs_depth_contiguous(const TritonDot& dot) {
 
 /// An access to one element holds a whole bank, `conflicts` times over. A byte takes a second instruction, which moves
 /// it within its register.
-Work single_accesses(double of_a_thread, double element_bytes, double conflicts) {
-  return {.alu = element_bytes < register_bytes ? of_a_thread : 0,
-          .shared = of_a_thread,
-          .wavefronts = of_a_thread * conflicts};
+PricedWork single_accesses(double elements, double element_bytes, double conflicts) {
+  return {.fma_ops = elements * (element_bytes < register_bytes ? 2 : 1),
+          .shared_bytes = elements * (conflicts * register_bytes - element_bytes)};
 }
 
 /// The lanes of a warp write to rows that lie `apart`, and rows that are a multiple of 8 apart share their banks.
@@ -69,29 +66,15 @@ Staging triton_staging(const DotOperand& operand, const TritonDot& dot, int stag
     staging.step_bytes = dot.instruction == DotInstruction::mma ? stored : static_cast<Count>(elements * math_element);
   }
 
-  const double of_a_thread = elements / (dot.warps * warp_threads);
   if (scattered) {
-    staging.transposition =
-        single_accesses(of_a_thread, math_element,
-                        pipelined && copy_scatters ? scattered_copy_passes : scatter_conflicts(side, access));
+    const int apart = pipelined && copy_scatters ? 1 : access;
+    staging.transposition = single_accesses(elements, math_element, scatter_conflicts(side, apart));
   } else if (dot.instruction == DotInstruction::mma && !operand.along_depth && element != 2 &&
              element <= register_bytes) {
-    // They take the place of ldmatrix, which turns only 16 bits.
     staging.transposition =
-        single_accesses(of_a_thread * operand.results.warps_in_a_row(), element, 1 - element / register_bytes);
+        single_accesses(elements * operand.results.warps_in_a_row(), element, 1);  // ldmatrix turns only 16 bits
   }
   return staging;
-}
-
-double assembled_registers(double wanted, int threads, const Hardware& hardware) {
-  constexpr double kept_share = 0.91;
-  constexpr int fewest = 96;
-  const int most = hardware.sm.max_warps * warp_threads;
-  for (int resident = 2 * threads; resident <= most; resident += threads) {
-    const int limit = register_limit(resident, hardware);
-    if (limit < wanted) return limit >= std::max<double>(kept_share * wanted, fewest) ? limit : wanted;
-  }
-  return wanted;
 }
 
 Count barrier_bytes(const TritonDot& dot, int stages) {

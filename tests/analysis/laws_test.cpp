@@ -81,17 +81,15 @@ TEST_CASE("bytes are conserved: every input reaches an SM, and DRAM moves no mor
     Bytes code = 0;
     Bytes written = 0;
     Bytes rest_of_bursts = 0;  // of which a stride asks for one sector
-    Bytes refilled = 0;        // to complete sectors that are written in part, or to add to them
     for (const PricedLaunch& launch : asked.plan.launches) {
       code += launch.code_bytes;
       for (const PricedOperand& operand : launch.operands) {
         written += operand.written ? operand.size : 0;
         rest_of_bursts += operand.size * (operand.overfetch - 1);
-        refilled += operand.refill > 0 ? operand.size : 0;
       }
     }
     RC_ASSERT(traffic.l2_to_sm >= inputs);
-    RC_ASSERT(traffic.dram_read <= (traffic.l2_to_sm + rest_of_bursts + refilled + code) * (1 + rounding));
+    RC_ASSERT(traffic.dram_read <= (traffic.l2_to_sm + rest_of_bursts + code) * (1 + rounding));
     RC_ASSERT(written >= asked.plan.compulsory_write_bytes * (1 - rounding));
     RC_ASSERT(traffic.dram_write <= written * (1 + rounding));
     if (asked.request.conditions.cache == Cache::warm) return;

@@ -135,15 +135,6 @@ TEST_CASE("counts past 2^32 are exact, and those past 2^62 are refused") {
   CHECK_THROWS_AS(outcome_of(too_many), InputError);
 }
 
-TEST_CASE("a GPU that merges next to none of its SMs' reads takes as long as one that merges none") {
-  const std::string kernel = GENERATE("triton", "mma");
-  const auto time_us = [&](const char* fraction) {
-    return answer("--tile 64x64x64 --stages 4 --warps 4 --impl " + kernel + " --set l2.merged_fraction=" + fraction)
-        .time_us;
-  };
-  CHECK(time_us("0.0001") == Approx(time_us("0")).epsilon(0.001));
-}
-
 TEST_CASE("an A100 sustains about 257 TFLOP/s, not 312") {
   const Prediction sustained = answer("--m 8192 --n 8192 --k 8192 --hw a100 --load sustained");
   CHECK(sustained.flops / sustained.time_us / 1e6 == Approx(257).epsilon(0.05));

@@ -1,6 +1,5 @@
 #include "fit/collectives.hpp"
 
-#include "model/hardware/spec.hpp"
 #include "ops/collective/nccl.hpp"
 #include "tests/support/catch.hpp"
 

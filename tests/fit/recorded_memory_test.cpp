@@ -51,7 +51,7 @@ void set_to_one(Case& request) {
 
 }  // namespace
 
-TEST_CASE("the cost of a stride, a branch or a missing fusion is predicted on pairs that no fit has seen") {
+TEST_CASE("the cost of a stride, a branch or a missing fusion is predicted within 15%, on pairs that no fit has seen") {
   using Cure = void (*)(Case&);
   const std::map<std::string, Cure> cures{{"fusion", [](Case& c) { c.conditions.fuse = true; }},
                                           {"stride", set_to_one<&ElementwiseProblem::stride>},
@@ -60,7 +60,7 @@ TEST_CASE("the cost of a stride, a branch or a missing fusion is predicted on pa
     INFO(fault);
     const std::vector<double> errors = ratio_errors("held_out_memory_pairs", cure);
     REQUIRE(errors.size() >= 20);
-    CHECK(std::ranges::max(errors) < (fault == "divergence" ? 0.195 : 0.15));
+    CHECK(std::ranges::max(errors) < 0.15);
   }
 }
 

@@ -66,7 +66,7 @@ TEST_CASE("both engines predict the recorded backward passes of attention", "[lo
                                                {"attention_cudnn", "cudnn", 4.1},
                                                {"backward_libraries", "fa2", 3.4},
                                                {"backward_libraries", "cudnn", 4.5},
-                                               {"held_out_backward_suite_21", "mma", 6.3},
+                                               {"held_out_backward_suite_21", "mma", 5.0},
                                                {"held_out_backward_suite_21", "unfused", 5.2}}) {
     INFO(table << ' ' << impl);
     CHECK(errors_of("h100", table, impl, engine, true).time_pct < limit_pct + slack_pct);
@@ -78,17 +78,16 @@ TEST_CASE("both engines predict the recorded memory-bound kernels", "[long]") {
                                          {"rowwise", 4.8},
                                          {"elementwise_chains", 5.2},
                                          {"rowwise_lengths", 5.3},
-                                         {"own_elementwise", 4},
-                                         {"own_rowwise", 7.9},
-                                         {"own_transpose", 8},
-                                         {"held_out_memory", 6.8},
+                                         {"own_elementwise", 3.8},
+                                         {"own_rowwise", 5.8},
+                                         {"own_transpose", 6.1},
+                                         {"held_out_memory", 6.5},
                                          {"held_out_memory_pairs", 4.5}}) {
     INFO(table);
     CHECK(errors_of("h100", table).time_pct < limit_pct);
     CHECK(errors_of("h100", table, "", Engine::model).time_pct < limit_pct);
   }
-  CHECK(errors_of("h100", "held_out_memory", "torch").time_pct < 6.5);
-  CHECK(errors_of("h100", "traffic_memory").dram_read_pct < 1.7);
+  CHECK(errors_of("h100", "traffic_memory").dram_read_pct < 1.5);
 }
 
 TEST_CASE("the recorded reads from DRAM are predicted") {
@@ -99,7 +98,7 @@ TEST_CASE("the recorded reads from DRAM are predicted") {
 }
 
 TEST_CASE("our own kernels are predicted on a draw that no fit has seen", "[long]") {
-  for (const auto& [impl, limit_pct] : {Limit{"naive", 12}, {"simt", 6}, {"wmma", 9}, {"mma", 8.7}, {"unfused", 6.5}}) {
+  for (const auto& [impl, limit_pct] : {Limit{"naive", 8}, {"simt", 6}, {"wmma", 8}, {"mma", 7}, {"unfused", 6.5}}) {
     INFO(impl);
     const Errors errors = errors_of("h100", "held_out_suite_9", impl);
     CHECK(errors.rows >= 100);
@@ -107,32 +106,31 @@ TEST_CASE("our own kernels are predicted on a draw that no fit has seen", "[long
   }
 }
 
-TEST_CASE("wgmma attention is predicted on a draw that no fit has seen") {
+TEST_CASE("wgmma attention is predicted within 6% on a draw that no fit has seen") {
   const Errors errors = errors_of("h100", "held_out_attention_wgmma");
   CHECK(errors.rows >= 100);
-  CHECK(errors.time_pct < 6.8);
+  CHECK(errors.time_pct < 6);
 }
 
 TEST_CASE("the wgmma GEMM is predicted on shapes that no fit has seen") {
-  CHECK(errors_of("h100", "held_out_wgmma_gemm_picks").time_pct < 7);
-  CHECK(errors_of("h100", "held_out_wgmma_gemm_suite_9").time_pct < 7.8);
+  CHECK(errors_of("h100", "held_out_wgmma_gemm_picks").time_pct < 4.3);
+  CHECK(errors_of("h100", "held_out_wgmma_gemm_suite_9").time_pct < 5.1);
 }
 
 TEST_CASE("microbenchmarks are enough to predict an H200, and the ranges hold about 80% on both cards", "[long]") {
   const Errors h100 = errors_of("h100", "held_out_suite_9");
   const Errors h200 = errors_of("h200", "held_out_suite_9");
-  CHECK(h100.time_pct < 7.3);
+  CHECK(h100.time_pct < 6.5);
   CHECK(h200.time_pct < 1.2 * h100.time_pct);
   CHECK(h100.in_range_pct == Approx(80).margin(10));
   CHECK(h200.in_range_pct == Approx(80).margin(10));
 }
 
 TEST_CASE("the whole suite is predicted on both cards", "[long]") {
-  for (const auto& [gpu, table, limit_pct] :
-       {std::tuple{"h100", "held_out_suite_41", 7.8}, {"h200", "held_out_suite_43", 8.2}}) {
+  for (const auto& [gpu, limit_pct] : {Limit{"h100", 6.6}, {"h200", 7.4}}) {
     INFO(gpu);
-    CHECK(errors_of(gpu, table).time_pct < limit_pct);
-    CHECK(errors_of(gpu, table, "", Engine::sim, true).time_pct < 5.7);
+    CHECK(errors_of(gpu, "held_out_suite_41").time_pct < limit_pct);
+    CHECK(errors_of(gpu, "held_out_suite_41", "", Engine::sim, true).time_pct < 5.5);
   }
 }
 

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cmath>
 #include <set>
 #include <string>
 
@@ -91,24 +90,22 @@ TEST_CASE("the timeline shows the softmax under the matmuls, and a store under t
   const Timeline timeline = trace(question.request(), question.hardware());
   const std::vector<Timeline::Slice>& slices = timeline.tracks.at(1).slices;
   const auto hidden_share = [&](Lane lane) {
-    constexpr int moments = 16;  // in each slice
     double all = 0;
     double hidden = 0;
     for (const Timeline::Slice& slice : slices) {
-      for (int moment = 0; moment < moments && slice.lane == lane; ++moment) {
-        const double at_us = std::lerp(slice.start_us, slice.end_us, (moment + 0.5) / moments);
-        ++all;
-        hidden += std::ranges::any_of(slices, [&](const Timeline::Slice& other) {
-          return other.lane == Lane::tensor && other.start_us <= at_us && at_us <= other.end_us;
-        });
-      }
+      if (slice.lane != lane) continue;
+      const double middle_us = (slice.start_us + slice.end_us) / 2;
+      ++all;
+      hidden += std::ranges::any_of(slices, [&](const Timeline::Slice& other) {
+        return other.lane == Lane::tensor && other.start_us <= middle_us && middle_us <= other.end_us;
+      });
     }
     return hidden / all;
   };
   CHECK(std::ranges::count(slices, Lane::softmax, &Timeline::Slice::lane) ==
-        Count{4} * (8 + 1) * 2);                // tiles, their steps and a last division, groups
-  CHECK(hidden_share(Lane::softmax) > 0.7);     // the tensor cores themselves are busy for 80% of the time
-  CHECK(hidden_share(Lane::store) > 0.75 / 2);  // the last of the four tiles has no next
+        Count{4} * 8 * 2 * 2);  // tiles, steps, groups, parts
+  CHECK(hidden_share(Lane::softmax) > 0.9);
+  CHECK(hidden_share(Lane::store) > 0.5);
 }
 
 TEST_CASE("the default wgmma attention schedule is the fastest of its space") {

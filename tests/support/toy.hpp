@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "model/cost/costs.hpp"
-#include "model/hardware/mechanisms.hpp"
 
 // A GPU and launches with round numbers, for timings that can be worked out by hand.
 namespace tilecast::toy {
@@ -20,8 +19,7 @@ inline Hardware gpu(int sms, int blocks_per_sm = 1) {
                  .max_warps = 64,
                  .max_blocks = blocks_per_sm,
                  .max_threads_per_block = 1024},
-          .shared = {.allocation_unit_bytes = 1},
-          .mechanisms = std::make_shared<Mechanisms>()};
+          .shared = {.allocation_unit_bytes = 1}};
 }
 
 /// An action with the cost that it is to have.

@@ -1,19 +1,15 @@
 #include "kernels/microbench/microbench.hpp"
 
-#include "kernels/microbench/benchmarks.hpp"
 #include "tests/support/catch.hpp"
 
 namespace tilecast {
 
-TEST_CASE("every microbenchmark compiles, and only that of spills keeps values in local memory") {
+TEST_CASE("every microbenchmark compiles, and keeps its loop's values in registers") {
   const DiskCache cache(TILECAST_BINARY_DIR "/kernel-cache");
   const int compute_capability = GENERATE(80, 89, 90);
-  // Ada differs from Ampere only in the types that the loads multiply.
-  const auto programs = (compute_capability == 89 ? load_programs : microbenchmark_programs)(compute_capability);
-  compile_all(programs, compute_capability, cache);  // on every core; only `compile` says why one fails
-  for (const Program& program : programs) {
+  for (const Program& program : microbenchmark_programs(compute_capability)) {
     CAPTURE(compute_capability, program.file, program.defines);
-    CHECK((compile(program, compute_capability, cache).local_bytes > 0) == (program == spill_program()));
+    CHECK(compile(program, compute_capability, cache).local_bytes == 0);
   }
 }
 
