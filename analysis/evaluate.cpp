@@ -82,6 +82,18 @@ std::vector<TimeShare> breakdown(const CostedLaunch& costed, const LaunchTiming&
           {"other_launches", 0}};
 }
 
+constexpr double engines_agree = 0.01;
+
+/// The simulator's blocks can lock into a slow rhythm at one latency and not at a longer one, where jitter would part
+/// real ones. A warm launch takes no longer than a cold one and its further write-backs.
+Cycles longest_warm_cycles(const PricedPlan& plan, const CostedLaunch& warm, const Hardware& hardware,
+                           double clock_mhz) {
+  const L2Traffic cold = replay_l2_traffic(warm.launch, warm.placement, CacheRules(plan, hardware, Cache::cold));
+  const Bytes further = std::max(warm.traffic.written_back - cold.written_back, 0.0);
+  return simulate(cost_launch(warm.launch, warm.placement, cold, hardware), clock_mhz, {}).cycles +
+         clock_mhz * further / (1e3 * hardware.dram.bandwidth_gb_s * hardware.dram.write_achieved);
+}
+
 }  // namespace
 
 Prediction evaluate(const PricedPlan& plan, const Hardware& hardware, const Conditions& conditions, Engine engine,
@@ -106,7 +118,11 @@ Prediction evaluate(const PricedPlan& plan, const Hardware& hardware, const Cond
         (engine == Engine::sim ? replay_l2_traffic : estimate_l2_traffic)(launch, placement, rules);
     const CostedLaunch costed = cost_launch(launch, std::move(placement), traffic, hardware);
     auto [clock_mhz, timing] = settle_clock(costed, hardware, conditions);
-    if (engine == Engine::sim) timing = simulate(costed, clock_mhz, options);
+    if (engine == Engine::sim) {
+      const Cycles by_formulas = std::exchange(timing, simulate(costed, clock_mhz, options)).cycles;
+      if (conditions.cache == Cache::warm && timing.cycles > (1 + engines_agree) * by_formulas)
+        timing.cycles = std::min(timing.cycles, longest_warm_cycles(plan, costed, hardware, clock_mhz));
+    }
     if (after_launch) after_launch({clock_mhz, costed.overhead_us, timing.cycles});
 
     const LaunchTotals sum = totals(costed);

@@ -85,7 +85,7 @@ TEST_CASE("a warm L2 is never slower than a cold one by more than its further wr
 TEST_CASE("a repeated call that fills two fifths of L2 writes nothing back") {
   for (const std::string_view gpu : shipped_spec_names()) {
     for (const char* engine : {"model", "sim"}) {
-      const Count rows = shipped_spec(gpu).hardware.l2.size_bytes * 2 / 5 / (2 * 4 * 1024);
+      const Count rows = shipped_spec(gpu).hardware.l2.size_bytes * 2 / 5 / (Count{2} * 4 * 1024);
       const std::string options = "--kernel softmax --dtype fp32 --cols 1024 --rows " + std::to_string(rows) +
                                   " --hw " + std::string(gpu) + " --engine " + engine;
       INFO(options);
