@@ -237,7 +237,7 @@ class Recorder {
 Timeline trace(const Case& request, const Hardware& hardware, Count most_slices) {
   const Lowered lowered = lower(request, hardware);
   if (const auto* refusal = std::get_if<Refusal>(&lowered)) throw InputError(refusal->reason);
-  const PricedPlan& plan = std::get<PricedPlan>(lowered);
+  const auto& plan = std::get<PricedPlan>(lowered);
   if (plan.launches.empty()) throw InputError("this kernel is not simulated on SMs, so it has no timeline");
 
   // A kernel that is small enough is shown step by step, as long as that gives the predicted time.

@@ -71,7 +71,7 @@ constexpr std::array processes{
 /// A command on a table, and another that first fills its database.
 struct TableRun {
   std::string_view command;
-  std::string_view filler = "";
+  std::string_view filler{};
 };
 
 constexpr std::string_view save_table = "predict --cases table.csv --engine model --format csv --save --db table.db";

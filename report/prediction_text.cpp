@@ -133,7 +133,7 @@ std::string link_lines(const Result& result, const std::string& roofline, int de
 }
 
 std::string evidence_lines(const Result& result) {
-  const std::string spec = line("Spec", evidence_text(result));
+  std::string spec = line("Spec", evidence_text(result));
   if (!result.unchecked) return spec;
   return spec + line("Evidence", "unchecked: no measurements of this kind of case bear the model out; go by the range");
 }

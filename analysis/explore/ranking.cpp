@@ -55,7 +55,7 @@ Verdict verdict_on(Case& request, const Hardware& hardware, const ScheduleSpace&
   }
   const Lowered lowered = lower_without_advice(request, hardware);
   if (const auto* refusal = std::get_if<Refusal>(&lowered)) return rejection_of(*refusal, request.schedule);
-  const PricedPlan& plan = std::get<PricedPlan>(lowered);
+  const auto& plan = std::get<PricedPlan>(lowered);
   if (space.avoids_spills && spills(plan))
     return Rejection{Rejection::Kind::pointless, "spill registers", 1, request.schedule};
   return Candidate::of(request.schedule, index, evaluate(plan, hardware, request.conditions, Engine::model));

@@ -55,7 +55,7 @@ Value NumberReader::observed(const Column& column, const std::string& cell, cons
 Value NumberReader::time_us(const Column& column, const std::string& cell, const std::string& where) {
   const TimeCell time = split_time(cell);
   const double unit_us = time.unit_us.value_or(unit_of_measured_time(column.name).value_or(1));
-  const Value value = observed(column, std::string(time.number), where);
+  Value value = observed(column, std::string(time.number), where);
   if (std::holds_alternative<std::string>(value)) return cell;
   if (unit_us == 1 || cell.empty()) return value;
   // Fifteen digits leave out the noise of a binary product, so that 0.0001 s is 100 µs.

@@ -75,14 +75,14 @@ constexpr int gemm_copy_bytes(const GemmProblem& problem) {
 }
 
 /// How many blocks fit in an SM's four register files, each of 512 registers a lane, given out in units of 8.
-constexpr int blocks_by_registers(int registers, int threads) {
+constexpr int blocks_by_registers(int registers, int block_threads) {
   const int warps = 4 * (512 / static_cast<int>(round_up(registers, 8)));
-  return std::clamp(warps * warp_threads / threads, 1, 32);
+  return std::clamp(warps * warp_threads / block_threads, 1, 32);
 }
 
 /// The most registers a thread can have while as many blocks fit as with `registers`.
-constexpr int register_tier(int registers, int threads) {
-  const int warps = blocks_by_registers(registers, threads) * threads / warp_threads;
+constexpr int register_tier(int registers, int block_threads) {
+  const int warps = blocks_by_registers(registers, block_threads) * block_threads / warp_threads;
   return std::min(512 / static_cast<int>(ceil_div(warps, 4)) / 8 * 8, own_max_registers);
 }
 

@@ -14,7 +14,7 @@ std::vector<Record> questions_in(const std::string& text, const std::vector<Cell
   std::vector<Record> records;
   for (const SourcedCase& each : read_cases(text, options)) {
     INFO(each.where);
-    REQUIRE(each.error == "");
+    REQUIRE(each.error.empty());
     Record& record = records.emplace_back(case_record(each.request));
     record.set("hw", each.spec->hardware.name);
     record.set("measured_us", cell_text(each.extras["measured_us"]));
@@ -96,7 +96,7 @@ TEST_CASE("a repeated column is an error only if it is read") {
 
 TEST_CASE("JSON given as a table is named as such") {
   for (const char* text : {"[\n{\"hw\": \"h100\", \"m\": 1}\n]", "\xEF\xBB\xBF{\r\n  \"m\": 1\r\n}",
-                           "{\"m\": 1}\n{\"m\": 2}\n", " [[\"m\", \"n\"], [1, 2]]", "[]"}) {
+                           "{\"m\": 1}\n{\"m\": 2}\n", R"( [["m", "n"], [1, 2]])", "[]"}) {
     CHECK_THROWS_WITH(read_cases(text), mentions("cases.csv is JSON, and a case table is CSV"));
   }
   CHECK(read_cases("[Draft] shapes\nm,n\n1,2\n").size() == 1);
@@ -173,7 +173,7 @@ TEST_CASE("the CUTLASS profiler's convolutions read, and what no case states is 
                                                        {",tensorop,", ",simt,", "on tensor cores only"},
                                                        {",passed,", ",", "32 cells and the header 33"}};
   for (const auto& [from, to, cause] : faults) {
-    const auto cases = read_cases(profiler_header + replaced(profiled_gemm, from, to) + profiled_gemm);
+    const auto cases = read_cases(profiler_header + replaced(profiled_gemm, from, to).append(profiled_gemm));
     CHECK_THAT(cases.at(0).error, mentions(cause));
     CHECK(cases.at(1).error.empty());
   }

@@ -48,7 +48,7 @@ TEST_CASE("FlashAttention-2's backward tiles follow the GPU's shared memory") {
     CHECK(library_tile(options + " --hw a100") == a100);
     CHECK(library_tile(options + " --hw l40s") == l40s);
   }
-  CHECK(answer("--kernel flash_attn_bwd --head-dim 256 --hw a100").shared_bytes == 144 * 1024);
+  CHECK(answer("--kernel flash_attn_bwd --head-dim 256 --hw a100").shared_bytes == Count{144} * 1024);
 }
 
 TEST_CASE("FlashAttention-2 gives a window the tile of unmasked attention") {

@@ -30,6 +30,7 @@ TEST_CASE("a wrong result is listed before other failures, however late it comes
   CHECK(summary.wrong == 2);
   CHECK(summary.unmeasured.count == 30);
   std::vector<double> listed;
+  listed.reserve(summary.unmeasured.first.size());
   for (const StoredCase& row : summary.unmeasured.first) listed.push_back(*number_in(row.problem, "m"));
   CHECK(listed == std::vector<double>{15, 30, 1, 2, 3, 4, 5, 6, 7, 8});
 }
