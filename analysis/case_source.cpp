@@ -45,7 +45,8 @@ CaseSource::CaseSource(const CaseQuery& query)
     : settings_(query.settings), ignore_table_hardware_(query.ignore_table_hardware) {
   for (const auto& [name, text] : query.options) {
     const Option* option = find_option(name);
-    axes_.emplace_back(name, text, option == nullptr ? OptionType::word : option->access.type);
+    axes_.emplace_back(name, name == "plan" ? plans_.named(text) : text,
+                       option == nullptr ? OptionType::word : option->access.type);
     if (name == "hw") named_hardware_ = text;
     if (name != "kernel") continue;
     if (axes_.back().size() > 1) throw InputError("kernel takes one name; a case table can mix kernels");
@@ -85,6 +86,7 @@ void CaseSource::check_values(const Axis& axis) {
       continue;
     }
     if (axis.name() == "impl") check_implementation(value, kernels_);
+    if (axis.name() == "plan") plans_.find(value);
     const Option* option = find_option(axis.name());
     std::vector<std::string> faults;
     for (const Kernel kernel : kernels_) {
@@ -175,6 +177,7 @@ std::optional<SourcedCase> CaseSource::next() {
     const std::string hardware = take(own, "hw").value_or(take(fallbacks, "hw").value_or(""));
     const std::string profile = take(own, "mig").value_or(take(fallbacks, "mig").value_or("none"));
     sourced.request = make_case(own, fallbacks);
+    plans_.open(sourced.request.problem, sourced.cells);
     sourced.spec = spec_named(slice_name(hardware, profile));
   } catch (const InputError& error) {
     sourced.error = error.what();

@@ -10,6 +10,7 @@
 #include "analysis/sweep.hpp"
 #include "analysis/table/case_table.hpp"
 #include "model/hardware/spec.hpp"
+#include "ops/user_plans.hpp"
 
 namespace tilecast {
 
@@ -73,6 +74,7 @@ class CaseSource {
   Kernel default_kernel_ = default_kernel;
   std::vector<Kernel> kernels_;
   std::map<std::string, std::shared_ptr<const Spec>> specs_;
+  UserPlans plans_;
   std::vector<std::string> warnings_;
 
   TableRow row_;

@@ -11,6 +11,7 @@
 #include "model/cost/costs.hpp"
 #include "model/cost/limit.hpp"
 #include "model/cost/roofline.hpp"
+#include "model/cost/timer.hpp"
 #include "sim/l2_replay.hpp"
 
 namespace tilecast {
@@ -72,8 +73,8 @@ std::vector<TimeShare> breakdown(const CostedLaunch& costed, const LaunchTiming&
   const Cycles all = timing.cycles * hardware.sm.count;
   const Cycles occupied = std::min(timing.occupied, all);
   const Cycles matrix = std::min(matrix_cycles, occupied);
-  const Cycles working =
-      std::clamp(costed.launch.paced && matrix_cycles == 0 ? unit_cycles(costed) : timing.working, matrix, occupied);
+  const Cycles working = std::clamp(
+      !costed.launch.persistent && matrix_cycles == 0 ? unit_cycles(costed) : timing.working, matrix, occupied);
   return {{"launch", costed.overhead_us},
           {"matrix", mean_us(matrix)},
           {"other_work", mean_us(working - matrix)},
@@ -110,7 +111,7 @@ Prediction evaluate(const PricedPlan& plan, const Hardware& hardware, const Cond
                         .compulsory_bytes = compulsory_bytes,
                         .warnings = plan.warnings};
   warn_if_out_of_memory(hardware, prediction);
-  const CacheRules rules(plan, hardware, conditions.cache);
+  const CacheRules rules(plan, hardware, conditions.cache, conditions.timer);
   double other_launches_us = 0;
   for (const PricedLaunch& launch : plan.launches) {
     Placement placement = place(launch, hardware);
@@ -120,7 +121,7 @@ Prediction evaluate(const PricedPlan& plan, const Hardware& hardware, const Cond
     auto [clock_mhz, timing] = settle_clock(costed, hardware, conditions);
     if (engine == Engine::sim) {
       const Cycles by_formulas = std::exchange(timing, simulate(costed, clock_mhz, options)).cycles;
-      if (conditions.cache == Cache::warm && timing.cycles > (1 + engines_agree) * by_formulas)
+      if (conditions.cache != Cache::cold && timing.cycles > (1 + engines_agree) * by_formulas)
         timing.cycles = std::min(timing.cycles, longest_warm_cycles(plan, costed, hardware, clock_mhz));
     }
     if (after_launch) after_launch({clock_mhz, costed.overhead_us, timing.cycles});
@@ -131,7 +132,7 @@ Prediction evaluate(const PricedPlan& plan, const Hardware& hardware, const Cond
     prediction.traffic.dram_read += traffic.dram_read() + (conditions.cache == Cache::cold ? launch.code_bytes : 0);
     prediction.traffic.dram_write += traffic.written_back;
     prediction.traffic.l2_to_sm += sum.l2_to_sm;
-    prediction.traffic.shared += sum.work.shared_bytes;
+    prediction.traffic.shared += std::max(sum.work.shared_bytes - sum.work.l1_bytes, 0.0);
     if (&launch != &plan.main()) {
       other_launches_us += time_us;
       continue;
@@ -142,7 +143,11 @@ Prediction evaluate(const PricedPlan& plan, const Hardware& hardware, const Cond
     prediction.breakdown = breakdown(costed, timing, sum.matrix_cycles, clock_mhz, hardware);
   }
   prediction.breakdown.back().time_us = other_launches_us;
-  prediction.l2_hit_rate = std::clamp(1 - prediction.traffic.dram_read / prediction.traffic.l2_to_sm, 0.0, 1.0);
+  const double in_the_timer_us = timer_us(plan, hardware, conditions.timer);
+  prediction.breakdown.front().time_us += in_the_timer_us;
+  prediction.time_us += in_the_timer_us;
+  if (prediction.traffic.l2_to_sm > 0)
+    prediction.l2_hit_rate = std::clamp(1 - prediction.traffic.dram_read / prediction.traffic.l2_to_sm, 0.0, 1.0);
 
   if (conditions.clock_mhz > prediction.clock_mhz) {
     prediction.warnings.push_back(fmt::format("the {} steps down to {:g} MHz while its tensor cores are in use",

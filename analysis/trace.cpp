@@ -78,7 +78,8 @@ Lane lane_of(const PricedAction& action, const PricedLaunch& launch) {
   if (action.kind != PricedAction::Kind::work)
     return action.kind == PricedAction::Kind::load ? Lane::load : Lane::store;
   if (action.work.matrix_flops > 0 && launch.path != MatrixPath::fma) return Lane::tensor;
-  return action.work.special_ops > 0 && launch.path != MatrixPath::fma ? Lane::softmax : Lane::fma_pipe;
+  const bool among_matmuls = launch.path != MatrixPath::fma && action.phase == Phase::loop;
+  return action.work.special_ops > 0 && among_matmuls ? Lane::softmax : Lane::fma_pipe;
 }
 
 std::string_view name_of(const PricedAction& action, Lane lane) {

@@ -9,7 +9,7 @@ add_subdirectory(stored)
 # none of them becomes part of the interface.
 find_package(Threads REQUIRED)
 
-add_library(tilecast_api STATIC library/collector.cpp library/commands.cpp library/results.cpp)
+add_library(tilecast_api STATIC library/collector.cpp library/commands.cpp library/plans.cpp library/results.cpp)
 foreach(part tilecast_base tilecast_model tilecast_ops tilecast_sim tilecast_analysis tilecast_network
              tilecast_commands)
   target_sources(tilecast_api PRIVATE $<TARGET_OBJECTS:${part}>)

@@ -7,6 +7,9 @@
 
 #include "base/errors.hpp"
 #include "base/records/result.hpp"
+#include "model/plan/json.hpp"
+#include "model/plan/verify.hpp"
+#include "ops/implementations.hpp"
 
 namespace tilecast {
 namespace {
@@ -56,6 +59,20 @@ ExitStatus PredictRun::finish() {
   messages_.warn(
       fmt::format("{} of {} cases cannot run as asked; see the error column", tally_.refused(), tally_.cases()));
   return status;
+}
+
+std::string emitted_plan(const Answer& answer) {
+  const Case& request = answer.source.request;
+  const std::string_view kernel = name(request.problem.kernel);
+  if (is_collective(request.problem.kernel))
+    throw InputError(fmt::format("{} is timed from the links, and has no plan; leave out --emit-plan", kernel));
+  const auto facts = std::get<PricedPlan>(lower(request, answer.source.spec->hardware)).facts;
+  try {
+    verify(*facts);
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("--emit-plan: this case is too large for a plan: {}", error.what()));
+  }
+  return plan_json(*facts);
 }
 
 std::optional<Fusion> fusion_of(const Answer& answer) {

@@ -39,6 +39,9 @@ class PredictRun {
   CaseTally tally_;
 };
 
+/// The plan of a case that has a prediction, as JSON. Throws an InputError if its implementation states none.
+std::string emitted_plan(const Answer& answer);
+
 /// The records of one case with `--fuse on` and `off`.
 struct Fusion {
   Record fused;

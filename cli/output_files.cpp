@@ -32,7 +32,7 @@ struct Output {
 constexpr std::array outputs{
     Output{"plot", FileKind::picture, ".svg"},     Output{"report", FileKind::page, ".html"},
     Output{"trace", FileKind::timeline, ".json"},  Output{"out", FileKind::calibrated_spec, ""},
-    Output{"raw", FileKind::raw_measurements, ""},
+    Output{"raw", FileKind::raw_measurements, ""}, Output{"emit_plan", FileKind::plan, ".json"},
 };
 
 /// The option for a kind of file, and a command that has it.
@@ -50,6 +50,8 @@ constexpr std::array suggestions{
     FileWriter{FileKind::calibrated_spec, "predict", "hw", "reads one"},
     FileWriter{FileKind::raw_measurements, "calibrate", "replay", "reads them"},
     FileWriter{FileKind::profiler_trace, "predict", "measured", "judges a kernel's time that you take from it"},
+    FileWriter{FileKind::plan, "predict", "plan", "reads one"},
+    FileWriter{FileKind::own_plan, "predict", "plan", "reads one"},
     FileWriter{FileKind::spec, "predict", "hw", "reads one"},
     FileWriter{FileKind::config, "network", "config", "reads one"},
     FileWriter{FileKind::table, "predict", "cases", "reads one"},
@@ -101,6 +103,10 @@ std::vector<UsedFile> used_files(const Command& command, const Arguments& argume
     const std::string text = arguments.value(flag.name).value_or("");
     if (text.empty()) continue;
     const std::string role = flag_name(flag.name) + " names";
+    if (flag.name == "plan") {
+      for (const std::string_view plan : split(text, ',')) files.push_back({flag.name, plan, role});
+      continue;
+    }
     if (flag.name != "hw") {
       files.push_back({flag.name, text, role});
       continue;
@@ -121,16 +127,16 @@ void check_extension(const Output& output, const std::string& path) {
   const bool suits = given.empty() || given == output.extension || given + 'l' == output.extension;
   if (output.extension.empty() || (suits && !path.starts_with('-'))) return;
   throw InputError(
-      fmt::format("--{} takes the name of a {} file, and not {}", output.flag, output.extension, quote(path)));
+      fmt::format("{} takes the name of a {} file, and not {}", flag_name(output.flag), output.extension, quote(path)));
 }
 
 void check_output(const Command& command, const Output& output, const std::string& path,
                   std::span<const UsedFile> files) {
   const auto refuse = [&](const std::string& which, const std::string& more = "") {
-    throw InputError(
-        fmt::format("--{} would overwrite {}, which {}; name a new file{}", output.flag, quote(path), which, more));
+    throw InputError(fmt::format("{} would overwrite {}, which {}; name a new file{}", flag_name(output.flag),
+                                 quote(path), which, more));
   };
-  if (path.empty()) throw InputError(fmt::format("--{} needs a file name", output.flag));
+  if (path.empty()) throw InputError(fmt::format("{} needs a file name", flag_name(output.flag)));
   check_writable(path);
   for (const UsedFile& file : files) {
     if (file.flag != output.flag && is_same_file(path, file.path)) refuse(file.role);

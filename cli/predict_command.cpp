@@ -6,6 +6,7 @@
 
 #include "analysis/ridge.hpp"
 #include "api/predict.hpp"
+#include "base/errors.hpp"
 #include "cli/common_flags.hpp"
 #include "cli/console.hpp"
 #include "cli/console_messages.hpp"
@@ -16,6 +17,7 @@
 #include "report/paragraph.hpp"
 #include "report/prediction_text.hpp"
 #include "report/text_table.hpp"
+#include "report/whole_file.hpp"
 
 namespace tilecast {
 namespace {
@@ -120,11 +122,16 @@ ExitStatus run_predict(const Arguments& arguments) {
   PredictRun command(arguments, messages);
   Pictures pictures("predict", arguments);
   pictures.expect(command.has_one_case());
+  const auto plan_file = arguments.value("emit_plan");
+  if (plan_file && !command.has_one_case())
+    throw InputError("--emit-plan takes one case on one GPU; give no list, range or --cases");
   Saver saver("predict", arguments);
   std::optional<AnswerList> list;
   if (!command.has_one_case()) list.emplace(command, format);
   command.run([&](const Answer& answer, const std::optional<Annotation>& annotation) {
     pictures.add(answer);
+    if (plan_file && std::holds_alternative<Prediction>(*answer.outcome))
+      write_whole_file(*plan_file, emitted_plan(answer));
     saver.add(answer);
     list ? list->add(answer, annotation) : print_alone(command, format, answer, annotation);
   });
@@ -147,6 +154,7 @@ std::vector<Flag> explain_flags() {
 Command predict_command() {
   std::vector<Flag> flags = case_flags();
   flags.push_back(format_flag());
+  flags.push_back({"emit_plan", "FILE.json", "also write the plan of one case, which --plan reads"});
   std::ranges::move(explain_flags(), std::back_inserter(flags));
   std::ranges::move(save_flags(), std::back_inserter(flags));
   flags = with_picture_flags(flags);

@@ -80,6 +80,7 @@ Command query_command() {
       {"merge", "OTHER.db", "add what another database has and this one lacks; may be repeated", many},
       {"limit", "N",
        fmt::format("show only the last N rows (default {} in text, else all)", QueryOutput::rows_in_text)},
+      {"emit_plan", "FILE.json", "also write the stored plan of the matching cases"},
       db_flag(),
       format_flag(),
   };

@@ -11,7 +11,7 @@ function(tilecast_batch_together first)
 endfunction()
 
 # A prediction spends little time in these folders, so they get the optimisations that are quick to compile.
-set(tilecast_cold_folders "^(analysis_explain|api|bench|cli|fit|kernels|network_config|report_plot|store|validate)")
+set(tilecast_cold_folders "^(analysis_explain|api|bench|cli|fit|kernels|model_plan_json|network_config|report_plot|store|validate)")
 
 # Gives the target's sources in each folder to batches of about equal size, named FOLDER_1, FOLDER_2 and so on.
 function(tilecast_batch target)

@@ -15,7 +15,7 @@ namespace {
 
 constexpr Count large_bytes = 1'000'000;
 constexpr double most_achieved = 128.0 / 144;  // a packet of 128 bytes has a header of 16
-constexpr int most_iterations = 100;
+constexpr int collective_passes = 40;
 constexpr double anchoring = 0.02;  // keeps a constant that no measurement decides where it is
 
 struct Row {
@@ -41,36 +41,19 @@ std::vector<Row> rows_of(std::span<const CollectiveTable> tables, bool held_out)
   return rows;
 }
 
+Parameter anchored(double& member, double least, double most) {
+  const double start = std::clamp(member, least, most);
+  return {start, least, most, start, anchoring, (most - least) / 200, [&member](double value) { member = value; }};
+}
+
 std::vector<Parameter> parameters_of(std::span<CollectiveTable> tables, NcclConstants& constants, std::size_t rows) {
-  std::vector<std::size_t> terms(rows);
-  std::iota(terms.begin(), terms.end(), 0);
-  std::vector<Parameter> parameters;
-  const auto add = [&](double& member, double least, double most) {
-    const double start = std::clamp(member, least, most);
-    parameters.push_back({start, least, most, start, anchoring, (most - least) / 200,
-                          [&member](double value) { member = value; }, terms});
-  };
+  std::vector<Parameter> parameters = nccl_parameters(constants);
   for (CollectiveTable& table : tables) {
-    for (const std::string& key : table.keys) {
-      double& member = spec_number(table.hardware, key);
-      add(member, 0.05, key.ends_with("achieved") ? most_achieved : 4 * member);
-    }
+    for (const std::string& key : table.keys) parameters.push_back(link_parameter(table.hardware, key));
   }
-  // The spec's latency is that of the first protocol, and its rate that of the last. Flags take up half of the first's
-  // bytes and a sixteenth of the second's.
-  add(constants.ll.payload, 0.1, 0.5);
-  add(constants.ll128.payload, 0.3, 120.0 / 128);
-  add(constants.ll128.hop_cost, 1, 8);
-  add(constants.simple.hop_cost, 1, 8);
-  add(constants.direct.hop_cost, 0, 2);
-  add(constants.direct.payload, 0.3, 1);
-  add(constants.direct.copy_share, 0.01, 1);
-  add(constants.in_switch.setup_hops, 0, 200);
-  for (TransferCosts* costs : {&constants.ll, &constants.ll128, &constants.simple, &constants.direct}) {
-    if (costs != &constants.ll) add(costs->setup_hops, 0, 40);
-    add(costs->fill_hops, 0, 4 * costs->fill_hops + 1);
-    // NCCL's buffers hold 4 MiB in each of up to 32 channels.
-    add(costs->fill_bytes, costs->fill_bytes / 4, std::min(4 * costs->fill_bytes, 32.0 * (4 << 20)));
+  for (Parameter& parameter : parameters) {
+    parameter.terms.resize(rows);
+    std::iota(parameter.terms.begin(), parameter.terms.end(), 0);
   }
   return parameters;
 }
@@ -97,6 +80,33 @@ double& spec_number(Hardware& hardware, const std::string& key) {
   return *std::get<double*>(std::ranges::find(keys, spec_key(key).name, &SpecKey::name)->member);
 }
 
+Parameter link_parameter(Hardware& hardware, const std::string& key) {
+  double& member = spec_number(hardware, key);
+  return anchored(member, 0.05, key.ends_with("achieved") ? most_achieved : 4 * member);
+}
+
+std::vector<Parameter> nccl_parameters(NcclConstants& constants) {
+  std::vector<Parameter> parameters;
+  const auto add = [&](double& member, double least, double most) {
+    parameters.push_back(anchored(member, least, most));
+  };
+  // The spec's latency is that of LL and LL128, whose flags travel with the data, and its rate that of the simple
+  // protocol. Flags take up half of LL's bytes, and at least a sixteenth of LL128's.
+  add(constants.ll128.payload, 0.3, 120.0 / 128);
+  add(constants.simple.hop_cost, 1, 8);
+  add(constants.direct.hop_cost, 0, 2);
+  add(constants.direct.payload, 0.3, 1);
+  add(constants.direct.copy_share, 0.01, 1);
+  add(constants.in_switch.setup_hops, 0, 200);
+  for (TransferCosts* costs : {&constants.ll, &constants.ll128, &constants.simple, &constants.direct}) {
+    if (costs != &constants.ll) add(costs->setup_hops, 0, 40);
+    add(costs->fill_hops, 0, 4 * costs->fill_hops + 1);
+    // The simple protocol fills NCCL's buffers, which hold 4 MiB in each of 32 channels.
+    if (costs != &constants.simple) add(costs->fill_bytes, costs->fill_bytes / 4, 4 * costs->fill_bytes);
+  }
+  return parameters;
+}
+
 std::vector<FitErrors> fit_collectives(std::span<CollectiveTable> tables, NcclConstants& constants, int restarts) {
   const std::vector<Row> rows = rows_of(tables, false);
   if (rows.empty()) throw InputError("the tables have no collective with a measured_us");
@@ -104,7 +114,7 @@ std::vector<FitErrors> fit_collectives(std::span<CollectiveTable> tables, NcclCo
   std::vector<Parameter> parameters = parameters_of(tables, constants, rows.size());
   const Objective objective{std::vector<double>(rows.size(), 1),
                             [&](std::size_t term) { return -std::log(rows[term].ratio(constants)); }};
-  minimise_with_restarts(parameters, objective, most_iterations, restarts);
+  minimise_with_restarts(parameters, objective, collective_passes, restarts);
   for (const Parameter& parameter : parameters) parameter.set(four_digits(parameter.value));
 
   std::vector<FitErrors> errors;

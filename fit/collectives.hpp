@@ -22,6 +22,10 @@ struct CollectiveTable {
 /// part. Returns each GPU's errors, for small messages and for large ones.
 std::vector<FitErrors> fit_collectives(std::span<CollectiveTable> tables, NcclConstants& constants, int restarts);
 
+/// What that fit varies, with its bounds but without its terms: a key of a GPU's links, and the shared constants.
+Parameter link_parameter(Hardware& hardware, const std::string& key);
+std::vector<Parameter> nccl_parameters(NcclConstants& constants);
+
 /// The member of a GPU that a key with a real number names.
 double& spec_number(Hardware& hardware, const std::string& key);
 

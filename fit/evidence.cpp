@@ -5,75 +5,13 @@
 #include <iterator>
 #include <map>
 
+#include "analysis/evidence/range.hpp"
 #include "analysis/predict.hpp"
+#include "fit/public_tables.hpp"
 #include "model/hardware/spec.hpp"
-#include "ops/gemm/storage.hpp"
-#include "ops/grouped_gemm/problem.hpp"
 
 namespace tilecast {
 namespace {
-
-DType weights_of(const Problem& problem) {
-  if (const auto* grouped = problem.get_if<GroupedGemmProblem>()) return weight_type(as_gemm(*grouped));
-  const auto* gemm = problem.get_if<GemmProblem>();
-  return gemm == nullptr ? problem.dtype() : weight_type(*gemm);
-}
-
-struct PublicSource {
-  std::string_view key;
-  std::string_view credit;
-};
-
-constexpr PublicSource aiconfigurator{"aiconfigurator",
-                                      "NVIDIA, ai-dynamo/aiconfigurator at 095f58a51c4c (Apache-2.0)"};
-constexpr PublicSource neusight{"NeuSight", "sitar-lab/NeuSight at 6945927d9afc (MIT)"};
-constexpr PublicSource deepbench{"DeepBench", "baidu-research/DeepBench at da81ba782073 (Apache-2.0)"};
-
-/// A table that others have measured, with what it takes to state its method as options.
-struct PublicTable {
-  std::string_view name;
-  std::string_view gpu;
-  PublicSource source = aiconfigurator;
-  Cache cache = Cache::warm;
-  double shortest_us = 0;          ///< shorter times are mostly the timer's, or those of a launch that is not modelled
-  std::optional<DType> weights{};  ///< rows with others have scales or casts that no option states
-  bool unfitted = false;
-};
-
-constexpr std::array public_tables{
-    PublicTable{.name = "a100_gemm_sglang", .gpu = "a100"},
-    PublicTable{.name = "a100_gemm_trtllm", .gpu = "a100"},
-    PublicTable{.name = "a100_gemm_narrow",
-                .gpu = "a100",
-                .cache = Cache::cold,
-                .shortest_us = 30,
-                .weights = DType::int8,
-                .unfitted = true},
-    PublicTable{.name = "a100_gemm_fp32", .gpu = "a100-pcie", .source = neusight, .shortest_us = 200, .unfitted = true},
-    PublicTable{.name = "l40s_gemm_sglang", .gpu = "l40s"},
-    PublicTable{.name = "v100_gemm", .gpu = "v100", .source = deepbench, .shortest_us = 30, .unfitted = true},
-    PublicTable{.name = "b200_gemm", .gpu = "b200", .weights = DType::bf16, .unfitted = true},
-    PublicTable{.name = "a100_attention_prefill", .gpu = "a100", .shortest_us = 100},
-    PublicTable{.name = "a100_attention_decode", .gpu = "a100", .shortest_us = 100},
-    PublicTable{.name = "h100_attention_prefill", .gpu = "h100", .shortest_us = 100},
-    PublicTable{.name = "a100_collectives", .gpu = "a100"},
-    PublicTable{.name = "h100_collectives", .gpu = "h100"},
-    PublicTable{.name = "b200_collectives", .gpu = "b200"},
-    PublicTable{.name = "l40s_collectives", .gpu = "l40s"},
-};
-
-std::vector<Sample> stated_samples(const PublicTable& table, const std::filesystem::path& folder) {
-  std::vector<Sample> samples = read_samples((folder / table.name).concat(".csv").string());
-  std::erase_if(samples, [&](const Sample& sample) {
-    return sample.time_us <= table.shortest_us ||
-           (table.weights && table.weights != weights_of(sample.request.problem));
-  });
-  for (Sample& sample : samples) {
-    sample.request.conditions.cache = table.cache;
-    sample.held_out = sample.held_out || table.unfitted;
-  }
-  return samples;
-}
 
 /// A further value is as likely to fall into each of the gaps around `sorted`, so the k-th stands at k / (n + 1).
 double quantile_of(const std::vector<double>& sorted, double share) {
@@ -129,8 +67,12 @@ Kinds errors_by_kind(std::span<const KindSample> samples, std::string_view sourc
                       static_cast<int>(ratios.held_out.size()), unfitted};
     std::vector<double>& used = errors.held_out >= fewest_measurements ? ratios.held_out : ratios.all;
     std::ranges::sort(used);
-    std::ranges::transform(quantile_shares, errors.ratios.begin(),
-                           [&](double share) { return std::round(1000 * quantile_of(used, share)) / 1000; });
+    const auto ratio_at = [&](double share) { return std::round(1000 * quantile_of(used, share)) / 1000; };
+    std::ranges::transform(quantile_shares, errors.ratios.begin(), ratio_at);
+    // A missing mechanism gives errors a heavy tail, so the range goes twice as far into it.
+    if (errors.ratios.front() < 1 / widest_checked_factor)
+      errors.ratios.front() = ratio_at(quantile_shares.front() / 2);
+    if (errors.ratios.back() > widest_checked_factor) errors.ratios.back() = ratio_at((1 + quantile_shares.back()) / 2);
     kinds.emplace(kind, std::move(errors));
   }
   return kinds;
@@ -139,7 +81,7 @@ Kinds errors_by_kind(std::span<const KindSample> samples, std::string_view sourc
 EvidenceList public_evidence(const std::filesystem::path& folder) {
   EvidenceList list;
   std::map<std::pair<std::string_view, bool>, std::vector<KindSample>> by_source;  // two tables may share a kind
-  for (const PublicTable& table : public_tables) {
+  for (const PublicTable& table : public_tables()) {
     list.credits[std::string(table.source.key)] = table.source.credit;
     std::ranges::move(kind_samples(stated_samples(table, folder), shipped_spec(table.gpu).hardware),
                       std::back_inserter(by_source[{table.source.key, table.unfitted}]));

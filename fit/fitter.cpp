@@ -4,26 +4,29 @@
 #include <array>
 #include <cmath>
 #include <map>
-#include <numeric>
+#include <set>
 
 #include "analysis/evaluate.hpp"
+#include "analysis/parallel.hpp"
 #include "base/errors.hpp"
 #include "model/hardware/keys.hpp"
+#include "model/plan/occupancy.hpp"
 #include "ops/implementations.hpp"
 
 namespace tilecast {
 namespace {
 
-constexpr int family_iterations = 25;
-constexpr int joint_iterations = 8;
-constexpr double pull_to_typical = 0.5;  // straying by a tenth of a constant's range costs as much as one row 5% off
-constexpr std::size_t fewest_rows = 10;  // of a family that is fitted at all
+constexpr int passes_in_a_round = 2;
 
-FitTarget target_of_spec_key(std::string_view key) {
-  constexpr std::array<std::string_view, 3> capacities{"l2.effective_fraction", "l2.capacity_spread",
-                                                       "l2.dirty_fraction"};
-  return std::ranges::find(capacities, key) == capacities.end() ? FitTarget::time : FitTarget::traffic;
-}
+constexpr double power_weight = 4;        // of the few rows that tell a slower clock from more cycles
+constexpr double simulators_share = 0.6;  // the fit aims between the two engines, since users get both
+constexpr double timing_noise = 0.02;
+constexpr double usual_miss = 0.06;
+constexpr double family_pull = 0.5;      // straying by a tenth of a constant's range costs as much as one row 5% off
+constexpr double mechanism_span = 10;    // in typical values
+constexpr double mechanism_pull = 2.5;   // straying by the typical value costs as much as one row 25% off
+constexpr double modest_change = 0.02;   // of a typical value
+constexpr std::size_t fewest_rows = 10;  // of a family that is fitted at all
 
 double& spec_member(Hardware& hardware, std::string_view key) {
   const std::vector<SpecKey> keys = spec_keys(hardware);
@@ -32,31 +35,26 @@ double& spec_member(Hardware& hardware, std::string_view key) {
 
 }  // namespace
 
-Fitter::Fitter(std::vector<Sample> samples, Hardware hardware, FittedConstants constants,
-               std::vector<std::string> families, std::vector<std::string> spec_keys)
+Fitter::Fitter(std::vector<Sample> samples, Hardware hardware, FittedConstants constants, FitScope scope,
+               std::size_t sample)
     : hardware_(std::move(hardware)),
+      mechanisms_(std::make_shared<Mechanisms>(*hardware_.mechanisms)),
       constants_(std::move(constants)),
-      families_(std::move(families)),
-      spec_keys_(std::move(spec_keys)) {
-  for (Sample& sample : samples) {
-    const Lowered lowered = lower(sample.request, hardware_, constants_);
-    if (const PricedPlan* plan = std::get_if<PricedPlan>(&lowered)) {
-      sample_families_.push_back(plan->family);
-      samples_.push_back(std::move(sample));
-    }
-  }
+      scope_(std::move(scope)),
+      rows_(draw_rows(std::move(samples), hardware_, constants_, sample)) {
+  hardware_.mechanisms = mechanisms_;
+  if (scope_.mechanisms.empty() && scope_.spec_keys.empty())
+    std::erase_if(rows_, [&](const FitRow& row) { return std::ranges::count(scope_.families, row.family) == 0; });
+  terms_ = terms_of({Figure::time, Figure::clock, Figure::dram_read});
+  if (terms_.empty()) throw InputError("the tables have no measurement that bears on those constants");
 }
 
 double Fitter::spec_value(std::string_view key) { return spec_member(hardware_, key); }
 
-Prediction Fitter::predict(const Sample& sample, Engine engine) const {
-  return evaluate(std::get<PricedPlan>(lower(sample.request, hardware_, constants_)), hardware_,
-                  sample.request.conditions, engine);
-}
-
-double Fitter::error(const Term& term, Engine engine) const {
-  const Sample& sample = *term.sample;
-  const Prediction prediction = predict(sample, engine);
+double Fitter::error(const Term& term, const Case& request, Engine engine) const {
+  const Sample& sample = term.row->sample;
+  const Prediction prediction = evaluate(std::get<PricedPlan>(lower_without_advice(request, hardware_, constants_)),
+                                         hardware_, request.conditions, engine);
   switch (term.figure) {
     case Figure::time:
       return std::log(prediction.time_us / *sample.time_us);
@@ -64,132 +62,222 @@ double Fitter::error(const Term& term, Engine engine) const {
       return std::log(prediction.clock_mhz / *sample.clock_mhz);
     case Figure::dram_read:
       return std::log(prediction.traffic.dram_read / *sample.dram_read_bytes);
-    case Figure::dram_write:  // often nothing, so it is judged as a share of all the traffic
-      return (prediction.traffic.dram_write - *sample.dram_write_bytes) /
-             (*sample.dram_write_bytes + *sample.dram_read_bytes);
-    case Figure::registers:
-      return (prediction.registers - *sample.registers) / hardware_.sm.max_registers_per_thread;
+    case Figure::registers: {
+      // A miss counts the more if it changes how many blocks fit.
+      const BlockResources block{prediction.threads, static_cast<int>(*sample.registers), prediction.shared_bytes};
+      return std::abs(std::log(prediction.registers / *sample.registers)) +
+             std::abs(
+                 std::log(1.0 * prediction.blocks_per_sm / std::max(occupancy(block, hardware_).blocks_per_sm, 1)));
+    }
   }
   return 0;
 }
 
-// The search runs on the closed form, which is quick, and aims at the simulator by the gap between the two.
-std::vector<Fitter::Term> Fitter::terms(std::initializer_list<Figure> figures) const {
+std::vector<Fitter::Term> Fitter::terms_of(std::initializer_list<Figure> figures) const {
   std::vector<Term> found;
-  for (std::size_t index = 0; index < samples_.size(); ++index) {
-    const Sample& sample = samples_[index];
-    const std::array measured{sample.time_us, sample.clock_mhz, sample.dram_read_bytes, sample.dram_write_bytes,
-                              sample.registers};
+  for (const FitRow& row : rows_) {
+    const std::array measured{row.sample.time_us, row.sample.clock_mhz, row.sample.dram_read_bytes,
+                              row.sample.registers};
     for (const Figure figure : figures) {
-      if (sample.held_out || !measured[static_cast<std::size_t>(figure)]) continue;
-      Term& term = found.emplace_back(Term{&sample, figure, sample_families_[index]});
-      const bool may_change = !spec_keys_.empty() || std::ranges::count(families_, term.family) > 0;
-      if (may_change && figure != Figure::registers)
-        term.engine_gap = error(term, Engine::sim) - error(term, Engine::model);
+      if (!row.sample.held_out && measured[static_cast<std::size_t>(figure)] > 0) found.push_back({&row, figure});
     }
   }
   return found;
 }
 
-void Fitter::add_family_parameters(const std::string& family, FitTarget target, const std::vector<Term>& terms,
-                                   std::vector<Parameter>& parameters) {
-  std::vector<std::size_t> own;
-  for (std::size_t index = 0; index < terms.size(); ++index) {
-    if (terms[index].family == family) own.push_back(index);
+void Fitter::aim() {
+  for_each_index(rows_.size(), usable_cores(), [&](std::size_t index) {
+    FitRow& row = rows_[index];
+    if (row.sample.held_out) return;
+    const auto plan = std::get<PricedPlan>(lower_without_advice(row.sample.request, hardware_, constants_));
+    row.picked.schedule = plan.schedule;
+    row.picked.schedule.registers = row.sample.request.schedule.registers;
+    const Lowered again = lower_without_advice(row.picked, hardware_, constants_);
+    const auto* same = std::get_if<PricedPlan>(&again);
+    if (same == nullptr || same->family != plan.family) row.picked = row.sample.request;
+  });
+  for_each_index(terms_.size(), usable_cores(), [&](std::size_t index) {
+    Term& term = terms_[index];
+    term.miss = error(term, term.row->sample.request, Engine::sim);
+    term.engine_gap = (term.figure == Figure::time ? simulators_share : 1) *
+                      (term.miss - error(term, term.row->picked, Engine::model));
+  });
+  // Rows that scatter widely about any model say less about its constants.
+  std::map<std::tuple<std::string_view, std::string_view, Figure>, std::pair<double, double>> misses;
+  const auto of = [&](const Term& term) -> auto& {
+    return misses[{term.row->group, term.row->sample.table, term.figure}];
+  };
+  for (const Term& term : terms_) {
+    of(term).first += std::abs(term.miss);
+    ++of(term).second;
   }
-  if (own.size() < fewest_rows) return;
-  for (const auto& [name, part] : constants_.families()) {
-    if (name != family && part.part_of != family) continue;
-    for (const TuningKey* key : part.stated) {
-      if (key->target != target) continue;
-      const double step = (key->most - key->least) / (target == FitTarget::time ? 400 : 40);
-      parameters.push_back({part.tuning.*key->member, key->least, key->most, key->typical, pull_to_typical, step,
-                            [this, &owner = name, key](double value) { constants_.set(owner, *key, value); }, own});
+  for (Term& term : terms_)
+    term.trust = usual_miss * (of(term).second + 10) /
+                 (std::max(of(term).first, timing_noise * of(term).second) + 10 * usual_miss);
+}
+
+void Fitter::add_family_unknowns(std::initializer_list<FitTarget> targets, const std::vector<Term>& terms,
+                                 Unknowns& unknowns) {
+  for (const std::string& name : scope_.families) {
+    std::vector<std::size_t> own;
+    for (std::size_t index = 0; index < terms.size(); ++index) {
+      if (terms[index].row->family == name) own.push_back(index);
+    }
+    if (own.size() < fewest_rows) continue;
+    const Family& family = constants_.families().at(name);
+    for (const TuningKey* key : family.stated) {
+      if (std::ranges::count(targets, key->target) == 0) continue;
+      const double step = (key->most - key->least) / (key->target == FitTarget::time ? 400 : 40);
+      unknowns.names.push_back(name + " " + std::string(key->name));
+      unknowns.parameters.push_back({family.tuning.*key->member, key->least, key->most, key->typical, family_pull, step,
+                                     [this, &name, key](double value) { constants_.set(name, *key, value); }, own});
     }
   }
 }
 
-void Fitter::fit_families(const std::vector<Term>& terms, FitTarget target, int restarts) {
-  for (const std::string& family : families_) {
-    std::vector<Term> own;
-    std::ranges::copy_if(terms, std::back_inserter(own), [&](const Term& term) { return term.family == family; });
-    std::vector<Parameter> parameters;
-    add_family_parameters(family, target, own, parameters);
-    minimise_with_restarts(parameters,
-                           {std::vector(own.size(), 1.0),
-                            [&](std::size_t at) { return error(own[at], Engine::model) + own[at].engine_gap; }},
-                           family_iterations, restarts);
+Fitter::Unknowns Fitter::joint_unknowns() {
+  Unknowns unknowns;
+  const auto add = [&](std::string_view name, double& member, Parameter parameter) {
+    parameter.value = member;
+    parameter.set = [&member](double value) { member = value; };
+    unknowns.names.emplace_back(name);
+    unknowns.parameters.push_back(std::move(parameter));
+  };
+  for (const MechanismKey* key : scope_.mechanisms) {
+    add(key->name, (*mechanisms_).*key->member,
+        {.most = HUGE_VAL,
+         .typical = key->typical,
+         .pull = mechanism_pull,
+         .step = modest_change * key->typical,
+         .span = mechanism_span * key->typical});
   }
-}
-
-void Fitter::fit_together(const std::vector<Term>& terms, FitTarget target) {
-  std::vector<Parameter> parameters;
-  std::vector<std::size_t> all(terms.size());
-  std::iota(all.begin(), all.end(), 0);
-  for (const std::string& key : spec_keys_) {
-    if (target_of_spec_key(key) != target) continue;
+  for (const std::string& key : scope_.spec_keys) {
     double& member = spec_member(hardware_, key);
     const ValueRange range = spec_key(key).range;
-    parameters.push_back({member, range.least, range.most, member, 0, 0.01 * std::max(member, 0.1),
-                          [&member](double value) { member = value; }, all});
+    add(key, member,
+        {.least = range.least,
+         .most = range.most,
+         .typical = member,
+         .step = modest_change / 2 * std::max(member, 0.1)});
   }
-  if (parameters.empty()) return;
-  for (const std::string& family : families_) add_family_parameters(family, target, terms, parameters);
-  for (Parameter& parameter : parameters) parameter.pull *= terms[parameter.terms.front()].sample->weight;
-  Objective objective{{}, [&](std::size_t at) { return error(terms[at], Engine::model) + terms[at].engine_gap; }};
-  for (const Term& term : terms) objective.weights.push_back(term.sample->weight);
-  minimise(parameters, objective, joint_iterations);
-}
 
-// A constant that only decides between kernels has no slope to follow, so its whole range is tried.
-void Fitter::fit_choices(const std::vector<Term>& terms, FitTarget target) {
-  for (const std::string& family : families_) {
-    std::vector<Parameter> parameters;
-    add_family_parameters(family, target, terms, parameters);
-    for (Parameter& parameter : parameters) {
-      scan(parameter, [&](std::size_t at) { return error(terms[at], Engine::model) + terms[at].engine_gap; });
+  // A term depends on one of those if a large change moves it.
+  if (affected_.empty()) {
+    const Objective all = objective(terms_);
+    const std::vector<double> usual = on_all_cores(terms_.size(), all.error);
+    for (const Parameter& parameter : unknowns.parameters) {
+      parameter.set(parameter.value > parameter.typical ? parameter.value / 2
+                                                        : std::min(1.5 * parameter.typical, parameter.most));
+      const std::vector<double> moved = on_all_cores(terms_.size(), all.error);
+      parameter.set(parameter.value);
+      std::vector<std::size_t>& own = affected_.emplace_back();
+      for (std::size_t index = 0; index < terms_.size(); ++index) {
+        if (std::abs(moved[index] - usual[index]) > timing_noise / 20) own.push_back(index);
+      }
     }
   }
+  for (std::size_t index = 0; index < affected_.size(); ++index) unknowns.parameters[index].terms = affected_[index];
+  add_family_unknowns({FitTarget::time, FitTarget::traffic}, terms_, unknowns);
+  return unknowns;
+}
+
+Objective Fitter::objective(const std::vector<Term>& terms, std::string_view left_out) const {
+  Objective sum{.noise = timing_noise};
+  for (const Term& term : terms) {
+    const bool shows_power =
+        term.figure == Figure::clock || term.row->sample.request.conditions.load == Load::sustained;
+    sum.weights.push_back(term.row->weight * term.trust * (shows_power ? power_weight : 1));
+  }
+  sum.error = [this, &terms, left_out](std::size_t index) {
+    const Term& term = terms[index];
+    return term.row->group == left_out ? 0 : error(term, term.row->picked, Engine::model) + term.engine_gap;
+  };
+  return sum;
+}
+
+void Fitter::search(int passes, int restarts, std::string_view left_out) {
+  Unknowns unknowns = joint_unknowns();
+  minimise_with_restarts(unknowns.parameters, objective(terms_, left_out), passes, restarts);
 }
 
 void Fitter::fit(int restarts) {
-  fit_families(terms({Figure::registers}), FitTarget::registers);
-  const std::vector<Term> traffic = terms({Figure::dram_read, Figure::dram_write});
-  fit_choices(traffic, FitTarget::order);
-  fit_families(traffic, FitTarget::traffic);
-  fit_together(traffic, FitTarget::traffic);
-  const std::vector<Term> times = terms({Figure::time, Figure::clock});
-  fit_choices(times, FitTarget::choice);
-  fit_families(times, FitTarget::time, restarts);
-  fit_together(times, FitTarget::time);
+  const std::vector<Term> registers = terms_of({Figure::registers});
+  Unknowns of_registers;
+  add_family_unknowns({FitTarget::registers}, registers, of_registers);
+  minimise_by_steps(of_registers.parameters,
+                    [&](std::size_t at) { return error(registers[at], registers[at].row->picked, Engine::model); });
+
+  // A constant that only decides between kernels has no slope to follow, so its whole range is tried.
+  Unknowns choices;
+  add_family_unknowns({FitTarget::order, FitTarget::choice}, terms_, choices);
+  for (Parameter& parameter : choices.parameters) {
+    std::erase_if(parameter.terms,
+                  [&](std::size_t at) { return terms_[at].row->sample.request.schedule.splits.has_value(); });
+    scan(parameter, [&](std::size_t at) { return error(terms_[at], terms_[at].row->sample.request, Engine::model); });
+  }
+  aim();
+  search(passes_in_a_round, restarts);
+}
+
+void Fitter::forget() {
+  for (const MechanismKey* key : scope_.mechanisms) (*mechanisms_).*key->member = key->typical;
+  Unknowns unknowns;
+  add_family_unknowns({FitTarget::time}, terms_, unknowns);
+  for (const Parameter& parameter : unknowns.parameters) parameter.set(parameter.typical);
 }
 
 void Fitter::finish() {
-  for (const std::string& key : spec_keys_) spec_member(hardware_, key) = four_digits(spec_value(key));
-  for (const std::string& family : families_) {
+  for (const MechanismKey* key : scope_.mechanisms)
+    (*mechanisms_).*key->member = four_digits((*mechanisms_).*key->member);
+  for (const std::string& key : scope_.spec_keys) spec_member(hardware_, key) = four_digits(spec_value(key));
+  for (const std::string& family : scope_.families) {
     for (const TuningKey* key : constants_.families().at(family).stated)
       constants_.set(family, *key, four_digits(constants_[family].*key->member));
   }
 }
 
-std::vector<FitErrors> Fitter::errors() const {
+std::vector<Estimate> Fitter::estimates() {
+  const auto [names, parameters] = joint_unknowns();
+  if (parameters.empty()) return {};
+  std::vector<Estimate> found;
+  for (const double uncertainty : standard_errors(parameters, objective(terms_))) {
+    const Parameter& parameter = parameters[found.size()];
+    found.push_back({names[found.size()], parameter.typical, parameter.value, uncertainty, parameter.is_on_a_bound()});
+  }
+  return found;
+}
+
+std::vector<FitErrors> Fitter::errors(std::string_view group) const {
+  const auto counts = [&](const FitRow& row) {
+    return row.sample.time_us > 0 && (group.empty() || row.group == group);
+  };
+  const std::vector<double> ratios = on_all_cores(rows_.size(), [&](std::size_t index) {
+    const FitRow& row = rows_[index];
+    return counts(row) ? std::exp(error({&row}, row.sample.request, Engine::sim)) : 0;
+  });
   std::map<std::string_view, FitErrors> sums;
-  for (std::size_t index = 0; index < samples_.size(); ++index) {
-    const Sample& sample = samples_[index];
-    if (!sample.time_us || std::ranges::count(families_, sample_families_[index]) == 0) continue;
-    const Prediction prediction = predict(sample, Engine::sim);
-    FitErrors& sum = sums[sample_families_[index]];
-    ++(sample.held_out ? sum.held_out_rows : sum.fitted_rows);
-    (sample.held_out ? sum.held_out_error : sum.fitted_error) += std::abs(prediction.time_us / *sample.time_us - 1);
+  for (const FitRow& row : rows_) {
+    if (!counts(row)) continue;
+    FitErrors& sum = sums[row.group];
+    ++(row.sample.held_out ? sum.held_out_rows : sum.fitted_rows);
+    (row.sample.held_out ? sum.held_out_error : sum.fitted_error) += std::abs(ratios[&row - rows_.data()] - 1);
   }
   std::vector<FitErrors> means;
   means.reserve(sums.size());
-  for (const auto& [family, sum] : sums) {
+  for (const auto& [name, sum] : sums) {
     const auto percent = [](double total, int rows) { return 100 * total / std::max(rows, 1); };
-    means.push_back({std::string(family), sum.fitted_rows, percent(sum.fitted_error, sum.fitted_rows),
-                     sum.held_out_rows, percent(sum.held_out_error, sum.held_out_rows)});
+    means.push_back({std::string(name), sum.fitted_rows, percent(sum.fitted_error, sum.fitted_rows), sum.held_out_rows,
+                     percent(sum.held_out_error, sum.held_out_rows)});
   }
   return means;
+}
+
+std::vector<std::string> Fitter::own_groups() const {
+  std::set<std::string> groups;
+  for (const FitRow& row : rows_) {
+    if (row.family.empty() && row.sample.held_out && row.sample.time_us) groups.insert(row.group);
+  }
+  return {groups.begin(), groups.end()};
 }
 
 }  // namespace tilecast

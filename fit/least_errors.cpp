@@ -8,150 +8,117 @@
 #include <random>
 
 #include "analysis/parallel.hpp"
+#include "fit/solver.hpp"
 
 namespace tilecast {
 namespace {
 
-using Vector = std::vector<double>;
-using Matrix = std::vector<Vector>;
-
-constexpr double noise = 0.01;  // errors below this count by their square, as they are within a measurement's spread
 constexpr double steepest_slope = 0.05;  // an error that moves more in one small step has jumped, and has no slope
-constexpr double free_range = 0.05;      // the same for a parameter's distance from its typical value
-constexpr double worthwhile_gain = 3e-4;
+constexpr double free_share = 0.05;      // of a parameter's span, within which the pull fades
+constexpr double worthwhile_gain = 1e-3;
 constexpr double shaken_share = 0.5;  // of the parameters, at a restart
-constexpr int most_attempts = 8;
+constexpr int steps_in_a_pass = 8;
 
-Vector term_errors(const Objective& objective, const std::vector<std::size_t>& terms) {
-  Vector errors(terms.size());
-  for_each_index(terms.size(), usable_cores(),
-                 [&](std::size_t index) { errors[index] = objective.error(terms[index]); });
-  return errors;
+std::vector<double> term_errors(const Objective& objective, const std::vector<std::size_t>& terms) {
+  return on_all_cores(terms.size(), [&](std::size_t at) { return objective.error(terms[at]); });
 }
 
-double loss(const Vector& errors, const Vector& weights) {
-  return std::inner_product(errors.begin(), errors.end(), weights.begin(), 0.0, std::plus{},
-                            [](double error, double weight) { return weight * std::hypot(error, noise); });
+double summed_sizes(const std::vector<double>& errors, double noise) {
+  return std::accumulate(errors.begin(), errors.end(), 0.0,
+                         [&](double sum, double error) { return sum + std::hypot(error, noise); });
 }
 
-/// The pull on a parameter is one more error, which grows with its distance from the typical value.
-double pull_error(const Parameter& parameter, double value) {
-  return (value - parameter.typical) / (parameter.most - parameter.least);
-}
-
-double pull_loss(const std::vector<Parameter>& parameters, const Vector& values) {
-  double sum = 0;
-  for (std::size_t index = 0; index < parameters.size(); ++index) {
-    sum += parameters[index].pull * std::hypot(pull_error(parameters[index], values[index]), free_range);
-  }
-  return sum;
-}
-
-/// Solves a positive definite system by elimination.
-Vector solve(Matrix matrix, Vector right) {
-  for (std::size_t pivot = 0; pivot < right.size(); ++pivot) {
-    for (std::size_t row = 0; row < right.size(); ++row) {
-      const double factor = matrix[row][pivot] / matrix[pivot][pivot];
-      if (row == pivot || factor == 0) continue;
-      for (std::size_t column = pivot; column < right.size(); ++column)
-        matrix[row][column] -= factor * matrix[pivot][column];
-      right[row] -= factor * right[pivot];
-    }
-  }
-  for (std::size_t row = 0; row < right.size(); ++row) right[row] /= matrix[row][row];
-  return right;
-}
-
-struct NormalEquations {
-  Matrix curvature;
-  Vector descent;
-};
-
-/// In units of each parameter's step. A parameter that presses against a bound is held there.
-NormalEquations linearise(const std::vector<Parameter>& parameters, const Objective& objective, const Vector& errors) {
-  std::vector<std::vector<std::pair<std::size_t, double>>> slopes(errors.size());
-  NormalEquations equations{Matrix(parameters.size(), Vector(parameters.size())), Vector(parameters.size())};
-  const auto reweighted = [&](std::size_t term) { return objective.weights[term] / std::hypot(errors[term], noise); };
+/// The terms, with their slopes for a step of each parameter that can affect them.
+std::vector<Residual> linearise(const std::vector<Parameter>& parameters, const Objective& objective,
+                                const std::vector<double>& errors) {
+  std::vector<Residual> residuals;
+  residuals.reserve(objective.weights.size() + parameters.size());
+  for (const double weight : objective.weights) residuals.push_back({weight, objective.noise});
   for (std::size_t index = 0; index < parameters.size(); ++index) {
     const Parameter& parameter = parameters[index];
     const double direction = parameter.value + parameter.step > parameter.most ? -1 : 1;
     parameter.set(parameter.value + direction * parameter.step);
-    Vector moved = term_errors(objective, parameter.terms);
+    const std::vector<double> moved = term_errors(objective, parameter.terms);
     parameter.set(parameter.value);
-    const double strayed = pull_error(parameter, parameter.value);
-    const double pull = parameter.pull / std::hypot(strayed, free_range);
-    const double pull_slope = parameter.step / (parameter.most - parameter.least);
-    equations.curvature[index][index] = pull * pull_slope * pull_slope;
-    double descent = -pull * pull_slope * strayed;
     for (std::size_t at = 0; at < moved.size(); ++at) {
       const std::size_t term = parameter.terms[at];
-      moved[at] = direction * (moved[at] - errors[term]);
-      if (std::abs(moved[at]) > steepest_slope) moved[at] = 0;
-      descent -= reweighted(term) * moved[at] * errors[term];
-    }
-    if (descent < 0 ? parameter.value <= parameter.least : parameter.value >= parameter.most) continue;
-    equations.descent[index] = descent;
-    for (std::size_t at = 0; at < moved.size(); ++at) {
-      if (moved[at] != 0) slopes[parameter.terms[at]].emplace_back(index, moved[at]);
+      const double slope = direction * (moved[at] - errors[term]);
+      if (slope != 0 && std::abs(slope) <= steepest_slope) residuals[term].slopes.push_back({index, slope});
     }
   }
-  for (std::size_t term = 0; term < slopes.size(); ++term) {
-    const double weight = reweighted(term);
-    for (const auto& [row, first] : slopes[term]) {
-      for (const auto& [column, second] : slopes[term]) equations.curvature[row][column] += weight * first * second;
-    }
+  for (Residual& residual : residuals) {
+    if (residual.slopes.empty()) residual.slopes.emplace_back();
   }
-  return equations;
+  return residuals;
+}
+
+/// The solver counts in steps, and a value that it leaves on a bound stays exactly there.
+void set_from(const std::vector<Unknown>& unknowns, std::vector<Parameter>& parameters) {
+  for (std::size_t index = 0; index < parameters.size(); ++index) {
+    Parameter& parameter = parameters[index];
+    const auto [steps, least, most] = unknowns[index];
+    parameter.value = steps <= least ? parameter.least : steps >= most ? parameter.most : steps * parameter.step;
+    parameter.set(parameter.value);
+  }
+}
+
+/// The pull on a parameter is one more error, which grows with its distance from the typical value.
+Descent one_pass(std::vector<Parameter>& parameters, const Objective& objective) {
+  std::vector<Unknown> unknowns;
+  unknowns.reserve(parameters.size());
+  for (const Parameter& each : parameters)
+    unknowns.push_back({each.value / each.step, each.least / each.step, each.most / each.step});
+  const auto errors_at = [&](const std::vector<Unknown>& tried) {
+    set_from(tried, parameters);
+    std::vector<double> errors = on_all_cores(objective.weights.size(), objective.error);
+    for (const Parameter& each : parameters) errors.push_back((each.value - each.typical) / each.span);
+    return errors;
+  };
+  std::vector<Residual> residuals = linearise(parameters, objective, errors_at(unknowns));
+  for (std::size_t index = 0; index < parameters.size(); ++index)
+    residuals.push_back(
+        {parameters[index].pull, free_share, {{index, parameters[index].step / parameters[index].span}}});
+  const Descent descent = descend(unknowns, residuals, errors_at, steps_in_a_pass);
+  set_from(unknowns, parameters);
+  return descent;
 }
 
 }  // namespace
 
-double minimise(std::vector<Parameter>& parameters, const Objective& objective, int most_iterations) {
-  if (parameters.empty() || objective.weights.empty()) return 0;
-  std::vector<std::size_t> all(objective.weights.size());
-  std::iota(all.begin(), all.end(), 0);
-  Vector errors = term_errors(objective, all);
-  Vector start(parameters.size());
-  std::ranges::transform(parameters, start.begin(), &Parameter::value);
-  double best = loss(errors, objective.weights) + pull_loss(parameters, start);
-  double damping = 1e-2;
-  int idle_iterations = 0;
-  for (int iteration = 0; iteration < most_iterations && idle_iterations < 2; ++iteration) {
-    const NormalEquations equations = linearise(parameters, objective, errors);
-    double mean_curvature = 1e-12;
-    for (std::size_t index = 0; index < parameters.size(); ++index)
-      mean_curvature += equations.curvature[index][index] / parameters.size();
-
-    const double before = best;
-    for (int attempt = 0; attempt < most_attempts && best == before; ++attempt) {
-      Matrix damped = equations.curvature;
-      for (std::size_t index = 0; index < parameters.size(); ++index) {
-        damped[index][index] += damping * (damped[index][index] + mean_curvature / 100);
-      }
-      Vector values = solve(damped, equations.descent);
-      for (std::size_t index = 0; index < parameters.size(); ++index) {
-        const Parameter& parameter = parameters[index];
-        parameter.set(values[index] = std::clamp(parameter.value + values[index] * parameter.step, parameter.least,
-                                                 parameter.most));
-      }
-      Vector tried = term_errors(objective, all);
-      const double tried_loss = loss(tried, objective.weights) + pull_loss(parameters, values);
-      damping *= tried_loss < best ? 0.25 : 5;
-      if (tried_loss >= best) continue;
-      best = tried_loss;
-      errors = std::move(tried);
-      for (std::size_t index = 0; index < parameters.size(); ++index) parameters[index].value = values[index];
-    }
-    for (const Parameter& parameter : parameters) parameter.set(parameter.value);
-    if (best == before) break;
-    idle_iterations = best > before * (1 - worthwhile_gain) ? idle_iterations + 1 : 0;
-  }
-  return best;
+std::vector<double> on_all_cores(std::size_t count, const std::function<double(std::size_t)>& value) {
+  std::vector<double> values(count);
+  for_each_index(count, usable_cores(), [&](std::size_t index) { values[index] = value(index); });
+  return values;
 }
 
-void minimise_with_restarts(std::vector<Parameter>& parameters, const Objective& objective, int most_iterations,
+double minimise(std::vector<Parameter>& parameters, const Objective& objective, int most_passes) {
+  if (parameters.empty() || objective.weights.empty()) return 0;
+  Descent descent;
+  for (int pass = 0; pass < most_passes; ++pass) {
+    descent = one_pass(parameters, objective);
+    if (descent.cost_after >= descent.cost_before * (1 - worthwhile_gain)) break;
+  }
+  return descent.cost_after;
+}
+
+// Least absolute errors are the likeliest fit under Laplace's distribution, whose information is that of a normal one
+// with the mean absolute error as its deviation.
+std::vector<double> standard_errors(const std::vector<Parameter>& parameters, const Objective& objective) {
+  constexpr double faintest_slope = 1e-6;  // gives the slopes full rank
+  const std::vector<double> errors = on_all_cores(objective.weights.size(), objective.error);
+  const double deviation = summed_sizes(errors, objective.noise) / errors.size();
+  std::vector<Residual> residuals = linearise(parameters, objective, errors);
+  for (std::size_t index = 0; index < parameters.size(); ++index)
+    residuals.push_back({1, 1, {{index, faintest_slope}}});
+  std::vector<double> found = variances(parameters.size(), residuals);
+  for (std::size_t index = 0; index < parameters.size(); ++index)
+    found[index] = deviation * std::sqrt(found[index]) * parameters[index].step;
+  return found;
+}
+
+void minimise_with_restarts(std::vector<Parameter>& parameters, const Objective& objective, int most_passes,
                             int restarts) {
-  double best = minimise(parameters, objective, most_iterations);
+  double best = minimise(parameters, objective, most_passes);
   std::mt19937 random(parameters.size());
   std::uniform_real_distribution shake(0.0, 1.0);
   for (; restarts > 0; --restarts) {
@@ -161,7 +128,7 @@ void minimise_with_restarts(std::vector<Parameter>& parameters, const Objective&
       const double towards = shake(random) < 0.5 ? parameter.typical : parameter.value * (0.5 + shake(random));
       parameter.set(parameter.value = std::clamp(towards, parameter.least, parameter.most));
     }
-    if (const double found = minimise(shaken, objective, most_iterations); found < best) {
+    if (const double found = minimise(shaken, objective, most_passes); found < best) {
       best = found;
       parameters = shaken;
     }
@@ -169,15 +136,39 @@ void minimise_with_restarts(std::vector<Parameter>& parameters, const Objective&
   }
 }
 
+void minimise_by_steps(std::vector<Parameter>& parameters, const std::function<double(std::size_t)>& error) {
+  constexpr int halvings = 5;
+  const Objective objective{{}, error};
+  const auto moves = [&](Parameter& parameter, double step) {
+    const auto cost = [&] { return summed_sizes(term_errors(objective, parameter.terms), objective.noise); };
+    const double before = cost();
+    const double tried = std::clamp(parameter.value + step, parameter.least, parameter.most);
+    parameter.set(tried);
+    const bool gains = cost() < before;
+    if (gains) parameter.value = tried;
+    parameter.set(parameter.value);
+    return gains;
+  };
+  for (int halved = 0; halved < halvings;) {
+    bool any = false;
+    for (Parameter& parameter : parameters) {
+      const double step = std::ldexp(parameter.step, -halved);
+      any = moves(parameter, step) || moves(parameter, -step) || any;
+    }
+    if (!any) ++halved;
+  }
+}
+
 double four_digits(double value) { return std::stod(fmt::format("{:.4g}", value)); }
 
 void scan(Parameter& parameter, const std::function<double(std::size_t)>& error) {
-  const Objective objective{Vector(parameter.terms.size(), 1.0), error};
-  double best = loss(term_errors(objective, parameter.terms), objective.weights);
+  const Objective objective{{}, error};
+  const auto cost = [&] { return summed_sizes(term_errors(objective, parameter.terms), objective.noise); };
+  double best = cost();
   for (int step = 0; parameter.least + step * parameter.step <= parameter.most; ++step) {
     const double value = parameter.least + step * parameter.step;
     parameter.set(value);
-    const double tried = loss(term_errors(objective, parameter.terms), objective.weights);
+    const double tried = cost();
     if (tried >= best) continue;
     best = tried;
     parameter.value = value;

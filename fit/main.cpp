@@ -1,20 +1,17 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <filesystem>
-#include <fstream>
 #include <iostream>
 #include <iterator>
-#include <regex>
-#include <set>
 
-#include "analysis/evidence/range.hpp"
 #include "base/errors.hpp"
 #include "base/input/controls.hpp"
 #include "fit/collectives.hpp"
 #include "fit/evidence.hpp"
-#include "fit/fitter.hpp"
 #include "fit/flags.hpp"
+#include "fit/instructions.hpp"
+#include "fit/public_tables.hpp"
+#include "fit/tables.hpp"
 #include "report/whole_file.hpp"
 
 // tilecast-fit works on a checkout: it starts from the constants in the source files, and writes them back there.
@@ -23,135 +20,133 @@ namespace {
 
 namespace fs = std::filesystem;
 
-fs::path source_dir() { return TILECAST_SOURCE_DIR; }
+constexpr int usual_sample = 200;
+constexpr int leave_out_sample = 80;  // since there is a fit for each implementation
 
-std::string text_of(const fs::path& path) {
-  std::ifstream file(path);
-  return {std::istreambuf_iterator<char>(file), {}};
-}
+constexpr std::string_view usage =
+    R"(Usage: tilecast-fit [--hw NAME] [--public FOLDER] [--family BEGINNING]... [--sample N] [--rounds N] [--restarts N]
+                    [--write] [TABLE]...
+       tilecast-fit --leave-out [--hw NAME] [--sample N] [--rounds N] [TABLE]...
+       tilecast-fit --instructions [--write] [TABLE]...
+       tilecast-fit --collectives GPU=TABLE... [--restarts N] [--write]
+       tilecast-fit --evidence [--public FOLDER] [--write]
+       tilecast-fit --count
+Refits constants to measured tables, by default the GPU's recordings: the mechanisms, the spec and the libraries'
+families together, or the kernels' instructions, or the collectives. --leave-out predicts each of our kernels from a fit
+without it. --evidence fits nothing, and lists the errors from which ranges come. --count lists how many fitted
+constants there are. See docs/fitting.md.
+)";
 
-std::set<fs::path> files_in(const fs::path& folder, std::string_view extension) {
-  std::set<fs::path> files;
-  for (const auto& entry : fs::directory_iterator(folder)) {
-    if (entry.path().extension() == extension) files.insert(entry.path());
-  }
-  return files;
-}
-
-/// Where a spec file gives a key with an origin that says it is fitted. The first group ends before the number.
-std::regex fitted_entry(const std::string& key) {
-  return std::regex("([\".]" + key.substr(key.rfind('.') + 1) + R"(": \{"value": )[-+.e0-9]+(?=, "origin": "fit))");
-}
-
-/// A family's origin names the GPU that it is fitted on.
-std::vector<std::string> families_to_fit(const FittedConstants& constants, const std::string& gpu,
-                                         const std::vector<std::string>& beginnings) {
-  std::vector<std::string> names;
+/// An origin names the GPU that its constants are fitted on. With `--family`, only those families change.
+FitScope scope_of(const FitFlags& flags, const SpecFile& spec, const Architecture& architecture,
+                  const FittedConstants& constants) {
+  const std::string own = "fit on " + flags.hw + ":";
+  FitScope scope;
   for (const auto& [name, family] : constants.families()) {
     const auto starts = [&wanted = name](const std::string& beginning) { return wanted.starts_with(beginning); };
-    if (family.origin.starts_with("fit on " + gpu + ":") &&
-        (beginnings.empty() || std::ranges::any_of(beginnings, starts)))
-      names.push_back(name);
+    if (family.origin.starts_with(own) && (flags.families.empty() || std::ranges::any_of(flags.families, starts)))
+      scope.families.push_back(name);
   }
-  return names;
+  if (!flags.families.empty()) return scope;
+  scope.spec_keys = spec.fitted_keys(false);
+  if (architecture.origin.starts_with(own)) scope.mechanisms = architecture.stated;
+  return scope;
 }
 
-/// The keys that a spec file states as fitted: those of its links, or the others.
-std::vector<std::string> fitted_keys(const Spec& spec, const std::string& text, bool of_links) {
-  std::vector<std::string> keys;
-  for (const SpecEntry& entry : spec.entries) {
-    if (entry.origin.kind == Origin::Kind::fit && entry.key.starts_with("links.") == of_links &&
-        std::regex_search(text, fitted_entry(entry.key)))
-      keys.push_back(entry.key);
-  }
-  return keys;
+std::vector<Sample> samples_to_fit(const FitFlags& flags, const Checkout& checkout) {
+  std::vector<Sample> samples;
+  if (flags.public_folder) samples = public_samples_to_fit(*flags.public_folder, flags.hw);
+  std::set<fs::path> tables(flags.tables.begin(), flags.tables.end());
+  if (tables.empty() && !flags.public_folder) tables = files_in(checkout.recordings() / flags.hw, ".csv");
+  for (const fs::path& table : tables) std::ranges::move(read_samples(table.string()), std::back_inserter(samples));
+  return samples;
 }
 
-void print_errors(const std::vector<FitErrors>& rows) {
-  fmt::print("{:<32}{:>8}{:>9}{:>10}{:>9}\n", "family", "fitted", "error %", "held out", "error %");
-  for (const FitErrors& row : rows) {
-    fmt::print("{:<32}{:>8}{:>9.1f}{:>10}{:>9.1f}\n", row.family, row.fitted_rows, row.fitted_error, row.held_out_rows,
-               row.held_out_error);
-  }
+void run_for_constants(const FitFlags& flags, const Checkout& checkout) {
+  SpecFile file = checkout.spec(flags.hw);
+  const ArchitectureFile shared = checkout.architecture(file.spec.hardware.compute_capability);
+  const FittedConstants constants = checkout.constants();
+  FitScope scope = scope_of(flags, file, shared.architecture, constants);
+  const bool leaves_out = flags.job == FitJob::leave_out;
+  if (leaves_out) scope.spec_keys.clear();
+  Fitter fitter(samples_to_fit(flags, checkout), file.spec.hardware, constants, scope,
+                flags.sample.value_or(leaves_out ? leave_out_sample : usual_sample));
+  if (leaves_out) return print_left_out(leave_each_out(fitter, flags.rounds));
+  for (int round = flags.rounds; round > 0; --round) fitter.fit(flags.restarts);
+  if (flags.rounds == 0) fitter.aim();
+  fitter.finish();
+
+  print_estimates(fitter.estimates());
+  print_errors("rows", fitter.errors());
+  if (!flags.write) return;
+  for (const std::string& key : scope.spec_keys) file.replace(key, fitter.spec_value(key));
+  write_whole_file(file.path, file.text);
+  write_whole_file(shared.path, with_mechanisms(shared.text, fitter.mechanisms()));
+  for (const fs::path& path : checkout.family_files())
+    write_whole_file(path, fitter.constants().text_of(path.filename().string()));
 }
 
-void run_for_collectives(const FitFlags& flags) {
+void run_for_instructions(const FitFlags& flags, const Checkout& checkout) {
+  std::set<fs::path> tables(flags.tables.begin(), flags.tables.end());
+  if (tables.empty())
+    tables = {checkout.recordings() / "h100/launch_counts.tsv", checkout.recordings() / "h200/launch_counts.tsv"};
+  std::vector<CountedCase> cases;
+  for (const fs::path& table : tables) std::ranges::move(read_counted_cases(table.string()), std::back_inserter(cases));
+  const Hardware hardware = checkout.spec("h200").spec.hardware;
+  FittedConstants constants = checkout.constants();
+  const InstructionsFit fit = regress_instructions(cases, hardware, constants);
+  constants.counted = fit.counts;
+  print_count_errors(count_errors(cases, hardware, constants));
+  for (const std::string& piece : fit.undecided) fmt::print("not identified: {}\n", piece);
+  if (flags.write) write_whole_file(checkout.instructions_file(), fit.counts.text());
+}
+
+void run_for_collectives(const FitFlags& flags, const Checkout& checkout) {
   std::vector<CollectiveTable> tables;
-  std::vector<fs::path> spec_paths;
+  std::vector<SpecFile> files;
   for (const std::string& given : flags.collectives) {
     const std::size_t equals = given.find('=');
     if (equals == std::string::npos) throw InputError("--collectives takes GPU=TABLE, as in h100=collectives.csv");
-    const fs::path& path = spec_paths.emplace_back(source_dir() / "hwspecs" / given.substr(0, equals).append(".json"));
-    const Spec spec = load_spec(path.string());
-    tables.push_back({spec.hardware, read_samples(given.substr(equals + 1)), fitted_keys(spec, text_of(path), true)});
+    const SpecFile& file = files.emplace_back(checkout.spec(given.substr(0, equals)));
+    tables.push_back({file.spec.hardware, read_samples(given.substr(equals + 1)), file.fitted_keys(true)});
   }
-  const fs::path constants_path = source_dir() / "ops/collective/nccl.json";
-  NcclConstants constants = NcclConstants::read(text_of(constants_path));
-  print_errors(fit_collectives(tables, constants, flags.restarts));
+  NcclConstants constants = NcclConstants::read(source_text(checkout.collectives_file()));
+  print_errors("family", fit_collectives(tables, constants, flags.restarts));
   for (std::size_t index = 0; index < tables.size(); ++index) {
-    std::string text = text_of(spec_paths[index]);
     for (const std::string& key : tables[index].keys) {
       const double value = spec_number(tables[index].hardware, key);
       fmt::print("{}: {} = {}\n", tables[index].hardware.name, key, value);
-      text = std::regex_replace(text, fitted_entry(key), fmt::format("$01{}", value));
+      files[index].replace(key, value);
     }
-    if (flags.write) std::ofstream(spec_paths[index]) << text;
+    if (flags.write) write_whole_file(files[index].path, files[index].text);
   }
-  if (flags.write) std::ofstream(constants_path) << constants.text();
+  if (flags.write) write_whole_file(checkout.collectives_file(), constants.text());
 }
 
-void print_standings(const Kinds& kinds) {
-  constexpr std::array statuses{"checked", "too few", "missed"};
-  const RangeRules rules(kinds);
-  fmt::print("{:<60}{:>7}{:>10}{:>7}{:>7}  {}\n", "kind", "cases", "held out", "low", "high", "status");
-  for (const auto& [kind, errors] : kinds) {
-    const auto [status, range] = rules.standing(kind, Evidence::measured);
-    fmt::print("{:<60}{:>7}{:>10}{:>7.2f}{:>7.2f}  {}\n", to_text(kind), errors.cases, errors.held_out, range.low,
-               range.high, statuses.at(static_cast<std::size_t>(status)));
-  }
-}
-
-void run_for_evidence(const FitFlags& flags) {
-  const fs::path path = source_dir() / "analysis/evidence/kinds.json";
+void run_for_evidence(const FitFlags& flags, const Checkout& checkout) {
+  const fs::path path = checkout.root / "analysis/evidence/kinds.json";
   const auto& folder = flags.public_folder;
   const EvidenceList list =
-      with_recordings(folder ? public_evidence(*folder) : EvidenceList::read(text_of(path)),
-                      errors_by_kind(recorded_kind_samples(source_dir() / "validate/recorded"), recordings_source));
+      with_recordings(folder ? public_evidence(*folder) : EvidenceList::read(source_text(path)),
+                      errors_by_kind(recorded_kind_samples(checkout.recordings()), recordings_source));
   print_standings(list.kinds);
   if (flags.write) write_whole_file(path, list.text());
 }
 
 void run(const FitFlags& flags) {
-  if (flags.evidence) return run_for_evidence(flags);
-  if (flags.public_folder) throw InputError("--public goes with --evidence");
-  if (!flags.collectives.empty()) return run_for_collectives(flags);
-  const std::string& gpu = flags.hw;
-  const fs::path spec_path = source_dir() / "hwspecs" / (gpu + ".json");
-  const Spec spec = load_spec(spec_path.string());
-  std::string spec_text = text_of(spec_path);
-  const auto keys = !flags.families.empty() ? std::vector<std::string>() : fitted_keys(spec, spec_text, false);
-  FittedConstants constants;
-  const std::set<fs::path> constant_files = files_in(source_dir() / "ops/fitted", ".json");
-  for (const fs::path& path : constant_files) constants.read(path.filename().string(), text_of(path));
-
-  std::set<fs::path> tables(flags.tables.begin(), flags.tables.end());
-  if (tables.empty()) tables = files_in(source_dir() / "validate/recorded" / gpu, ".csv");
-  std::vector<Sample> samples;
-  for (const fs::path& table : tables) std::ranges::move(read_samples(table.string()), std::back_inserter(samples));
-
-  Fitter fitter(std::move(samples), spec.hardware, constants, families_to_fit(constants, gpu, flags.families), keys);
-  for (int round = flags.rounds; round > 0; --round) fitter.fit(flags.restarts);
-  fitter.finish();
-
-  print_errors(fitter.errors());
-  for (const std::string& key : keys) {
-    fmt::print("{} = {}\n", key, fitter.spec_value(key));
-    spec_text = std::regex_replace(spec_text, fitted_entry(key), fmt::format("$01{}", fitter.spec_value(key)));
-  }
-  if (flags.write) {
-    write_whole_file(spec_path, spec_text);
-    for (const fs::path& path : constant_files)
-      write_whole_file(path, fitter.constants().text_of(path.filename().string()));
+  const Checkout checkout{TILECAST_SOURCE_DIR};
+  switch (flags.job) {
+    case FitJob::constants:
+    case FitJob::leave_out:
+      return run_for_constants(flags, checkout);
+    case FitJob::instructions:
+      return run_for_instructions(flags, checkout);
+    case FitJob::collectives:
+      return run_for_collectives(flags, checkout);
+    case FitJob::evidence:
+      return run_for_evidence(flags, checkout);
+    case FitJob::count:
+      return print_census(constants_by_owner(checkout));
   }
 }
 
@@ -162,13 +157,7 @@ int main(int argc, char** argv) try {
   using namespace tilecast;
   const std::vector<std::string> typed(argv + 1, argv + argc);
   if (std::ranges::count(typed, "--help") > 0) {
-    std::cout
-        << "Usage: tilecast-fit [--hw NAME] [--family BEGINNING]... [--rounds N] [--restarts N] [--write] [TABLE]...\n"
-           "       tilecast-fit --collectives GPU=TABLE... [--restarts N] [--write]\n"
-           "       tilecast-fit --evidence [--public FOLDER] [--write]\n"
-           "Refits constants to measured tables, by default the GPU's recordings. With --evidence it fits nothing, "
-           "and\n"
-           "lists the errors from which ranges come. See docs/accuracy.md.\n";
+    std::cout << usage;
     return 0;
   }
   run(read_flags(argc, argv));

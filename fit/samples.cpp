@@ -3,16 +3,19 @@
 #include <algorithm>
 #include <array>
 #include <boost/crc.hpp>
-#include <cmath>
 #include <filesystem>
 
 #include "analysis/table/case_table.hpp"
 #include "base/errors.hpp"
+#include "ops/implementations.hpp"
+#include "ops/rowwise/problem.hpp"
 
 namespace tilecast {
 namespace {
 
 constexpr double shortest_clocked_us = 30;  // in a shorter kernel, a profiler's own start and stop blur the clock
+
+constexpr double shortest_stamped_us = 300;  // the same for the runners' stamps on both sides of a call
 
 /// The checksum is over the cells that say what is computed, empty ones too, with a space between them.
 bool is_held_out(const TableRow& row, const std::vector<Column>& columns) {
@@ -41,16 +44,24 @@ Sample sample_of(TableRow row, const std::vector<Column>& columns) {
   Sample sample{.request = make_case(row.cells),
                 .time_us = number(row.extras, "measured_us"),
                 .dram_read_bytes = number(row.extras, "measured_dram_read_bytes"),
-                .dram_write_bytes = number(row.extras, "measured_dram_write_bytes"),
                 .registers = number(row.extras, "seen_registers"),
                 .held_out = held_out};
   const auto cycles = number(row.extras, "seen_sm_cycles");
   const auto profiled_us = number(row.extras, "seen_us");
   if (cycles && profiled_us > shortest_clocked_us) sample.clock_mhz = *cycles / *profiled_us;
+  if (!cycles && sample.time_us > shortest_stamped_us && sample.request.conditions.load == Load::burst)
+    sample.clock_mhz = number(row.extras, "seen_sm_mhz");
   return sample;
 }
 
 }  // namespace
+
+std::string implementation_label(const Case& request, const Hardware& hardware) {
+  const bool rowwise = request.problem.get_if<RowwiseProblem>() != nullptr;
+  return std::string(rowwise ? "rowwise" : name(request.problem.kernel))
+      .append(1, ' ')
+      .append(implementation_name(request, hardware));
+}
 
 std::vector<Sample> read_samples(const std::string& path) {
   std::vector<Sample> samples;
@@ -63,10 +74,9 @@ std::vector<Sample> read_samples(const std::string& path) {
       continue;
     }
   }
-  const bool whole_table_held_out = std::filesystem::path(path).filename().string().starts_with("held_out");
   for (Sample& sample : samples) {
-    sample.weight = 1 / std::sqrt(samples.size());
-    sample.held_out = sample.held_out || whole_table_held_out;
+    sample.table = std::filesystem::path(path).stem().string();
+    sample.held_out = sample.held_out || sample.table.starts_with("held_out");
   }
   return samples;
 }

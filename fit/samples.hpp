@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "model/hardware/hardware.hpp"
 #include "ops/case.hpp"
 
 namespace tilecast {
@@ -14,11 +15,13 @@ struct Sample {
   std::optional<double> time_us;
   std::optional<double> clock_mhz;
   std::optional<double> dram_read_bytes;
-  std::optional<double> dram_write_bytes;
   std::optional<double> registers;
   bool held_out = false;
-  double weight = 1;  ///< less in a long table, so that a short one has a say in the constants that all share
+  std::string table;
 };
+
+/// The kernel and the implementation, as in `gemm mma`. Softmax and the norms share their code, and so one name.
+std::string implementation_label(const Case& request, const Hardware& hardware);
 
 /// The rows of a case table. A quarter of the problems, chosen by a checksum of their cells and whatever their
 /// schedule, are held out, and so is all of a table whose name starts with `held_out`. Rows that name a kernel or an

@@ -8,7 +8,7 @@
 #include "analysis/evaluate.hpp"
 #include "analysis/predict.hpp"
 #include "base/errors.hpp"
-#include "ops/attention/problem.hpp"
+#include "ops/attention/lowering.hpp"
 #include "ops/collective/nccl.hpp"
 #include "ops/conv/problem.hpp"
 #include "ops/gemm/problem.hpp"
@@ -131,7 +131,7 @@ const Outcome& JobTimes::operator[](const Job& job) {
 }
 
 // Weights, and a KV cache that stays in place, are too old to be in L2. Norms and other attention read what was just
-// written.
+// written, unless the copy of a KV cache has pushed itself out.
 Outcome JobTimes::outcome_of(const Problem& problem) const {
   check_dimensions(problem);
   const auto* attention = problem.get_if<AttentionProblem>();
@@ -140,8 +140,13 @@ Outcome JobTimes::outcome_of(const Problem& problem) const {
   request.conditions.fuse = true;  // eager code has its own calls for whatever it does not fuse
   request.engine = engine_;
   const bool of_rows = problem.get_if<RowwiseProblem>() != nullptr;
-  if (of_rows || (problem.kernel == ops::flash_attn && (attention->seq_q > 1 || !conditions_.fuse)))
-    request.conditions.cache = Cache::warm;
+  const auto is_fresh = [&] {
+    const Bytes with_its_source = 2 * stored_bytes(kv_type(*attention)) * attention->batch * attention->kv_heads *
+                                  attention->seq_kv * cached_width(*attention);
+    return attention->seq_q > 1 ||
+           (!conditions_.fuse && with_its_source < hardware_.l2.effective_fraction * hardware_.l2.size_bytes);
+  };
+  if (of_rows || (problem.kernel == ops::flash_attn && is_fresh())) request.conditions.cache = Cache::warm;
   return predict(request, hardware_);
 }
 
@@ -166,9 +171,8 @@ Outcome JobTimes::outcome_of(const ConvGradient& gradient) const {
 
 Outcome JobTimes::outcome_of(const DroppingAttention& dropping) const {
   const Case request = runnable_attention(dropping.attention.as<AttentionProblem>(), hardware_);
-  Lowered lowered = lower(request, hardware_);
-  if (PricedPlan* plan = std::get_if<PricedPlan>(&lowered)) add_attention_dropout(*plan);
-  return evaluated(std::move(lowered), implementation_name(request, hardware_));
+  return evaluated(with_attention_dropout(lower(request, hardware_), hardware_),
+                   implementation_name(request, hardware_));
 }
 
 Outcome JobTimes::outcome_of(const Send& send) const {

@@ -14,6 +14,7 @@
 #include "base/input/number.hpp"
 #include "base/input/text.hpp"
 #include "ops/gemm/problem.hpp"
+#include "ops/user_plans.hpp"
 
 namespace tilecast {
 namespace {
@@ -60,6 +61,7 @@ TimedRow timed_row(const Record& stored, std::span<const Cell> fallbacks, Load l
   for (const auto& [name, value] : std::span(stored.fields()).subspan(leading_fields))
     cells.push_back({name, std::get<std::string>(value)});
   Case request = make_case(cells, fallbacks);
+  UserPlans().open(request.problem, cells);
   if (load == Load::sustained) request.conditions.load = load;
   TimedRow row{cell_text(stored["label"]), std::get<Count>(stored["count"]), request.problem,
                predict(request, hardware)};

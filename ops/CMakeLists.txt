@@ -9,6 +9,7 @@ set(operator_folders
     elementwise
     transpose
     collective
+    plan
 )
 
 list(TRANSFORM operator_folders APPEND _operators OUTPUT_VARIABLE functions)
@@ -24,8 +25,9 @@ target_include_directories(tilecast_ops PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(tilecast_ops PUBLIC tilecast_model PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
 tilecast_batch_together(. options fitted)
 tilecast_batch_together(conv grouped_gemm attention_backward)
-tilecast_batch_together(elementwise rowwise transpose collective)
+tilecast_batch_together(elementwise rowwise transpose collective plan)
 
 file(GLOB fitted CONFIGURE_DEPENDS fitted/*.json)
 tilecast_embed(tilecast_ops fitted_files ${fitted})
 tilecast_embed(tilecast_ops nccl_files ${CMAKE_CURRENT_SOURCE_DIR}/collective/nccl.json)
+tilecast_embed(tilecast_ops instruction_files ${CMAKE_CURRENT_SOURCE_DIR}/instructions.json)

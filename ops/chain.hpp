@@ -47,9 +47,11 @@ struct OpCost {
   double fma_ops = 0;
   double special_ops = 0;
   double branches = 0;  ///< around a rare slow path; they keep a thread's elements from overlapping
+  double alu_ops = 0;   ///< of `fma_ops`, the comparisons, selections and logic, which take the integer pipe
 
   constexpr OpCost operator+(OpCost other) const {
-    return {fma_ops + other.fma_ops, special_ops + other.special_ops, branches + other.branches};
+    return {fma_ops + other.fma_ops, special_ops + other.special_ops, branches + other.branches,
+            alu_ops + other.alu_ops};
   }
 };
 
@@ -62,14 +64,22 @@ struct OpFacts {
 
 /// In the order of `Op`. The counts are those of the compiled code's usual path, in fp32.
 inline constexpr std::array operations{
-    OpFacts{"add", SecondInput::array, {1, 0}, {1, 0}},        OpFacts{"mul", SecondInput::array, {1, 0}, {1, 0}},
-    OpFacts{"bias", SecondInput::row, {1, 0}, {1, 0}},         OpFacts{"relu", SecondInput::none, {1, 0}, {2, 0}},
-    OpFacts{"gelu", SecondInput::none, {14, 2}, {26, 1}},      OpFacts{"silu", SecondInput::none, {5, 2}, {19, 2, 1}},
-    OpFacts{"maxpool", SecondInput::none, {1, 0}, {4, 0}},     OpFacts{"copy", SecondInput::none, {0, 0}, {0, 0}},
-    OpFacts{"scale", SecondInput::none, {1, 0}, {1, 0}},       OpFacts{"square", SecondInput::none, {1, 0}, {1, 0}},
-    OpFacts{"abs", SecondInput::none, {0, 0}, {1, 0}},         OpFacts{"exp", SecondInput::none, {2, 1}, {8, 1}},
-    OpFacts{"sigmoid", SecondInput::none, {4, 2}, {17, 2, 1}}, OpFacts{"tanh", SecondInput::none, {5, 2}, {16, 2}},
-    OpFacts{"sin", SecondInput::none, {2, 1}, {24, 1, 1}},     OpFacts{"cos", SecondInput::none, {2, 1}, {25, 1, 1}},
+    OpFacts{"add", SecondInput::array, {1, 0}, {1, 0}},
+    OpFacts{"mul", SecondInput::array, {1, 0}, {1, 0}},
+    OpFacts{"bias", SecondInput::row, {1, 0}, {1, 0}},
+    OpFacts{"relu", SecondInput::none, {1, 0}, {2, 0, 0, 2}},
+    OpFacts{"gelu", SecondInput::none, {14, 2}, {25, 1, 0, 11}},
+    OpFacts{"silu", SecondInput::none, {5, 2}, {17, 3, 1, 2}},
+    OpFacts{"maxpool", SecondInput::none, {1, 0}, {4, 0}},
+    OpFacts{"copy", SecondInput::none, {0, 0}, {0, 0}},
+    OpFacts{"scale", SecondInput::none, {1, 0}, {1, 0}},
+    OpFacts{"square", SecondInput::none, {1, 0}, {1, 0}},
+    OpFacts{"abs", SecondInput::none, {0, 0}, {1, 0}},
+    OpFacts{"exp", SecondInput::none, {2, 1}, {7, 1, 0, 1}},
+    OpFacts{"sigmoid", SecondInput::none, {4, 2}, {17, 2, 1, 4}},
+    OpFacts{"tanh", SecondInput::none, {5, 2}, {14, 2, 0, 4}},
+    OpFacts{"sin", SecondInput::none, {2, 1}, {24, 1, 1, 7}},
+    OpFacts{"cos", SecondInput::none, {2, 1}, {25, 1, 1, 7}},
 };
 
 constexpr const OpFacts& facts(Op op) { return operations[static_cast<std::size_t>(op)]; }

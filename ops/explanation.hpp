@@ -63,6 +63,7 @@ struct Suggestion {
   Fix::Kind kind = Fix::Kind::schedule;
   std::string advice;
   Case changed;
+  std::string edit;  ///< what to change in a file, where no option does it
 };
 
 /// A case with its answer, and the means to ask more about it.

@@ -54,6 +54,7 @@ enum class ScheduleForm {
   tile,             ///< those of a block with a tile of two sides
   tile_with_depth,  ///< also `tile_k` and `group_m`
   transfer,         ///< `algorithm` and `protocol`
+  registers,        ///< that one alone, since the problem says the rest
 };
 
 /// What stands in for the plan and the engines, for an operator that is timed from the links between GPUs.

@@ -63,14 +63,7 @@ std::optional<Refusal> require_honoured(std::string_view impl, const Schedule& p
 
 std::optional<Refusal> require_fit(const PricedPlan& plan, const Hardware& hardware) {
   for (const PricedLaunch& launch : plan.launches) {
-    if (auto reason = why_it_does_not_fit(launch.block, hardware))
-      return Refusal{Refusal::Kind::does_not_fit, std::move(*reason)};
-    if (launch.cluster_blocks == 1) continue;
-    const int largest = std::min(hardware.sm.max_cluster_blocks, std::ranges::max(hardware.sm.gpc_sms));
-    if (launch.cluster_blocks > largest) {
-      return Refusal{Refusal::Kind::does_not_fit, fmt::format("a cluster needs {} blocks, and the {} allows {}",
-                                                              launch.cluster_blocks, hardware.product, largest)};
-    }
+    if (auto refusal = require_fit(launch.block, launch.cluster_blocks, hardware)) return refusal;
   }
   return std::nullopt;
 }

@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "api/library/checkpoints.hpp"
+#include "model/plan/plan.hpp"
 #include "tilecast/tilecast.hpp"
 
 namespace {
@@ -87,11 +88,21 @@ tilecast::Results explore(const tilecast::Options& options, const tilecast::Afte
   return tilecast::explore_with_checkpoints(options, checkpoint, checkpoint);
 }
 
+/// Returns the plan as the library writes it, and the message of an error or None.
+template <auto read>
+nb::tuple rewritten(const nb::bytes& given) try {
+  return nb::make_tuple(to_python(tilecast::plan_to_json(read(std::string(given.c_str(), given.size())))), nb::none());
+} catch (const tilecast::Error& error) {
+  return nb::make_tuple("", to_python(error.what()));
+}
+
 }  // namespace
 
 NB_MODULE(_core, module) {
   module.def("predict", run<tilecast::predict>);
   module.def("explore", run<explore>);
   module.def("network", run<tilecast::network>);
+  module.def("plan_from_json", rewritten<tilecast::plan_from_json>);
+  module.def("load_plan", rewritten<tilecast::load_plan>);
   module.def("version", tilecast::version);
 }

@@ -9,6 +9,8 @@
 #include "base/input/text.hpp"
 #include "base/input/text_file.hpp"
 #include "model/hardware/layer.hpp"
+#include "model/plan/json.hpp"
+#include "model/plan/limits.hpp"
 
 namespace tilecast {
 namespace {
@@ -63,6 +65,13 @@ FileKind kind_of_spec(const fs::path& path) try {
   return FileKind::other;
 }
 
+FileKind kind_of_plan(const fs::path& path) try {
+  const std::string text = read_text_file(fs::absolute(path).string(), plan_limits::file_bytes);
+  return trim(plan_json(parse_plan(text))) == trim(text) ? FileKind::plan : FileKind::own_plan;
+} catch (const InputError&) {
+  return FileKind::other;
+}
+
 bool looks_like_table(std::string_view head) {
   const std::string_view line = trim(head.substr(0, head.find('\n')));
   return line.find_first_of("{[<") != 0 && line.find_first_of(",;\t") != std::string_view::npos &&
@@ -80,7 +89,9 @@ FileKind kind_of_file(const fs::path& path) {
   }
   const std::string name = lower_case(path.filename().string());
   if (head.starts_with("\x1F\x8B") && name.find(".json") != std::string::npos) return FileKind::profiler_trace;
-  if (const FileKind kind = kind_of_spec(path); kind != FileKind::other) return kind;
+  for (const auto kind_of : {kind_of_spec, kind_of_plan}) {
+    if (const FileKind kind = kind_of(path); kind != FileKind::other) return kind;
+  }
   return name.ends_with(".csv") || looks_like_table(head) ? FileKind::table : FileKind::other;
 }
 
@@ -98,6 +109,10 @@ std::string_view description(FileKind kind) {
       return "a calibrated spec";
     case FileKind::raw_measurements:
       return "a calibration's raw measurements";
+    case FileKind::plan:
+      return "a plan";
+    case FileKind::own_plan:
+      return "a plan of your own";
     case FileKind::profiler_trace:
       return "a profiler's trace";
     case FileKind::spec:

@@ -14,7 +14,9 @@ enum class FileKind {
   timeline,
   calibrated_spec,  ///< with no key of the user's own
   raw_measurements,
+  plan,  ///< laid out as Tilecast writes one
   profiler_trace,
+  own_plan,
   spec,
   config,
   table,

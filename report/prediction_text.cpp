@@ -59,7 +59,7 @@ std::string schedule_lines(const Result& result) {
     if (option.group != OptionGroup::schedule || shown_elsewhere || is_blank(result.columns[option.name])) continue;
     choices.push_back(setting(option, result.columns[option.name]));
   }
-  return wrapped(label("Schedule"), choices) +
+  return (choices.empty() ? "" : wrapped(label("Schedule"), choices)) +
          line("Block",
               fmt::format("{} threads, {} registers each, {} B shared; {} per SM (limit: {})", whole(result.threads),
                           whole(result.registers.value_or(0)), whole(result.shared_bytes), whole(result.blocks_per_sm),
@@ -207,6 +207,7 @@ std::string tile_text(const Result& result) {
 
 bool is_memory_bound(const Result& result) {
   const std::string& kernel = result.kernel;
+  if (kernel == "plan") return result.bound == "dram";
   return kernel == "elementwise" || kernel == "softmax" || kernel == "transpose" || kernel.ends_with("norm");
 }
 

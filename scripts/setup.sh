@@ -20,6 +20,7 @@ build_needs=(
 )
 test_needs=(
   "libcatch2-dev|catch2 <catch2/catch.hpp> <catch2/catch_all.hpp>"
+  "libceres-dev <ceres/ceres.h>"
   "librapidcheck-dev <rapidcheck.h>"
   "python3 python3"
 )

@@ -23,6 +23,7 @@ constexpr SkipRule other_tiles{300, 100, 100, 2};
 constexpr double causal_turn_waves = 2;
 
 constexpr double affordable_steps = 3e6;  // half a second at the worst
+constexpr double actions_in_such_a_step = 16;
 constexpr double steps_to_settle = 24;
 constexpr double longest_turn_waves = 8;
 constexpr Count most_measured_tiles = 1 << 16;
@@ -43,12 +44,15 @@ double fixed_steps(const CostedLaunch& costed, double clock_mhz) {
 }
 
 /// The tiles that can be played in a short time. Whenever one ends, all the loops on its SM have to settle anew, and a
-/// step costs more the more blocks and roles there are to choose from.
+/// step costs more the more actions it has, and the more blocks and roles there are to choose from.
 double affordable_tiles(const PricedLaunch& launch, const Placement& placement) {
   const double blocks = placement.occupancy.blocks_per_sm;
   const double settling = blocks * std::max(steps_to_settle * blocks, 2.0 * std::ranges::max(launch.stages));
   const double groups = std::ranges::max_element(launch.roles, {}, &PricedRole::copies)->copies;
-  const double step_cost = (1 + groups) / 2 * (1 + (blocks + groups) / 16);
+  double actions = 0;
+  for (const PricedRole& role : launch.roles) actions += std::ssize(role.actions);
+  const double step_cost =
+      std::max(actions / actions_in_such_a_step, 1.0) * (1 + groups) / 2 * (1 + (blocks + groups) / 16);
   const double alike = placement.pattern.uniform() ? placement.sms : 1;
   return alike * affordable_steps / std::min(placement.pattern.mean_steps + 2, settling) / step_cost;
 }

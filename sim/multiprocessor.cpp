@@ -35,12 +35,12 @@ void Multiprocessor::set_prices(const Prices& prices) {
   if (std::exchange(prices_, &prices) != &prices) steady_state_.reset();
 }
 
-const Block::Finished* Multiprocessor::run(Cycles until) {
+const Block::Finished* Multiprocessor::run(Cycles until, Count& actions_left) {
   for (;;) {
     const std::size_t slot = next_;
     Block& block = blocks_[slot];
     const Cycles now = block.next_time();
-    if (now > until || now == never || block.wants_tile()) return nullptr;
+    if (now > until || now == never || block.wants_tile() || --actions_left < 0) return nullptr;
     const Block::Progress progress = run_action(block);
     if (progress == Block::Progress::finished_tile) {
       const Block::Finished& tile = block.last_finished();

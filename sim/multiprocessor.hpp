@@ -37,8 +37,9 @@ class Multiprocessor {
   /// Prices change with the SM's share of the chip's bandwidth.
   void set_prices(const Prices& prices);
 
-  /// Runs until a block wants a tile or ends one, or the time passes `until`. Returns the tile that ended, if one did.
-  const Block::Finished* run(Cycles until);
+  /// Runs until a block wants a tile or ends one, the time passes `until`, or no actions are left. Returns the tile
+  /// that ended, if one did.
+  const Block::Finished* run(Cycles until, Count& actions_left);
 
  private:
   Block::Progress run_action(Block& block);

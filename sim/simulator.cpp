@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/errors.hpp"
 #include "sim/dispatcher.hpp"
 #include "sim/multiprocessor.hpp"
 
@@ -15,6 +16,9 @@ namespace {
 // Once the last tile is out, SMs fall idle and the others' shares of the bandwidth grow. No SM then runs further ahead
 // of the rest than this share of the time so far.
 constexpr double lead_in_the_tail = 1.0 / 64;
+
+// A loop is skipped only while all the blocks of its SM are in theirs. A plan can keep one out of it for any time.
+constexpr Count most_played_actions = 100'000'000;
 
 class Chip {
  public:
@@ -87,7 +91,10 @@ class Chip {
     if (!sm.wants_tile()) {
       sm.set_prices(prices_.at(resident, resident_blocks_));
       const bool in_the_tail = dispatcher_.tiles_left() == 0 && !waiting_.empty();
-      const Block::Finished* tile = sm.run(in_the_tail ? waiting_.top().first * (1 + lead_in_the_tail) : never);
+      const Block::Finished* tile =
+          sm.run(in_the_tail ? waiting_.top().first * (1 + lead_in_the_tail) : never, actions_left_);
+      if (actions_left_ < 0)
+        throw InputError("this kernel's loops do not settle, so they are too long to simulate; use --engine model");
       const auto skip = tile ? dispatcher_.finish(*tile, sm.sms().count) : std::nullopt;
       if (skip && options_.observer) options_.observer(*skip);
     } else if (dispatcher_.tiles_left() == 0) {
@@ -120,6 +127,7 @@ class Chip {
   std::deque<Multiprocessor> sms_;
   std::priority_queue<Wake, std::vector<Wake>, std::greater<>> waiting_;
   int resident_blocks_ = 0;
+  Count actions_left_ = options_.skip_ahead ? most_played_actions : max_count;
 };
 
 }  // namespace

@@ -20,7 +20,7 @@ class RowCopier {
                                     fmt::join(std::vector<char>(select_.getColumnCount(), '?'), ", "))) {}
 
   /// Goes to the source's rows with this key.
-  void find(Count key) { bound(select_, {key}); }
+  void find(const Value& key) { bound(select_, {key}); }
   bool next() { return select_.executeStep(); }
   SQLite::Column operator[](const char* column) const { return select_.getColumn(column); }
 
@@ -54,6 +54,11 @@ class Merger {
     while (specs.executeStep()) {
       spec_ids_[specs.getColumn(0).getInt64()] =
           find_or_insert_spec(target_, specs.getColumn(1).getString(), specs.getColumn(2).getString());
+    }
+    for (SQLite::Statement plans(source_, "SELECT id FROM plans"); plans.executeStep();) {
+      plans_.find(plans.getColumn(0).getString());
+      plans_.next();
+      plans_.copy({});
     }
     SQLite::Statement runs(source_, "SELECT id FROM runs ORDER BY id");
     while (runs.executeStep()) merge_run(runs.getColumn(0).getInt64());
@@ -92,6 +97,7 @@ class Merger {
 
   SQLite::Database& target_;
   SQLite::Database& source_;
+  RowCopier plans_{target_, source_, "plans", "id"};
   RowCopier runs_{target_, source_, "runs", "id"};
   RowCopier cases_{target_, source_, "cases", "run_id"};
   RowCopier figures_{target_, source_, "figures", "run_id"};

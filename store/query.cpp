@@ -291,6 +291,14 @@ StoredSpec read_spec(const Database& database, Count spec_id) {
   });
 }
 
+std::string read_stored_plan(const Database& database, const std::string& id) {
+  return with_faults_explained(database, [&](SQLite::Database& connection) {
+    SQLite::Statement row(connection, "SELECT plan FROM plans WHERE id = ?");
+    if (!bound(row, {id}).executeStep()) throw SQLite::Exception("a case lacks its plan", SQLITE_CORRUPT);
+    return row.getColumn(0).getString();
+  });
+}
+
 std::vector<Figure> read_figures(const Database& database, Count run_id) {
   return with_faults_explained(database, [&](SQLite::Database& connection) {
     SQLite::Statement rows(connection,

@@ -100,6 +100,7 @@ void visit_time_pairs(const Database& database, const Filter& filter,
                       const std::function<void(const TimePair&)>& visit);
 
 StoredSpec read_spec(const Database& database, Count spec_id);
+std::string read_stored_plan(const Database& database, const std::string& id);
 std::vector<Figure> read_figures(const Database& database, Count run_id);
 
 }  // namespace tilecast

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <initializer_list>
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -43,6 +44,9 @@ struct StoredCase {
   Record given;                       ///< the user's other columns, such as `label`
   std::optional<Record> prediction;   ///< has `time_us` or `error`
   std::optional<Record> measurement;  ///< has `error` if it failed
+
+  /// The JSON of a user's plan, which is kept once under the problem's `plan_id`. It is not read back with the case.
+  std::shared_ptr<const std::string> plan;
 };
 
 /// What a microbenchmark found.

@@ -67,7 +67,8 @@ Selection::Selection(SQLite::Database& connection, const Filter& filter) : conne
   for (const OptionFilter& option : filter.options) {
     WantedOption& wanted = options_.emplace_back(WantedOption{.key = to_json_value(option.name) + ":"});
     for (const Value& value : option.values) wanted.values.insert(to_json_value(value));
-    wanted.may_be_absent = wanted.values.contains(to_json_value("none"));
+    // A case is stored without a timer if it has the device's.
+    wanted.may_be_absent = wanted.values.contains(to_json_value(option.name == "timer" ? "device" : "none"));
   }
   if (!options_.empty()) {
     connection.createFunction("has_options", 2, true, this, &has_options);

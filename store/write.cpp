@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "base/records/result.hpp"
 #include "store/record_json.hpp"
@@ -82,6 +83,8 @@ void add_cases(Database& database, Count run_id, std::span<StoredCase> cases) {
     SQLite::Statement add_measurement(connection, insert_measurement);
     SQLite::Statement add_details(connection,
                                   "INSERT INTO details (case_id, given, predicted, measured) VALUES (?, ?, ?, ?)");
+    SQLite::Statement add_plan(connection, "INSERT INTO plans (id, plan) VALUES (?, ?) ON CONFLICT DO NOTHING");
+    const std::string* last_plan = nullptr;
     const Record nothing;
     for (StoredCase& row : cases) {
       bound(add_case, {run_id, ++position, row.spec_id, row.kernel, row.impl, row.family,
@@ -89,6 +92,8 @@ void add_cases(Database& database, Count run_id, std::span<StoredCase> cases) {
           .exec();
       row.id = connection.getLastInsertRowid();
       row.run_id = run_id;
+      if (row.plan && std::exchange(last_plan, row.plan.get()) != row.plan.get())
+        bound(add_plan, {row.problem["plan_id"], *row.plan}).exec();
       const Record& predicted = row.prediction ? *row.prediction : nothing;
       const Record& measured = row.measurement ? *row.measurement : nothing;
       if (row.prediction) {

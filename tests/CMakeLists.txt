@@ -38,6 +38,11 @@ if(TARGET tilecast-runner)  # these need the toolkit, but no GPU
   target_link_libraries(test_kernels PRIVATE tilecast_kernels)
   add_dependencies(test_kernels tilecast-runner)
 endif()
+if(CUDAToolkit_NVCC_EXECUTABLE AND TARGET CUDA::cupti)
+  add_test(NAME twins COMMAND ${CUDAToolkit_NVCC_EXECUTABLE} -arch=sm_90 --Werror all-warnings -I${PROJECT_SOURCE_DIR}
+                              "-I$<JOIN:$<TARGET_PROPERTY:CUDA::cupti,INTERFACE_INCLUDE_DIRECTORIES>,;-I>"
+                              -c ${CMAKE_CURRENT_SOURCE_DIR}/examples/twins.cu -o twins.o COMMAND_EXPAND_LISTS)
+endif()
 tilecast_test(store tilecast_store SQLiteCpp)
 tilecast_test(validate tilecast_validate SQLiteCpp)
 

@@ -8,6 +8,7 @@
 #include "base/input/number.hpp"
 #include "base/records/network.hpp"
 #include "base/records/result.hpp"
+#include "ops/user_plans.hpp"
 #include "validate/accuracy.hpp"
 #include "validate/runner.hpp"
 
@@ -94,6 +95,11 @@ std::string family_name(const StoredCase& row) {
                      row.problem["load"] == Value{"sustained"} ? ".sustained" : "");
 }
 
+/// These do not tell one stored case from another. A case without a timer has the device's.
+bool is_kept_with_answer(std::string_view name, const Value& value) {
+  return name == "engine" || (name == "timer" && value == Value{"device"});
+}
+
 StoredCase stored_case(const Answer& answer) {
   const SourcedCase& source = answer.source;
   const Record asked = source.spec ? case_record(case_to_run(answer)) : typed_cells(source.cells);
@@ -102,18 +108,19 @@ StoredCase stored_case(const Answer& answer) {
                  .impl = cell_text(asked["impl"]),
                  .prediction = source.error.empty() ? Record{} : failure(source.error)};
   for (const auto& [name, value] : asked.fields()) {
-    if (name == "kernel" || name == "impl" || name == "engine") continue;
+    if (name == "kernel" || name == "impl" || is_kept_with_answer(name, value)) continue;
     const Option* option = find_option(name);
     set_unless_blank(option != nullptr && option->group == OptionGroup::schedule ? row.schedule : row.problem, name,
                      value);
   }
   for (const auto& [name, value] : source.extras.fields()) set_unless_blank(row.given, name, value);
   row.family = family_name(row);
+  if (const UserPlan* own = user_plan(source.request.problem)) row.plan = own->json;
   if (!answer.outcome) return row;
 
   for (const auto& [name, value] : answer.record.fields()) {
     const bool stored_elsewhere =
-        name == "hw" || !is_blank(row.given[name]) || (name != "engine" && !is_blank(asked[name]));
+        name == "hw" || !is_blank(row.given[name]) || (!is_kept_with_answer(name, value) && !is_blank(asked[name]));
     if (!stored_elsewhere) set_unless_blank(*row.prediction, name, value);
   }
   return row;

@@ -197,7 +197,7 @@ Cause clock_cause(const Facts& facts) {
 
 Cause waiting_cause(const Facts& facts) {
   const Prediction& prediction = facts.prediction;
-  const bool streams = facts.plan.main().paced && prediction.bound != "latency";
+  const bool streams = part_us(prediction, "matrix") == 0 && prediction.bound != "latency";
   if (prediction.bound == "dram" || streams || is_mostly_alignment(facts)) return {};  // waiting is how those show
   const double waiting_us = part_us(prediction, "memory_wait");
   return {

@@ -208,8 +208,11 @@ class FixFinder {
 
   void try_suggestions() {
     if (notes_.suggestions == nullptr) return;
-    for (auto& [kind, advice, changed] : notes_.suggestions(inquiry_into(subject_, hardware_)))
-      keep(attempt(kind, std::move(advice), changed));
+    for (auto& [kind, advice, changed, edit] : notes_.suggestions(inquiry_into(subject_, hardware_))) {
+      std::optional<Fix> fix = attempt(kind, std::move(advice), changed);
+      if (fix && !edit.empty()) fix->options = std::move(edit);
+      keep(fix);
+    }
   }
 
   /// The nearby size whose tiles best fill this many waves.

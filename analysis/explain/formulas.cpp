@@ -4,6 +4,7 @@
 
 #include "model/cost/clock.hpp"
 #include "model/cost/costs.hpp"
+#include "model/cost/roofline.hpp"
 #include "ops/words.hpp"
 #include "sim/l2_replay.hpp"
 
@@ -85,7 +86,7 @@ std::vector<Formula> resource_formulas(const CostedLaunch& costed, const Predict
 }
 
 Formula roofline_formula(const PricedPlan& plan, const Prediction& prediction, const Hardware& hardware) {
-  const PricedLaunch& launch = plan.main();
+  const PricedLaunch& launch = peak_launch(plan, hardware);
   const double peak =
       1e6 * highest_clock_mhz(launch, hardware) * hardware.sm.count * matrix_flops_per_clock(launch, hardware);
   return {"roofline",
@@ -109,7 +110,9 @@ std::vector<Formula> formulas_of(const Predicted& subject, const PricedPlan& pla
   const PricedLaunch& launch = plan.main();
   const Placement placement = place(launch, hardware);
   const auto traffic_of = subject.request.engine == Engine::sim ? replay_l2_traffic : estimate_l2_traffic;
-  const L2Traffic traffic = traffic_of(launch, placement, CacheRules(plan, hardware, subject.request.conditions.cache));
+  const L2Traffic traffic =
+      traffic_of(launch, placement,
+                 CacheRules(plan, hardware, subject.request.conditions.cache, subject.request.conditions.timer));
   std::vector<Formula> formulas =
       resource_formulas(cost_launch(launch, placement, traffic, hardware), subject.prediction, hardware);
   formulas.push_back(roofline_formula(plan, subject.prediction, hardware));

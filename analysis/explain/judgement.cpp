@@ -10,6 +10,7 @@
 #include "base/input/text.hpp"
 #include "model/cost/clock.hpp"
 #include "model/cost/costs.hpp"
+#include "model/cost/roofline.hpp"
 #include "ops/implementations.hpp"
 #include "ops/operator.hpp"
 #include "ops/words.hpp"
@@ -29,7 +30,7 @@ std::string objection(double measured_us, const Predicted& subject, const Hardwa
   if (const LinkModel* links = operator_of(request.problem.kernel).links)
     return links->objection(measured_us, inquiry_into(subject, hardware));
   const PricedPlan plan = std::get<PricedPlan>(lower(request, hardware));
-  const PricedLaunch& launch = plan.main();
+  const PricedLaunch& launch = peak_launch(plan, hardware);
   const double clock_mhz = highest_clock_mhz(launch, hardware, request.conditions);
   const double peak = matrix_flops_per_clock(launch, hardware) * hardware.sm.count * clock_mhz;
   constexpr std::string_view advice =
@@ -40,7 +41,7 @@ std::string objection(double measured_us, const Predicted& subject, const Hardwa
   }
   const Bytes moved = 1e3 * hardware.dram.bandwidth_gb_s * measured_us;
   const Bytes warm = plan.compulsory_read_bytes + plan.compulsory_write_bytes - hardware.l2.size_bytes;
-  const Bytes needed = request.conditions.cache == Cache::warm ? warm : std::max(warm, plan.compulsory_read_bytes);
+  const Bytes needed = request.conditions.cache == Cache::cold ? std::max(warm, plan.compulsory_read_bytes) : warm;
   if (needed > moved) {
     return fmt::format(
         "It would need {} GB/s from DRAM, and the peak is {} GB/s. {}", figure(needed / measured_us / 1e3),

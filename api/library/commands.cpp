@@ -41,7 +41,8 @@ bool is_on(const std::string& name, const std::string& text) try {
 }
 
 [[noreturn]] void refuse_unknown(const std::string& name, const Accepted& accepted) {
-  const Names of_the_program{"format", "save", "db", "tag", "plot", "picture", "report", "trace", "measure"};
+  const Names of_the_program{"format",  "save",   "db",    "tag",       "plot",
+                             "picture", "report", "trace", "emit_plan", "measure"};
   if (std::ranges::count(of_the_program, name) > 0)
     throw InputError(flag_name(name) + " is for the command line only; the library returns records");
   std::vector<std::string> flags;

@@ -36,6 +36,8 @@ CaseQuery case_query(const Arguments& arguments) {
     const bool switch_alone = option != nullptr && option->access.type == OptionType::flag && text.empty();
     query.options.push_back({name, switch_alone ? "on" : text});
   }
+  if (arguments.has("plan") && !arguments.has("kernel"))
+    query.options.push_back({"kernel", std::string(name(plan_kernel))});
   return query;
 }
 

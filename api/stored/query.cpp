@@ -5,12 +5,15 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <set>
 
 #include "api/stored/query_compare.hpp"
 #include "api/stored/query_filter.hpp"
 #include "api/stored/run_arguments.hpp"
 #include "base/errors.hpp"
 #include "base/records/result.hpp"
+#include "ops/user_plans.hpp"
+#include "report/whole_file.hpp"
 #include "store/merge.hpp"
 #include "store/user_sql.hpp"
 #include "validate/history.hpp"
@@ -121,6 +124,20 @@ void merge_all(const Arguments& arguments, const QueryOutput& output) {
   output.write(rows);
 }
 
+void write_stored_plan(const Database& database, const Filter& filter, const std::string& path) {
+  std::set<std::string> ids;
+  read_questions(database, find_cases(database, filter), [&](StoredCase&& row) {
+    if (row.kernel == name(plan_kernel)) ids.insert(cell_text(row.problem["plan_id"]));
+  });
+  if (ids.empty())
+    throw InputError("--emit-plan: no matching case has a plan; 'tilecast predict --plan --save' stores one");
+  if (ids.size() > 1) {
+    throw InputError(
+        fmt::format("--emit-plan: the matching cases have {} plans; choose one with --run or --plan-id", ids.size()));
+  }
+  write_whole_file(path, read_stored_plan(database, *ids.begin()));
+}
+
 void draw_selection(const Arguments& arguments, const Database& database, Filter filter, Gallery& gallery) {
   for (const std::string& run : arguments.values("compare")) filter.runs.push_back(find_run(database, run).id);
   gallery.add_stored(database, filter, arguments.has("best"));
@@ -162,6 +179,7 @@ ExitStatus answer_query(const Arguments& arguments, const QueryOutput& output, G
                     "'tilecast predict --save'",
                     database.path().string()));
   }
+  if (const auto path = arguments.value("emit_plan")) write_stored_plan(database, filter, *path);
   ExitStatus status = ExitStatus::success;
   if (arguments.has("compare")) {
     status = answer_comparison(arguments, database, filter, output);

@@ -69,7 +69,8 @@ DType CaseFields::dtype(const std::string& key, std::optional<DType> fallback) c
 
 Conditions CaseFields::conditions() const {
   return {.cache = static_cast<Cache>(choice("cache", {"cold", "warm"})),
-          .load = static_cast<Load>(choice("load", {"burst", "sustained"}))};
+          .load = static_cast<Load>(choice("load", {"burst", "sustained"})),
+          .timer = static_cast<TimerKind>(choice("timer", {"device"}))};
 }
 
 CaseFields read_case_fields(const nlohmann::json& object) {

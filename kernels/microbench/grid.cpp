@@ -66,6 +66,20 @@ Throughput TalliedRun::throughput(int first_warp, int warps) const {
   return {median(per_us), median(per_cycle), median(mhz)};
 }
 
+double TalliedRun::step_cycles(int first_warp, int warps) const {
+  std::vector<double> means(timed_repeats);
+  for (Count call = 0; call < timed_repeats; ++call) {
+    for (Count block = 0; block < blocks_; ++block) {
+      double slowest = 0;
+      for (const Tally& tally :
+           std::span(tallies_).subspan((call * blocks_ + block) * block_warps_ + first_warp, warps))
+        slowest = std::max(slowest, 1.0 * tally.cycles / std::max(tally.steps, 1U));
+      means[call] += slowest / blocks_;
+    }
+  }
+  return median(means);
+}
+
 double rounded(double value) {
   if (value == 0) return 0;
   const double scale = std::pow(10, std::max(4 - std::floor(std::log10(std::abs(value))), 0.0));

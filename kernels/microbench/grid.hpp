@@ -41,6 +41,9 @@ class TalliedRun {
   /// All zero if those warps were idle.
   Throughput throughput(int first_warp, int warps) const;
 
+  /// The cycles for one step of the slowest of those warps in a block: the mean over the blocks.
+  double step_cycles(int first_warp, int warps) const;
+
  private:
   Count blocks_;
   int block_warps_;

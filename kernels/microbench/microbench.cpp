@@ -24,6 +24,16 @@ constexpr std::array benchmarks{
     Benchmark{"l2_sharing", measure_l2_sharing},
     Benchmark{"l2_capacity", measure_l2_capacity},
     Benchmark{"l2_dirty", measure_l2_dirty},
+    Benchmark{"instructions", measure_instructions},
+    Benchmark{"overlap", measure_overlap},
+    Benchmark{"wgmma", measure_wgmma},
+    Benchmark{"accesses", measure_accesses},
+    Benchmark{"atomics", measure_atomics},
+    Benchmark{"spills", measure_spills},
+    Benchmark{"boxes", measure_boxes},
+    Benchmark{"remote_shared", measure_remote_shared},
+    Benchmark{"block_start", measure_block_start},
+    Benchmark{"cold_start", measure_cold_start},
     Benchmark{"rates", measure_rates},
     Benchmark{"burst_clock", measure_burst_clock},
     Benchmark{"sustained_clock", measure_sustained_clock},
@@ -48,7 +58,10 @@ nlohmann::json run_microbenchmark(Testbed& testbed, const nlohmann::json& reques
 
 std::vector<Program> microbenchmark_programs(int compute_capability) {
   std::vector<Program> programs = load_programs(compute_capability);
-  programs.push_back(memory_program());
+  programs.insert(programs.end(),
+                  {memory_program(), instruction_program(), access_program(), spill_program(), start_program()});
+  if (compute_capability >= 90) programs.push_back(box_program());
+  if (compute_capability == 90) programs.push_back(wgmma_program());
   return programs;
 }
 

@@ -126,13 +126,6 @@ Call implicit_call(Testbed& testbed, const ConvProblem& conv, const GemmTiling& 
       [&](const GemmArguments& gemm) -> Call { return [=] { convolve.launch(shape, gemm, image); }; });
 }
 
-/// Expanding this convolution's image copies the filters into rows that are padded as the matrix's are.
-ConvProblem filters_as_image(const ConvProblem& conv) {
-  return {.dtype = conv.dtype, .batch = conv.out_channels, .in_channels = conv_shape(conv).depth};
-}
-
-bool pads_filters(const ConvProblem& conv) { return expanded_gemm(conv).k != conv_shape(conv).depth; }
-
 Program expand_program(const ConvProblem& conv) {
   return {"conv_expand.cu",
           {{"SIZE", whole_bytes(conv.dtype)},

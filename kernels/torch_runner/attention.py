@@ -11,6 +11,7 @@ from .case import Case, CaseError
 from .operation import DEVICE, Operation, element_type, random_tensor, sample_indices
 from .triton_launch import attention_launch
 
+FP8_TOLERANCE = 0.1  # unlike a GEMM's, its probabilities and its results are rounded to three bits
 REFERENCE_ROWS = 2048  # queries whose fp64 scores are in memory at once
 
 
@@ -85,10 +86,10 @@ def forward(case: Case) -> Operation:
             exact = _exact(case, rows, q[head].double(), k[kv_head].double(), v[kv_head].double())
             # Early causal rows average few values and so are large. Scaled alike, they cannot hide the later ones.
             size = exact.norm(dim=-1, keepdim=True)
-            pairs.append((outputs[0][head][rows] / size, exact / size))
+            pairs.append((outputs[0][head][rows].double() / size, exact / size))
         return pairs
 
-    tolerance = element_type(case.text("dtype")).tolerance
+    tolerance = FP8_TOLERANCE if case.text("dtype") == "fp8" else element_type(case.text("dtype")).tolerance
     if case.text("impl") == "triton":
         return Operation(partial(attention_launch(case).run, q, k, v, torch.empty_like(q)), samples, tolerance)
     call = _library_call(case, q, k, v)

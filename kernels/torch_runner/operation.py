@@ -61,6 +61,11 @@ def sample_indices(size: int, count: int) -> Tensor:
     return torch.cat([torch.tensor([0, size - 1]), torch.randint(size, (count - 2,))]).to(DEVICE)
 
 
+def _holds_nan(output: Tensor) -> bool:
+    """PyTorch has no reduction over fp8."""
+    return output.is_floating_point() and bool((output.float() if output.itemsize == 1 else output).max().isnan())
+
+
 def relative_error(operation: Operation) -> float:
     """Runs the operation on poisoned outputs and returns its error. Raises if the result is wrong."""
     # A library allocates its own outputs, and PyTorch's allocator gives it the blocks that were freed last.
@@ -68,7 +73,7 @@ def relative_error(operation: Operation) -> float:
         stale.detach().fill_(torch.nan if stale.is_floating_point() else torch.iinfo(stale.dtype).min)
     del stale
     outputs = operation.call()
-    if any(output.is_floating_point() and bool(output.detach().max().isnan()) for output in outputs):
+    if any(_holds_nan(output.detach()) for output in outputs):
         raise CaseError("wrong result: part of the output is unwritten or not a number")
     errors = [
         (found.double() - exact).norm() / exact.norm().clamp_min(1e-30) for found, exact in operation.samples(outputs)

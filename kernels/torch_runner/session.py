@@ -91,6 +91,9 @@ def _operation(case: Case) -> Operation:
     kind = (case.text("kernel"), case.text("impl"))
     if kind not in OPERATIONS:
         raise CaseError(f"the PyTorch runner cannot measure {kind[0]} as {kind[1]}")
+    case.only(timer="device", page_size=None, append_kv=0)
+    if case.text("cache", "cold") == "rotating":
+        raise CaseError("a case is measured with a cold or a warm cache, not a rotating one")
     torch.manual_seed(0)
     return OPERATIONS[kind](case)
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 
 #include "model/cost/costs.hpp"
 
@@ -25,11 +26,17 @@ class BlockBounds {
   Cycles together(double steps) const { return together(steps, blocks_); }
   Cycles together(double steps, double blocks) const;
 
+  /// The same where further blocks follow, whose loads go on beside the last of these.
+  Cycles opening(double steps, double later_waves) const;
+
   /// From the end of one tile in each block to the end of the next.
   Cycles round(double steps) const;
 
   /// What a tile in each block needs of the SM's share of the chip's write and DRAM bandwidth.
   Cycles on_chip(double steps) const { return blocks_ * busiest(steps, sm_resource_count, resource_count); }
+
+  /// Blocks of one step take turns at the SM's units and at DRAM. When both are nearly full, each sometimes idles.
+  Cycles in_turn(double steps) const;
 
   /// By which each of the blocks that start together falls behind the one before: its first load waits while that one
   /// fills its buffer.
@@ -46,17 +53,22 @@ class BlockBounds {
   Cycles loop(double steps, Cycles pace) const;
 
   bool persistent_;
+  bool asynchronous_;
   double blocks_;
   std::array<LinearCost, resource_count> busy_{};
   LinearCost slowest_role_;
   LinearCost working_;
-  Cycles collisions_ = 0;    ///< of a step with the other blocks, which `one_step_` already holds
-  Cycles one_step_ = 0;      ///< the critical path of a lone tile of one step
-  Cycles busiest_step_ = 0;  ///< on any one of the SM's own resources
-  Cycles longest_turn_ = 0;  ///< of one action on one resource
-  Cycles load_latency_ = 0;  ///< of the loop's pipeline
-  Cycles slot_period_ = 0;   ///< a slot's round trip over the number of slots
-  Cycles hand_over_ = 0;     ///< the same for buffers that turn once for each tile
+  Cycles collisions_ = 0;           ///< of a step with the other blocks, which `one_step_` already holds
+  Cycles one_step_ = 0;             ///< the critical path of a lone tile of one step
+  std::optional<Cycles> queueing_;  ///< by which the last block of one role ends its first step later
+  Cycles busiest_step_ = 0;         ///< on any one of the SM's own resources
+  Cycles turns_of_a_step_ = 0;      ///< of all its work, each on its busiest unit
+  Cycles second_pause_ = 0;         ///< the second longest for which a step's work leaves its busiest unit
+  Cycles longest_turn_ = 0;         ///< of one action on one resource
+  Cycles load_latency_ = 0;         ///< of the loop's pipeline
+  Cycles slot_period_ = 0;          ///< a slot's round trip over the number of slots
+  Cycles hand_over_ = 0;            ///< the same for buffers that turn once for each tile
+  Cycles lone_tile_ = 0;            ///< the same for a slot that a tile of one step holds from its start to its end
   int stages_ = 1;
 };
 

@@ -10,8 +10,8 @@ namespace {
 
 // A ragged launch ends on the SM where a long tile has had the longest company. These two figures, which say how much
 // longer than the mean that is, make the formulas agree with the simulator.
-constexpr double company_towards_longest = 1.0 / 3;
-constexpr double company_over_unfinished = 1.5;
+constexpr double company_towards_longest = 1.0 / 3;  // hand-set
+constexpr double company_over_unfinished = 1.5;      // hand-set
 
 /// Tiles that run at the same time, as the most loaded SM sees them. The chip's bandwidth goes to SMs in proportion to
 /// their blocks.
@@ -72,9 +72,9 @@ Span many_waves(const CostedLaunch& costed, const BlockBounds& first, double clo
   const double steps = placement.pattern.mean_steps;
   const double sms = placement.sms;
   const BlockBounds later(costed, fullest_sm(placement.slots, placement, Wave::later, clock_mhz));
-  const Cycles opening = first.together(steps);
   const Cycles round = later.round(steps);
   const double later_waves = static_cast<double>(placement.tiles - placement.slots) / placement.slots;
+  const Cycles opening = first.opening(steps, later_waves);
   const Cycles chip_bound = opening + later_waves * later.on_chip(steps);
 
   if (!placement.pattern.uniform()) {
@@ -86,7 +86,8 @@ Span many_waves(const CostedLaunch& costed, const BlockBounds& first, double clo
     const Cycles ragged = std::min(even + ragged_end(placement, later, alone), all_longest);
     return {std::max({ragged, chip_bound, alone.round(longest)}), sms * std::max(even, chip_bound)};
   }
-  const Cycles full_waves = opening + std::floor(later_waves) * std::max(round, later.on_chip(steps));
+  const Cycles wave = std::max({round, later.on_chip(steps), later.in_turn(steps)});
+  const Cycles full_waves = opening + std::floor(later_waves) * wave;
   const Count tail_tiles = placement.tiles % placement.slots;
   if (tail_tiles == 0) return {full_waves, sms * full_waves};
   // The tail's tiles go to the slots that come free first, but share the SM with the others until those are done.

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "model/hardware/mechanisms.hpp"
+
 namespace tilecast {
 namespace {
 
@@ -52,10 +54,13 @@ Energy energy(const CostedLaunch& costed, const Hardware& hardware) {
   const double reference_rate =
       on_tensor_cores ? hardware.tensor.flops_per_clock[DType::fp16] : hardware.sm.fp32_flops_per_clock;
   const double matrix_flops = sum.work.matrix_flops * reference_rate / matrix_flops_per_clock(launch, hardware);
-  const double core_pj = matrix_flops * (on_tensor_cores ? power.tensor_pj_per_flop : power.fma_pj_per_flop) +
-                         2 * sum.work.fma_ops * power.fma_pj_per_flop +
+  const double matrix_pj =
+      !on_tensor_cores ? power.fma_pj_per_flop
+                       : power.tensor_pj_per_flop * (launch.math == DType::fp64 ? hardware.mechanisms->fp64_energy : 1);
+  const Bytes read = sum.l2_to_sm - (1 - hardware.mechanisms->merged_energy) * sum.merged;
+  const double core_pj = matrix_flops * matrix_pj + 2 * sum.work.fma_ops * power.fma_pj_per_flop +
                          sum.work.shared_bytes * power.shared_pj_per_byte +
-                         (sum.l2_to_sm + costed.traffic.written) * power.l2_pj_per_byte;
+                         (read + costed.traffic.written) * power.l2_pj_per_byte;
   const double dram_pj = (costed.traffic.dram_read() + costed.traffic.written_back) * power.dram_pj_per_byte;
   return {core_pj * microjoules_per_picojoule, dram_pj * microjoules_per_picojoule};
 }

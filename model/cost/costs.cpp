@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+
 #include <utility>
+
+#include "model/hardware/mechanisms.hpp"
 
 namespace tilecast {
 namespace {
@@ -10,60 +13,16 @@ namespace {
 constexpr double bytes_per_us(double gb_s) { return gb_s * 1e3; }
 constexpr double share(double part, double whole) { return whole > 0 ? part / whole : 0; }
 
-/// Two queues in series, fed in bursts: when both are nearly full, each sometimes leaves the other idle.
-Cycles in_series(Cycles first, Cycles second) {
-  const auto fourth_power = [](double x) { return x * x * x * x; };
-  return std::sqrt(std::sqrt(fourth_power(first) + fourth_power(second)));
-}
-
-/// fp64 has only the one-warp instruction, and that reaches the full rate even where other types need the asynchronous
-/// one.
-double achieved_share(const PricedLaunch& launch, const Hardware& hardware) {
-  if (launch.path == MatrixPath::fma) return hardware.sm.fma_achieved;
-  return launch.path == MatrixPath::mma && launch.math != DType::fp64 ? hardware.tensor.mma_achieved
-                                                                      : hardware.tensor.async_achieved;
-}
-
-ActionCost work_cost(const PricedWork& work, const PricedRole& role, const PricedLaunch& launch,
-                     const Hardware& hardware) {
-  const SmSpec& sm = hardware.sm;
-  const Efficiency& efficiency = launch.efficiency;
-  ActionCost cost;
-  if (work.matrix_flops > 0) {
-    cost.matrix_cycles = work.matrix_flops / (matrix_flops_per_clock(launch, hardware) *
-                                              achieved_share(launch, hardware) * efficiency.matrix);
-  }
-  ByResource& busy = cost.on_sm.busy;
-  busy[Resource::fma] = 2 * work.fma_ops / (sm.fp32_flops_per_clock * sm.fma_achieved);
-  busy[Resource::special] = work.special_ops / (sm.special_results_per_clock * sm.special_achieved);
-  busy[Resource::shared] = (work.shared_bytes + efficiency.fill_conflicts * work.filled_bytes) /
-                           (hardware.shared.bytes_per_clock * hardware.shared.achieved);
-
-  // The units of one instruction stream overlap only in part.
-  const Cycles others = in_series(in_series(busy[Resource::fma], busy[Resource::special]), busy[Resource::shared]);
-  busy[Resource::matrix] = cost.matrix_cycles + efficiency.interference * others;
-
-  // A warp is tied to one partition's units, and stalls on its own results unless another warp fills the gaps.
-  const double warps_per_partition = static_cast<double>(role.warps) / sm.partitions;
-  const Cycles stalls = efficiency.stall * others + efficiency.matrix_stall * cost.matrix_cycles;
-  const double unused_partitions = std::max(1 / warps_per_partition - 1, 0.0);
-  const Cycles in_partitions = std::max({cost.matrix_cycles, busy[Resource::fma], busy[Resource::special]});
-  cost.on_sm.duration = std::max(busy[Resource::matrix] + unused_partitions * in_partitions, others) +
-                        stalls / warps_per_partition + work.wait;
-  cost.copies = role.copies;
-  cost.collision = efficiency.collisions * std::max(busy[Resource::matrix], others);
-  return cost;
-}
-
-double load_cost(const PricedLaunch& launch, const Hardware& hardware) {
-  return hardware.l2.sms_per_link > 1 ? launch.efficiency.load_cost : 1;
+double latency_us(double miss_share, const Hardware& hardware) {
+  return ((1 - miss_share) * hardware.l2.latency_ns + miss_share * hardware.dram.latency_ns) / 1e3;
 }
 
 /// What one byte of an operand costs beyond the SM.
 struct ByteCost {
   double l2_us = 0;
   double dram_us = 0;
-  double from_dram = 0;  ///< the chance that the byte waits for DRAM, for itself or for a tile that shares it
+  double from_dram = 0;       ///< the chance that the byte waits for DRAM, for itself or for a tile that shares it
+  double late_from_dram = 0;  ///< the same once a block's first load has put it out of step with the others
 };
 
 using ByteCosts = std::array<std::array<ByteCost, max_operands>, 2>;
@@ -72,64 +31,85 @@ ByteCosts byte_costs(const PricedLaunch& launch, const L2Traffic& traffic, const
   const L2Spec& l2 = hardware.l2;
   const DramSpec& dram = hardware.dram;
   // Each line that comes into L2, read or written, pushes its share of the dirty lines out.
-  const double write_back_us = share(traffic.written_back, traffic.dram_read() + traffic.written) /
+  const double write_back_us = hardware.mechanisms->write_back_cost *
+                               share(traffic.written_back, traffic.dram_read() + traffic.written) /
                                bytes_per_us(dram.bandwidth_gb_s * dram.write_achieved);
   const double fill_us = 1 / bytes_per_us(dram.bandwidth_gb_s * dram.read_achieved) + write_back_us;
   const double stall_us = traffic.stalling == 0 ? 0
-                                                : traffic.stalling / traffic.requested() /
+                                                : share(traffic.stalling, traffic.requested()) /
                                                       bytes_per_us(dram.bandwidth_gb_s * dram.write_achieved);
+  // What a warm launch writes back beyond its own overflow has had time to gather into whole pages and sectors.
+  const double overflow = std::min(share(std::min(traffic.written_back, traffic.overflowing), traffic.written), 1.0);
+  const double scattered_us = overflow / bytes_per_us(dram.bandwidth_gb_s * dram.write_achieved);
+  // L2 completes some sectors only when it writes them back.
+  const double refills =
+      traffic.first_touch_miss_share * std::lerp(std::min(hardware.mechanisms->early_refills, 1.0), 1.0, overflow);
   ByteCosts costs;
   for (std::size_t wave = 0; wave < costs.size(); ++wave) {
+    const double hits =
+        wave == 0 || launch.persistent ? hardware.mechanisms->lockstep_hits : hardware.mechanisms->follower_hits;
     for (std::size_t index = 0; index < launch.operands.size(); ++index) {
       const PricedOperand& operand = launch.operands[index];
       if (operand.written) {
         costs[wave][index] = {operand.request_cost / bytes_per_us(l2.bandwidth_gb_s * l2.write_achieved),
-                              write_back_us};
+                              write_back_us + (operand.dram_cost - 1) * scattered_us +
+                                  operand.refill * refills * operand.refill_cost * fill_us};
         continue;
       }
       const OperandReads& reads = traffic.reads[wave][index];
-      const double sent = 1 / operand.multicast;
-      const double served = sent - l2.merged_fraction * std::max(sent - share(reads.distinct, reads.requested), 0.0);
-      const bool neighbours_share = !operand.axes[0] && std::min(launch.grid.raster_group, launch.grid.extent[0]) > 1;
-      const double unmerged = neighbours_share && l2.merged_fraction > 0 ? 1 - launch.efficiency.neighbour_merge : 1;
-      costs[wave][index] = {served * unmerged * operand.request_cost * load_cost(launch, hardware) /
-                                bytes_per_us(l2.bandwidth_gb_s * l2.achieved),
-                            share(reads.missed, reads.requested) * fill_us * operand.dram_cost + stall_us,
-                            std::min(share(reads.missed, reads.distinct), 1.0)};
+      const auto from_dram = [&](double sharers_hits) {
+        return std::lerp(std::min(share(reads.missed, reads.distinct), 1.0),
+                         std::min(share(reads.missed, reads.requested), 1.0), std::min(sharers_hits, 1.0));
+      };
+      costs[wave][index] = {
+          operand.request_cost / operand.multicast / bytes_per_us(l2.bandwidth_gb_s * l2.achieved),
+          share(reads.missed, reads.requested) * fill_us * operand.dram_cost + stall_us, from_dram(hits),
+          from_dram(is_common(operand.axes, launch.grid) ? hardware.mechanisms->follower_hits : hits)};
     }
   }
   return costs;
 }
 
-ActionCost transfer_cost(const PricedAction& action, const PricedLaunch& launch, const ByteCosts& bytes,
-                         const Hardware& hardware) {
-  const L2Spec& l2 = hardware.l2;
+ActionCost action_cost(const SmCost& on_sm, const PricedAction& action, const PricedRole& role,
+                       const PricedLaunch& launch, const ByteCosts& bytes, const Hardware& hardware) {
+  ActionCost cost{.mechanisms = hardware.mechanisms.get(),
+                  .sms = 1.0 * hardware.sm.count,
+                  .on_sm = {on_sm.busy, on_sm.duration, on_sm.latency},
+                  .matrix_cycles = on_sm.matrix_cycles,
+                  .copies = role.copies,
+                  .collision = on_sm.collision,
+                  .rounds = on_sm.rounds,
+                  .round_work = on_sm.round_work,
+                  .asking = on_sm.asking};
+  if (action.kind == PricedAction::Kind::work) return cost;
   const bool loads = action.kind == PricedAction::Kind::load;
-  ActionCost cost;
-  Bytes on_link = 0;
-  for (std::size_t index = 0; index < launch.operands.size(); ++index) {
-    const PricedOperand& operand = launch.operands[index];
-    const double own = 1 / operand.multicast;
-    on_link += action.bytes[index] * operand.request_cost * (own + (1 - own) * launch.efficiency.multicast_link_share);
-  }
-  if (loads) on_link *= load_cost(launch, hardware);
-  cost.on_sm.duration = on_link / (l2.sm_achieved * (loads ? l2.sm_read_bytes_per_clock : l2.sm_write_bytes_per_clock));
-  cost.on_sm.busy[loads ? Resource::load_link : Resource::store_link] = cost.on_sm.duration;
-  cost.contention_per_sm = launch.efficiency.link_contention * (l2.sms_per_link - 1) / hardware.sm.count;
-  cost.on_sm.latency = loads ? launch.efficiency.load_latency : 0;
-
+  cost.waited_for = loads && action.fills == no_buffer;
+  cost.moves = true;
+  const bool late =
+      cost.waited_for && &action != &*std::ranges::find(role.actions, PricedAction::Kind::load, &PricedAction::kind);
+  cost.contention_per_sm = hardware.mechanisms->link_contention * (hardware.l2.sms_per_link - 1) / hardware.sm.count;
+  const Bytes together = std::ranges::max(action.bytes) * role.copies / on_sm.rounds;
+  const double doublings = cost.waited_for ? std::log2(1 + together / sector_bytes) : 0;
   for (std::size_t wave = 0; wave < bytes.size(); ++wave) {
     ActionCost::Memory& memory = cost.memory[wave];
     double all_hit = 1;
     for (std::size_t index = 0; index < launch.operands.size(); ++index) {
       if (action.bytes[index] == 0) continue;
       (loads ? memory.l2_read_us : memory.l2_write_us) += action.bytes[index] * bytes[wave][index].l2_us;
+      if (loads)
+        memory.l2_write_us += hardware.mechanisms->read_port_share * action.bytes[index] * bytes[wave][index].l2_us;
       memory.dram_us += action.bytes[index] * bytes[wave][index].dram_us;
-      all_hit *= 1 - bytes[wave][index].from_dram;
+      all_hit *= 1 - (late ? bytes[wave][index].late_from_dram : bytes[wave][index].from_dram);
     }
-    if (loads)
-      memory.latency_us =
-          launch.efficiency.round_trips * (all_hit * l2.latency_ns + (1 - all_hit) * hardware.dram.latency_ns) / 1e3;
+    if (!loads) continue;
+    memory.latency_us = on_sm.round_trips * latency_us(1 - all_hit, hardware);
+    const double from_dram_us = (1 - all_hit) / hardware.clock.boost_mhz;  // of a cycle that only a miss takes
+    if (cost.waited_for) {
+      memory.latency_us += on_sm.round_trips / std::max(on_sm.rounds, 1.0) * doublings *
+                           hardware.mechanisms->slowest_line_cycles * from_dram_us;
+    } else {
+      memory.straggler_us = hardware.mechanisms->straggler_cycles * from_dram_us;
+    }
   }
   return cost;
 }
@@ -138,7 +118,6 @@ ActionCost transfer_cost(const PricedAction& action, const PricedLaunch& launch,
 void add_pipeline_costs(const PricedLaunch& launch, std::vector<ActionCost>& costs) {
   std::array<ActionCost*, max_buffers> loads{};
   std::array<Cycles, max_buffers> taken_at{};
-  double in_flight = 0;
   std::array<double, 2> dram_us{};
   Cycles now = 0;
   auto next = costs.begin();
@@ -148,11 +127,16 @@ void add_pipeline_costs(const PricedLaunch& launch, std::vector<ActionCost>& cos
       if (action.phase != Phase::loop) continue;
       if (action.kind == PricedAction::Kind::load && action.fills != no_buffer) {
         loads[action.fills] = &cost;
-        in_flight += launch.stages[action.fills];
         for (std::size_t wave = 0; wave < dram_us.size(); ++wave)
           dram_us[wave] += launch.stages[action.fills] * cost.memory[wave].dram_us;
       }
       if (action.takes != no_buffer) taken_at[action.takes] = now;
+      // Warps that ask for one load only when another has arrived never have both in flight.
+      if (action.takes != no_buffer && action.frees != no_buffer && launch.stages[action.frees] == 1 &&
+          loads[action.frees] != nullptr && loads[action.takes] != nullptr) {
+        for (std::size_t wave = 0; wave < dram_us.size(); ++wave)
+          dram_us[wave] -= loads[action.frees]->memory[wave].dram_us;
+      }
       now += cost.on_sm.duration;
       if (const int freed = action.freed_buffer(); freed != no_buffer && loads[freed] != nullptr)
         loads[freed]->slot_held = now - taken_at[freed];
@@ -160,60 +144,62 @@ void add_pipeline_costs(const PricedLaunch& launch, std::vector<ActionCost>& cos
   }
   for (ActionCost* load : loads) {
     if (load == nullptr) continue;
-    load->loads_in_flight = in_flight;
-    load->queue_softness = launch.efficiency.queue_softness;
-    load->link_queueing = launch.efficiency.link_queueing;
     for (std::size_t wave = 0; wave < dram_us.size(); ++wave) load->memory[wave].in_flight_dram_us = dram_us[wave];
   }
 }
 
-/// A block that spends part of each step waiting for its loads is in the others' way that much less often.
-void thin_out_collisions(const PricedLaunch& launch, const Hardware& hardware, std::vector<ActionCost>& costs) {
-  Cycles at_work = 0;
-  Cycles slot_period = 0;
-  auto next = costs.begin();
-  for (const PricedRole& role : launch.roles) {
-    for (const PricedAction& action : role.actions) {
-      const ActionCost& cost = *next++;
-      if (action.phase == Phase::loop && action.kind == PricedAction::Kind::work) at_work += cost.on_sm.duration;
-      if (cost.loads_in_flight == 0) continue;
-      // DRAM's latency stands for any, or a warm L2 would make the blocks collide more, and so cost time.
-      const Cycles latency = cost.on_sm.latency +
-                             launch.efficiency.round_trips * hardware.dram.latency_ns / 1e3 * hardware.clock.boost_mhz;
-      slot_period =
-          std::max(slot_period, (cost.on_sm.duration + latency + cost.slot_held) / launch.stages[action.fills]);
+/// A load that hardly goes beyond L2 does not queue behind other blocks' long ones, so the longest bears its time
+/// there.
+void spare_slight_loads(CostedLaunch& costed) {
+  constexpr double slight_share = 0.25;  // hand-set
+  std::vector<ActionCost>& costs = costed.costs;
+  if (std::ranges::none_of(costs, &ActionCost::waited_for)) return;
+  Cycles copying = 0;
+  for (const ActionCost& cost : costs) copying += cost.waited_for ? 0 : cost.on_sm.busy[Resource::load_link];
+  for (ActionCost& cost : costs)
+    cost.slips_through = cost.waited_for && cost.on_sm.busy[Resource::load_link] < slight_share * copying;
+  for (std::size_t wave = 0; wave < costs.front().memory.size(); ++wave) {
+    const auto in_dram = [&](const ActionCost& cost) {
+      return cost.memory[wave].l2_read_us > 0 ? cost.runs * cost.memory[wave].dram_us : 0;
+    };
+    ActionCost& longest = *std::ranges::max_element(costs, {}, in_dram);
+    for (ActionCost& cost : costs) {
+      if (!cost.waited_for || in_dram(cost) >= slight_share * in_dram(longest)) continue;
+      for (const auto time_us : {&ActionCost::Memory::dram_us, &ActionCost::Memory::l2_write_us})
+        longest.memory[wave].*time_us += std::exchange(cost.memory[wave].*time_us, 0) * cost.runs / longest.runs;
     }
   }
-  if (slot_period <= at_work) return;
-  for (ActionCost& cost : costs) cost.collision *= at_work / slot_period;
+}
+
+void add_waiting_tile(CostedLaunch& costed) {
+  const auto waits = [](const ActionCost& cost) { return cost.waited_for; };
+  if (costed.launch.roles.size() > 1 || costed.placement.waves() == 1 || std::ranges::none_of(costed.costs, waits))
+    return;
+  ActionCost::WaitingTile tile;
+  ByResource busy{};
+  auto action = costed.launch.roles.front().actions.begin();
+  for (const ActionCost& cost : costed.costs) {
+    const double runs = (action++)->phase == Phase::loop ? costed.placement.pattern.mean_steps : 1;
+    const ActionCost::Memory& beyond = cost.memory[static_cast<std::size_t>(Wave::later)];
+    tile.cycles += runs * (cost.on_sm.duration + cost.on_sm.latency);
+    tile.latency_us += runs * beyond.latency_us;
+    tile.collisions += runs * cost.collision;
+    tile.dram_us += runs * beyond.dram_us;
+    for (std::size_t resource = 0; resource < sm_resource_count; ++resource)
+      busy[resource] += runs * cost.on_sm.busy[resource];
+  }
+  tile.on_busiest_unit = std::ranges::max(busy);
+  for (ActionCost& cost : costed.costs) cost.tile = tile;
 }
 
 }  // namespace
 
-Demand ActionCost::demand(const Situation& situation) const {
-  const Memory& beyond = memory[static_cast<std::size_t>(situation.wave)];
-  const double cycles_per_chip_us = situation.clock_mhz * situation.sharers;
-  Demand result = on_sm;
-  result.duration += (situation.blocks * copies - 1) * collision;
-  if (beyond.l2_read_us > 0) {
-    result.duration =
-        in_series(on_sm.duration * (1 + contention_per_sm * situation.sharers), beyond.l2_read_us * cycles_per_chip_us);
-    result.busy[Resource::load_link] = result.duration;
-  }
-  result.busy[Resource::l2_write] = beyond.l2_write_us * cycles_per_chip_us;
-  result.busy[Resource::dram] = beyond.dram_us * cycles_per_chip_us;
-  result.latency += beyond.latency_us * situation.clock_mhz;
-  if (loads_in_flight > 0) {
-    // Little's law with a soft knee: a slot's round trip is the unloaded one while little is in flight, and the time
-    // to serve all that is in flight when much is.
-    const Cycles unloaded = result.duration + result.latency + slot_held;
-    const Cycles in_dram = situation.blocks * beyond.in_flight_dram_us * cycles_per_chip_us;
-    const Cycles on_link = link_queueing * (situation.blocks * loads_in_flight - 1) * result.duration;
-    const Cycles served = in_series(in_dram, on_link);
-    const Cycles sharp = std::max(unloaded, served);
-    result.queueing = sharp - unloaded + queue_softness * (std::sqrt(unloaded * unloaded + served * served) - sharp);
-  }
-  return result;
+// fp64 has only the one-warp instruction, and that reaches the full rate even where other types need the asynchronous
+// one.
+double achieved_share(const PricedLaunch& launch, const Hardware& hardware) {
+  if (launch.path == MatrixPath::fma) return hardware.sm.fma_achieved;
+  return launch.path == MatrixPath::mma && launch.math != DType::fp64 ? hardware.tensor.mma_achieved
+                                                                      : hardware.tensor.async_achieved;
 }
 
 double matrix_flops_per_clock(DType math, MatrixPath path, const Hardware& hardware) {
@@ -229,19 +215,28 @@ double matrix_flops_per_clock(const PricedLaunch& launch, const Hardware& hardwa
 CostedLaunch cost_launch(const PricedLaunch& launch, Placement placement, const L2Traffic& traffic,
                          const Hardware& hardware) {
   CostedLaunch costed{launch, std::move(placement), traffic, {}, hardware.launch.floor_us + launch.startup_us};
-  if (launch.paced) costed.block_us = hardware.launch.block_ns / 1e3;
+  costed.overhead_us += launch.first_fetches * latency_us(traffic.first_touch_miss_share, hardware);
+  costed.overhead_us +=
+      hardware.mechanisms->ramp_us * -std::expm1(-traffic.dram_read() / (hardware.mechanisms->ramp_mib * 0x1p20 + 1));
+
+  costed.overhead_us = std::max(costed.overhead_us, 0.0);
+  if (!launch.persistent) costed.block_us = hardware.launch.block_ns / 1e3;
+  const double dispatch_us = costed.block_us * costed.placement.tiles;
+  const double dram_us =
+      (traffic.dram_read() + traffic.written_back + traffic.stalling) / bytes_per_us(hardware.dram.bandwidth_gb_s);
+  costed.overhead_us +=
+      hardware.mechanisms->dispatch_softness * (in_series(dispatch_us, dram_us) - std::max(dispatch_us, dram_us));
   const ByteCosts bytes = byte_costs(launch, traffic, hardware);
-  std::size_t actions = 0;
-  for (const PricedRole& role : launch.roles) actions += role.actions.size();
-  costed.costs.reserve(actions);
+  costed.costs.reserve(launch.sm_costs.size());
   for (const PricedRole& role : launch.roles) {
     for (const PricedAction& action : role.actions) {
-      costed.costs.push_back(action.kind == PricedAction::Kind::work ? work_cost(action.work, role, launch, hardware)
-                                                                     : transfer_cost(action, launch, bytes, hardware));
+      costed.costs.push_back(action_cost(launch.sm_costs[costed.costs.size()], action, role, launch, bytes, hardware));
+      costed.costs.back().runs = runs_per_tile(role, action, costed.placement.pattern);
     }
   }
+  spare_slight_loads(costed);
   add_pipeline_costs(launch, costed.costs);
-  thin_out_collisions(launch, hardware, costed.costs);
+  add_waiting_tile(costed);
   return costed;
 }
 
@@ -255,13 +250,16 @@ LaunchTotals totals(const CostedLaunch& costed) {
       sum.work.matrix_flops += runs * action.work.matrix_flops;
       sum.work.fma_ops += runs * action.work.fma_ops;
       sum.work.special_ops += runs * action.work.special_ops;
-      sum.work.shared_bytes += runs * (action.work.shared_bytes + action.work.filled_bytes);
+      sum.work.shared_bytes += runs * action.work.shared_bytes;
+      sum.work.l1_bytes += runs * action.work.l1_bytes;
       sum.matrix_cycles += runs * (cost++)->matrix_cycles;
     }
   }
   for (std::size_t index = 0; index < costed.launch.operands.size(); ++index) {
     const PricedOperand& operand = costed.launch.operands[index];
-    if (!operand.written) sum.l2_to_sm += placement.bytes_per_tile[index] * placement.tiles / operand.multicast;
+    const Bytes read = operand.written ? 0 : placement.bytes_per_tile[index] * placement.tiles / operand.multicast;
+    sum.l2_to_sm += read;
+    sum.merged += read * std::max(1 - operand.request_cost, 0.0);
   }
   return sum;
 }

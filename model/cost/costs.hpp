@@ -1,7 +1,9 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <cstddef>
+#include <optional>
 #include <vector>
 
 #include "model/cost/placement.hpp"
@@ -12,16 +14,11 @@
 // What each action of a plan costs on a GPU. Both engines take their costs from here.
 namespace tilecast {
 
-/// What an action can occupy. The last two belong to the whole chip, and an SM has a share of them.
-enum class Resource { matrix, fma, special, shared, load_link, store_link, l2_write, dram };
-inline constexpr std::size_t resource_count = 8;
-inline constexpr std::size_t sm_resource_count = 6;
-
-struct ByResource : std::array<Cycles, resource_count> {
-  using std::array<Cycles, resource_count>::operator[];
-  constexpr Cycles& operator[](Resource resource) { return (*this)[static_cast<std::size_t>(resource)]; }
-  constexpr Cycles operator[](Resource resource) const { return (*this)[static_cast<std::size_t>(resource)]; }
-};
+/// Two queues in series, fed in bursts: when both are nearly full, each sometimes leaves the other idle.
+inline Cycles in_series(Cycles first, Cycles second) {
+  const auto fourth_power = [](double x) { return x * x * x * x; };
+  return std::sqrt(std::sqrt(fourth_power(first) + fourth_power(second)));
+}
 
 /// One run of an action, if nothing else is in its way.
 struct Demand {
@@ -47,20 +44,37 @@ struct ActionCost {
     double l2_write_us = 0;
     double dram_us = 0;
     double latency_us = 0;
+    double straggler_us = 0;       ///< further latency, which passes beside the transfer
     double in_flight_dram_us = 0;  ///< of all the loads that the block has in flight beside this one
   };
+  /// What a whole tile of a later wave takes, where the block has one role and that waits for its loads.
+  struct WaitingTile {
+    Cycles cycles = 0;
+    double latency_us = 0;
+    Cycles collisions = 0;
+    Cycles on_busiest_unit = 0;
+    double dram_us = 0;
+  };
+  const Mechanisms* mechanisms = nullptr;
+  double sms = 1;  ///< of the GPU
   Demand on_sm;
   Cycles matrix_cycles = 0;      ///< of `on_sm.busy[Resource::matrix]`, without interference
   int copies = 1;                ///< of its role in a block
+  double runs = 1;               ///< in a mean tile, by all those copies
   Cycles collision = 0;          ///< added by each other block or copy of the role on the SM
-  double loads_in_flight = 0;    ///< of a block, if this is a load in a pipeline
   double contention_per_sm = 0;  ///< of the link, for each SM at work
-  double link_queueing = 0;
-  double queue_softness = 0;
+  bool moves = false;            ///< it is a load or a store
+  bool waited_for = false;       ///< it is a load that fills no buffer
+  bool slips_through = false;    ///< such a load, of a few lines, which pass on the link between those of long copies
+  double rounds = 1;             ///< of a load that its role waits for, each after the one before
+  Cycles round_work = 0;         ///< on the busiest unit, between those rounds
+  Cycles asking = 0;             ///< that a producer needs for the load, however fast the link is
   Cycles slot_held = 0;          ///< by the work that uses the load
   std::array<Memory, 2> memory;  ///< by wave
+  std::optional<WaitingTile> tile;
 
   Demand demand(const Situation& situation) const;
+  void add_memory(const Situation& situation, Demand& result) const;
 };
 
 /// A launch on a GPU, with all that is known before it runs.
@@ -82,11 +96,15 @@ double matrix_flops_per_clock(DType math, MatrixPath path, const Hardware& hardw
 /// The same for a launch. The zeros of a 2:4 operand count as multiplied.
 double matrix_flops_per_clock(const PricedLaunch& launch, const Hardware& hardware);
 
+/// The share of that rate which the launch's matrix instruction can reach.
+double achieved_share(const PricedLaunch& launch, const Hardware& hardware);
+
 /// A launch's amounts, summed over its tiles.
 struct LaunchTotals {
   PricedWork work;
   Cycles matrix_cycles = 0;
   Bytes l2_to_sm = 0;
+  Bytes merged = 0;  ///< of those, in a GPC with another SM's
 };
 
 LaunchTotals totals(const CostedLaunch& costed);

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <array>
+#include <cstddef>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -17,8 +19,21 @@
 namespace tilecast {
 
 inline constexpr int max_operands = 6;
-inline constexpr int max_buffers = 4;
+inline constexpr int max_buffers = 5;  ///< four of a plan's own, and one between the groups of a ping-pong
 inline constexpr int no_buffer = -1;
+
+struct Plan;
+
+/// What an action can occupy. The last two belong to the whole chip, and an SM has a share of them.
+enum class Resource { matrix, fma, special, shared, load_link, store_link, l2_write, dram };
+inline constexpr std::size_t resource_count = 8;
+inline constexpr std::size_t sm_resource_count = 6;
+
+struct ByResource : std::array<Cycles, resource_count> {
+  using std::array<Cycles, resource_count>::operator[];
+  constexpr Cycles& operator[](Resource resource) { return (*this)[static_cast<std::size_t>(resource)]; }
+  constexpr Cycles operator[](Resource resource) const { return (*this)[static_cast<std::size_t>(resource)]; }
+};
 
 /// An array in global memory. A tile touches one slice of it, and tiles that agree on `axes` touch the same slice.
 struct PricedOperand {
@@ -31,7 +46,10 @@ struct PricedOperand {
   double dram_cost = 1;           ///< time in DRAM, relative to the same bytes in whole lines
   double request_cost = 1;        ///< time on the way to L2, relative to the same bytes in wide, aligned requests
   double overfetch = 1;           ///< bytes that DRAM moves for each that L2 misses, since it moves whole bursts
-  std::optional<Bytes> reuse_distance{};  ///< it was last touched this many bytes earlier, if the lowering knows
+  double refill = 0;  ///< bytes that L2 reads from DRAM for each that is written, to complete a sector or to add to it
+  double refill_cost = 1;                 ///< time in DRAM, relative to the same bytes in whole lines
+  std::optional<Bytes> reuse_distance{};  ///< it was last touched this many bytes earlier, by this call
+  bool of_one_tile = false;  ///< that was by the same tile, so the distance is what the resident blocks touch
 };
 
 /// What all the warps of a role do in one go.
@@ -39,18 +57,11 @@ struct PricedWork {
   double matrix_flops = 0;  ///< padding included
   double fma_ops = 0;       ///< instructions of single threads, at the fp32 rate
   double special_ops = 0;   ///< exponentials, reciprocals and roots
-  Bytes shared_bytes = 0;   ///< read and written by the warps
-  Bytes filled_bytes = 0;   ///< that copies wrote to shared memory for this work
-  Cycles wait = 0;          ///< barriers and dependent latencies, which hold up the role but no unit
+  Bytes shared_bytes = 0;   ///< read and written
+  Bytes l1_bytes = 0;       ///< of those, what plain loads and stores take of the same pipe
 
   PricedWork times(double share) const {
-    return {matrix_flops * share, fma_ops * share,      special_ops * share,
-            shared_bytes * share, filled_bytes * share, wait * share};
-  }
-
-  PricedWork plus(const PricedWork& more) const {
-    return {matrix_flops + more.matrix_flops, fma_ops + more.fma_ops,           special_ops + more.special_ops,
-            shared_bytes + more.shared_bytes, filled_bytes + more.filled_bytes, wait + more.wait};
+    return {matrix_flops * share, fma_ops * share, special_ops * share, shared_bytes * share, l1_bytes * share};
   }
 };
 
@@ -73,31 +84,24 @@ struct PricedAction {
   int freed_buffer() const { return takes != no_buffer && !holds ? takes : frees; }
 };
 
+/// What one run of an action costs its SM, if nothing else is in its way.
+struct SmCost {
+  ByResource busy{};
+  Cycles duration = 0;
+  Cycles latency = 0;        ///< of a load, beside its round trips
+  double round_trips = 0;    ///< to L2 or DRAM, one after another
+  Cycles matrix_cycles = 0;  ///< of `busy[Resource::matrix]`, without interference
+  Cycles collision = 0;      ///< added by each other block or copy of the role on the SM
+  double rounds = 1;         ///< of a load that its role waits for, each after the one before
+  Cycles round_work = 0;     ///< on the busiest unit, between those rounds
+  Cycles asking = 0;         ///< that a producer needs for a load, however fast the link is
+};
+
 /// Warps that run the same program. A copy engine, or the asynchronous copies of the working warps, is a role too.
 struct PricedRole {
   std::vector<PricedAction> actions;  ///< in order, and so sorted by phase
   int warps = 1;
   int copies = 1;  ///< independent groups of `warps`, each of which does all the work and takes every slot
-};
-
-/// How well a kernel's code uses the units. The figures come from its implementation's fitted constants.
-struct Efficiency {
-  double matrix = 1;        ///< of the achieved rate of the matrix instruction
-  double interference = 0;  ///< share of the time on other units during which the matrix unit cannot be fed
-  double stall = 0;         ///< dependency stalls of a lone warp, relative to its time on the non-matrix units
-  double matrix_stall = 0;  ///< the same, relative to its time on the matrix unit
-  double collisions =
-      0;  ///< share of another block's or group's work that a role waits out even if the units have room
-  double fill_conflicts = 1;  ///< share of the copies' writes to shared memory that keep the warps' accesses waiting
-  Cycles load_latency = 0;    ///< from the issue of a copy to its first request, and from its arrival to its use
-  double round_trips = 1;     ///< to memory, one after another, that a load is made of
-  double load_cost = 1;      ///< of a read over a shared link, relative to the microbenchmark's, whose SMs keep in step
-  double link_queueing = 0;  ///< how much the loads that an SM has in flight delay one another
-  double link_contention = 0;  ///< further time on an SM's link when all SMs are at work, since neighbours share one
-  double neighbour_merge = 0;  ///< share of L2 accesses saved on a slice that tiles dispatched together ask for
-  double queue_softness = 0;   ///< how early the latency of a load rises on the way to full bandwidth
-  double multicast_link_share = 1;  ///< of the usual time on the link, for bytes that another block asked for
-  double drift = 0;  ///< share of the tiles of later waves that have fallen out of step with their neighbours
 };
 
 struct PricedLaunch {
@@ -106,12 +110,12 @@ struct PricedLaunch {
   bool persistent = false;  ///< a block stays, and its roles go on to the next tile one by one
   DType math = DType::fp32;
   MatrixPath path = MatrixPath::fma;
-  bool sparse = false;  ///< the matrix unit skips the zeros of a 2:4 operand
-  Efficiency efficiency;
-  Bytes code_bytes = 0;   ///< instructions and parameters, which come from DRAM like any data
-  double startup_us = 0;  ///< beyond the launch floor: cold instruction caches, descriptors, memsets
-  bool paced = false;     ///< blocks wait their turn to be dispatched; where they are long, `startup_us` covers that
-  std::optional<Bytes> kept_bytes{};  ///< by which results in a cold L2 grow, if that does not follow from the waves
+  bool sparse = false;       ///< the matrix unit skips the zeros of a 2:4 operand
+  Bytes code_bytes = 0;      ///< instructions and parameters, which come from DRAM like any data
+  double startup_us = 0;     ///< beyond the launch floor: descriptors and memsets
+  double first_fetches = 0;  ///< trips to memory before the first block runs
+  bool clears = false;       ///< a memset runs before it
+  Bytes kept_bytes = 0;      ///< by which results in a cold L2 grow
   Bytes stalling_bytes =
       0;  ///< as long as DRAM would take to write these, it waits while a cold L2 takes in what it keeps
 
@@ -119,12 +123,13 @@ struct PricedLaunch {
   std::vector<PricedOperand> operands;
   std::vector<PricedRole> roles;          ///< whoever fills a buffer comes before those who take from it
   std::array<int, max_buffers> stages{};  ///< the slots of each buffer
+  std::vector<SmCost> sm_costs;           ///< of the actions of each role in turn
 };
 
 struct PricedPlan {
   std::vector<PricedLaunch> launches;  ///< one after another
   int main_launch = 0;
-  std::string_view family;  ///< whose fitted constants went into it
+  std::string_view family;  ///< the library's kernel whose constants went into it, if any
   Schedule schedule;
   Count flops = 0;                   ///< useful operations
   Bytes compulsory_read_bytes = 0;   ///< each input, once
@@ -134,6 +139,7 @@ struct PricedPlan {
   Count recomputed_flops = 0;        ///< done again so that their results need not be stored
   double tile_efficiency = 1;
   std::vector<std::string> warnings;
+  std::shared_ptr<const Plan> facts;  ///< that were priced
 
   const PricedLaunch& main() const { return launches[main_launch]; }
 };

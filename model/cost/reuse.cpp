@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "model/hardware/mechanisms.hpp"
+
 namespace tilecast {
 namespace {
 
@@ -52,6 +54,32 @@ Bytes footprint(const PricedLaunch& launch, const LoopNest& nest, double tiles) 
   return bytes;
 }
 
+/// No earlier part of the call has touched it.
+bool is_new(const PricedOperand& operand) { return !operand.from_last_launch && !operand.reuse_distance; }
+
+/// The tiles of a wave run apart by as many steps as their buffers hold. This passes through L2 in so many steps.
+Bytes bytes_within_a_wave(const PricedLaunch& launch, const Placement& placement, const L2Traffic& traffic) {
+  Bytes distinct = 0;
+  for (const OperandReads& reads : traffic.in(Wave::first)) distinct += reads.distinct;
+  double rounds = 1;
+  for (const SmCost& cost : launch.sm_costs) rounds = std::max(rounds, cost.rounds);
+  return distinct * std::min(std::max(std::ranges::max(launch.stages), 1) / placement.pattern.mean_steps / rounds, 1.0);
+}
+
+/// The tiles of a short last wave have more of L2 each, for what they read again.
+void spare_the_tail(const PricedLaunch& launch, const Placement& placement, const CacheRules& rules,
+                    L2Traffic& traffic) {
+  const auto tail = static_cast<double>(placement.tiles % placement.slots);
+  for (std::size_t index = 0; index < launch.operands.size(); ++index) {
+    const PricedOperand& operand = launch.operands[index];
+    if (!operand.of_one_tile) continue;
+    const double spared =
+        rules.miss_share(*operand.reuse_distance) - rules.miss_share(*operand.reuse_distance * tail / placement.slots);
+    Bytes& missed = traffic.in(Wave::later)[index].missed;
+    missed = std::max(missed - spared * operand.size * tail / placement.tiles, 0.0);
+  }
+}
+
 Bytes sum_of(const L2Traffic& traffic, Bytes OperandReads::* amount) {
   Bytes bytes = 0;
   for (const auto& wave : traffic.reads) {
@@ -62,15 +90,32 @@ Bytes sum_of(const L2Traffic& traffic, Bytes OperandReads::* amount) {
 
 }  // namespace
 
-Bytes L2Traffic::dram_read() const { return sum_of(*this, &OperandReads::missed); }
+Bytes L2Traffic::dram_read() const { return sum_of(*this, &OperandReads::missed) + refilled; }
 Bytes L2Traffic::requested() const { return sum_of(*this, &OperandReads::requested); }
 
-CacheRules::CacheRules(const PricedPlan& plan, const Hardware& hardware, Cache cache)
-    : l2_(hardware.l2), cache_(cache) {
-  for (const PricedLaunch& launch : plan.launches) {
-    for (const PricedOperand& operand : launch.operands)
-      footprint_ += operand.from_last_launch || operand.reuse_distance ? 0 : operand.size;
+double slices_touched(const TileGrid& grid, Axes axes, double tiles) {
+  double slices = touched_share(loop_nest(grid), axes, tiles, false);
+  for (int axis = 0; axis < grid_axes; ++axis) slices *= axes[axis] ? grid.extent[axis] : 1;
+  return std::min(slices, tiles);
+}
+
+bool is_common(Axes axes, const TileGrid& grid) {
+  for (int axis = 0; axis < grid_axes; ++axis) {
+    if (axes[axis] && grid.extent[axis] > 1) return false;
   }
+  return true;
+}
+
+CacheRules::CacheRules(const PricedPlan& plan, const Hardware& hardware, Cache cache, TimerKind timer)
+    : l2_(hardware.l2), cache_(cache), drift_(hardware.mechanisms->drift) {
+  for (const PricedLaunch& launch : plan.launches) {
+    for (const PricedOperand& operand : launch.operands) {
+      const int sets = cache == Cache::rotating && !operand.written ? rotating_sets : 1;
+      footprint_ += is_new(operand) ? sets * operand.size : 0;
+    }
+  }
+  if (timer == TimerKind::do_bench)
+    left_dirty_ = l2_.dirty_fraction * std::min<Bytes>(footprint_ / l2_.effective_fraction, l2_.size_bytes);
   between_calls_ = footprint_ * l2_.effective_fraction / l2_.retained_fraction;
 }
 
@@ -82,34 +127,35 @@ double CacheRules::miss_share(Bytes distance) const {
 double CacheRules::first_touch_miss_share(const PricedOperand& operand) const {
   if (operand.reuse_distance) return miss_share(*operand.reuse_distance);
   if (operand.from_last_launch) return miss_share(operand.size);
-  return cache_ == Cache::warm ? miss_share(between_calls_) : 1;
+  return cache_ == Cache::cold ? 1 : miss_share(between_calls_);
 }
 
 void CacheRules::add_writes(const PricedLaunch& launch, const Placement& placement, L2Traffic& traffic) const {
+  traffic.first_touch_miss_share = first_touch_miss_share({});
   Bytes dirty = 0;  // tiles that add to the same place meet in L2
   for (std::size_t index = 0; index < launch.operands.size(); ++index) {
     const Bytes written = launch.operands[index].written ? placement.bytes_per_tile[index] * placement.tiles : 0;
     traffic.written += written;
+    // A sector that has been completed stays whole.
+    traffic.refilled +=
+        std::min(written * launch.operands[index].refill, launch.operands[index].size) * traffic.first_touch_miss_share;
     dirty += std::min(written, launch.operands[index].size);
     for (auto& wave : traffic.reads) wave[index].missed *= launch.operands[index].overfetch;
   }
-  if (dirty == 0) return;
-  if (cache_ == Cache::warm) {
+  traffic.overflowing = std::max(dirty - launch.kept_bytes, 0.0);
+  if (cache_ != Cache::cold) {
     // What this call leaves in L2, the call before left for this one to push out. Only a full L2 does that: while there
     // is room, a result overwrites the last call's where it lies, however little of its inputs a call finds again.
     traffic.written_back = dirty * miss_share(std::min(footprint_, between_calls_));
     return;
   }
-  if (launch.kept_bytes) {
-    traffic.written_back = std::max(dirty - *launch.kept_bytes, 0.0);
-    traffic.stalling = launch.stalling_bytes;
-    return;
-  }
-  // L2 ends up holding the last wave's results, and reads and writes in the proportion in which they came.
-  const Bytes room = l2_.dirty_fraction * l2_.size_bytes;
-  const Bytes last_wave = dirty * placement.first_wave_tiles() / placement.tiles;
-  const Bytes mixed = room * dirty / (dirty + traffic.dram_read());
-  traffic.written_back = dirty - std::min({dirty, room, std::max(last_wave, mixed)});
+  traffic.written_back = traffic.overflowing;
+  traffic.stalling = launch.stalling_bytes;
+  if (left_dirty_ == 0) return;
+  Bytes brought_in = 0;
+  for (const PricedOperand& operand : launch.operands) brought_in += is_new(operand) ? operand.size : 0;
+  traffic.written_back += left_dirty_ * brought_in / footprint_;
+  traffic.stalling = 0;
 }
 
 L2Traffic estimate_l2_traffic(const PricedLaunch& launch, const Placement& placement, const CacheRules& rules) {
@@ -150,9 +196,23 @@ L2Traffic estimate_l2_traffic(const PricedLaunch& launch, const Placement& place
 
 void add_stray_misses(const PricedLaunch& launch, const Placement& placement, const CacheRules& rules,
                       L2Traffic& traffic) {
-  if (launch.efficiency.drift == 0 || placement.waves() == 1) return;
+  if (const double gone = rules.miss_share(bytes_within_a_wave(launch, placement, traffic)); gone > 0) {
+    for (auto& wave : traffic.reads) {
+      for (std::size_t index = 0; index < launch.operands.size(); ++index) {
+        OperandReads& reads = wave[index];
+        reads.missed += gone * std::max(reads.requested / launch.operands[index].multicast - reads.missed, 0.0);
+      }
+    }
+  }
+  if (placement.waves() == 1) return;
+  spare_the_tail(launch, placement, rules, traffic);
+
+  // A block that starts when another ends falls out of step. Its slices then have to stay in L2 from one tile that
+  // shares them to the next, through all that the tiles between them read.
   const LoopNest nest = loop_nest(launch.grid);
   const auto wave = static_cast<double>(placement.slots);
+  const double strays =
+      std::min(rules.drift() * std::sqrt(placement.pattern.mean_steps / 64 * placement.occupancy.blocks_per_sm), 1.0);
   for (std::size_t index = 0; index < launch.operands.size(); ++index) {
     const PricedOperand& operand = launch.operands[index];
     double fetches = 1;  // of a slice in a wave, if each tile met it alone
@@ -162,8 +222,8 @@ void add_stray_misses(const PricedLaunch& launch, const Placement& placement, co
         fetches *= 1 + (sharers - 1) * rules.miss_share(footprint(launch, nest, loop.stride));
     }
     OperandReads& later = traffic.in(Wave::later)[index];
-    later.missed += launch.efficiency.drift * std::clamp(later.requested / operand.multicast - later.distinct, 0.0,
-                                                         later.distinct * (fetches - 1));
+    const Bytes hits = later.requested / operand.multicast - std::max(later.distinct, later.missed);
+    later.missed += strays * std::clamp(hits, 0.0, later.distinct * (fetches - 1));
   }
 }
 

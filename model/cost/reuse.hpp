@@ -22,8 +22,11 @@ enum class Wave { first, later };
 struct L2Traffic {
   std::array<std::array<OperandReads, max_operands>, 2> reads{};
   Bytes written = 0;
-  Bytes written_back = 0;  ///< to DRAM, before the launch ends
-  Bytes stalling = 0;      ///< of those that stay in L2, but hold the reads up as if they were written back
+  Bytes written_back = 0;             ///< to DRAM, before the launch ends
+  Bytes refilled = 0;                 ///< read from DRAM for the sake of writes
+  double first_touch_miss_share = 0;  ///< of the code, and of the places that are written
+  Bytes overflowing = 0;              ///< of the results, those that L2 has no room to keep
+  Bytes stalling = 0;                 ///< of those that stay in L2, but hold the reads up as if they were written back
 
   std::array<OperandReads, max_operands>& in(Wave wave) { return reads[static_cast<int>(wave)]; }
   const std::array<OperandReads, max_operands>& in(Wave wave) const { return reads[static_cast<int>(wave)]; }
@@ -31,10 +34,16 @@ struct L2Traffic {
   Bytes requested() const;
 };
 
+/// The slices of an operand that so many tiles in a row touch.
+double slices_touched(const TileGrid& grid, Axes axes, double tiles);
+
+/// All the tiles touch the same slice.
+bool is_common(Axes axes, const TileGrid& grid);
+
 /// The rules of the L2 cache, which the closed-form estimate and the simulator's replay share.
 class CacheRules {
  public:
-  CacheRules(const PricedPlan& plan, const Hardware& hardware, Cache cache);
+  CacheRules(const PricedPlan& plan, const Hardware& hardware, Cache cache, TimerKind timer = TimerKind::device);
 
   /// The share of data that is gone after `distance` other bytes have passed. Hashed sets and two partitions make the
   /// edge soft.
@@ -47,9 +56,14 @@ class CacheRules {
   /// writes push out to DRAM.
   void add_writes(const PricedLaunch& launch, const Placement& placement, L2Traffic& traffic) const;
 
+  /// The share of the tiles of later waves that have fallen out of step with their neighbours.
+  double drift() const { return drift_; }
+
  private:
   const L2Spec& l2_;
   Cache cache_;
+  double drift_;
+  Bytes left_dirty_ = 0;     ///< by the timer's flush, and pushed out by the call
   Bytes footprint_ = 0;      ///< all that a call reads and writes
   Bytes between_calls_ = 0;  ///< the reuse distance of its inputs from one call to the next
 };
@@ -57,8 +71,7 @@ class CacheRules {
 /// Estimates a launch's L2 traffic from the reuse distances of its grid's loop nest.
 L2Traffic estimate_l2_traffic(const PricedLaunch& launch, const Placement& placement, const CacheRules& rules);
 
-/// Adds the misses of tiles that are out of step. A slice then has to stay in L2 from one tile that shares it to the
-/// next, through all that the tiles between them read.
+/// Adds the misses of tiles that share a slice, but read it too far apart for L2 to hold it between them.
 void add_stray_misses(const PricedLaunch& launch, const Placement& placement, const CacheRules& rules,
                       L2Traffic& traffic);
 

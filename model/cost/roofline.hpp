@@ -6,6 +6,9 @@
 
 namespace tilecast {
 
+/// The launch whose peak bounds the plan's operations: the main one, unless only others multiply matrices.
+const PricedLaunch& peak_launch(const PricedPlan& plan, const Hardware& hardware);
+
 /// The longer of two times at the datasheet's peak rates: the useful operations, and reading each input and writing
 /// each output once through DRAM. What L2 can keep out of DRAM is left out, so that no kernel is faster: an L2's worth
 /// of the output, or with a warm cache of anything.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -10,6 +11,8 @@
 // decimal, and one multiply-add is two operations. An `achieved` member is the fraction of the datasheet rate beside it
 // that a kernel can reach, so that edited specs and unmeasured GPUs inherit it.
 namespace tilecast {
+
+struct Mechanisms;
 
 /// How far a spec has been checked against measured kernel times.
 enum class Evidence { datasheet, public_data, measured };
@@ -38,6 +41,13 @@ struct SmSpec {
   double fma_achieved = 0;
   double special_results_per_clock = 0;  ///< exponentials, reciprocals and roots
   double special_achieved = 0;
+  double alu_results_per_clock = 0;  ///< integer, logic and comparisons
+  Cycles latency_cycles = 0;         ///< from an arithmetic instruction to one that needs its result
+  Cycles special_latency_cycles = 0;
+  Cycles shuffle_latency_cycles = 0;
+  Cycles barrier_cycles = 0;  ///< of a block's barrier, beside what each of its warps adds
+  Cycles barrier_warp_cycles = 0;
+  Cycles mbarrier_cycles = 0;  ///< to arrive at a barrier in shared memory, and to find it complete
 };
 
 struct TensorSpec {
@@ -47,6 +57,9 @@ struct TensorSpec {
   double async_achieved = 0;    ///< with an asynchronous instruction, where there is one
   double sparsity_speedup = 1;  ///< of 2:4 operands; 1 where there is none
   int memory_columns = 0;       ///< of an SM's tensor memory, each 128 lanes of 32 bits; 0 where there is none
+  Cycles mma_latency_cycles = 0;
+  Cycles async_latency_cycles = 0;  ///< that waiting for an asynchronous instruction adds to its own time
+  Cycles async_least_cycles = 0;    ///< of the narrowest one
 };
 
 struct SharedSpec {
@@ -57,14 +70,17 @@ struct SharedSpec {
   double bytes_per_clock = 0;
   double achieved = 0;
   Cycles latency_cycles = 0;
-  bool async_copy = false;  ///< copies from global memory can bypass the registers (`cp.async`)
-  bool bulk_copy = false;   ///< there is a tile copy engine (TMA)
+  bool async_copy = false;     ///< copies from global memory can bypass the registers (`cp.async`)
+  bool bulk_copy = false;      ///< there is a tile copy engine (TMA)
+  Cycles bulk_box_cycles = 0;  ///< for one thread to ask TMA for a box
 };
 
 struct L1Spec {
   Count size_bytes = 0;  ///< with shared memory, which is carved out of it
   double bytes_per_clock = 0;
   Cycles latency_cycles = 0;
+  Cycles copy_cycles = 0;         ///< that a `cp.async` takes beyond a load of the same bytes
+  Cycles spill_store_cycles = 0;  ///< of a warp's store to local memory, which goes through to L2
 };
 
 struct L2Spec {
@@ -82,7 +98,9 @@ struct L2Spec {
   double sm_write_bytes_per_clock = 0;
   int sms_per_link = 1;  ///< neighbours that share that link
   double sm_achieved = 0;
-  double latency_ns = 0;  ///< a whole load that hits
+  double latency_ns = 0;      ///< a whole load that hits
+  double request_bytes = 0;   ///< a request for fewer takes as long as one for these
+  double atomic_line_ns = 0;  ///< from one atomic on a line to the next
 };
 
 struct DramSpec {
@@ -116,8 +134,9 @@ struct PowerSpec {
 };
 
 struct LaunchSpec {
-  double floor_us = 0;  ///< device time of a kernel that does nothing
-  double block_ns = 0;  ///< from the dispatch of one block to that of the next, on the whole chip
+  double floor_us = 0;            ///< device time of a kernel that does nothing
+  double block_ns = 0;            ///< from the dispatch of one block to that of the next, on the whole chip
+  Cycles block_start_cycles = 0;  ///< from the end of a block to the start of the next in its place
 };
 
 /// Rates are those of one GPU in each direction. A latency is one hop's, with the quickest protocol.
@@ -180,6 +199,7 @@ struct Hardware {
   LinkSpec links;
   HostSpec host;
   MigSpec mig;
+  std::shared_ptr<const Mechanisms> mechanisms;  ///< of its architecture; no spec states them
 };
 
 }  // namespace tilecast

@@ -22,6 +22,7 @@ constexpr ValueRange on_sm_bytes{kib, gib};
 constexpr ValueRange memory_gb_s{10, 1e7};
 constexpr ValueRange link_gb_s{0.1, 1e6, true};
 constexpr ValueRange latency{1, 1e5};
+constexpr ValueRange delay{0, 1e5};
 constexpr ValueRange energy_pj{0, 1e4};
 constexpr ValueRange clock_mhz{50, 50'000};
 
@@ -54,11 +55,21 @@ std::vector<SpecKey> compute_keys(Hardware& gpu) {
       {"sm.fma_achieved", &gpu.sm.fma_achieved, fraction},
       {"sm.special_results_per_clock", &gpu.sm.special_results_per_clock, per_clock, shared_by_architecture},
       {"sm.special_achieved", &gpu.sm.special_achieved, fraction},
+      {"sm.alu_results_per_clock", &gpu.sm.alu_results_per_clock, per_clock},
+      {"sm.latency_cycles", &gpu.sm.latency_cycles, latency},
+      {"sm.special_latency_cycles", &gpu.sm.special_latency_cycles, latency},
+      {"sm.shuffle_latency_cycles", &gpu.sm.shuffle_latency_cycles, latency},
+      {"sm.barrier_cycles", &gpu.sm.barrier_cycles, latency},
+      {"sm.barrier_warp_cycles", &gpu.sm.barrier_warp_cycles, delay},
+      {"sm.mbarrier_cycles", &gpu.sm.mbarrier_cycles, latency},
       {"tensor.instructions", &gpu.tensor.instructions},
       {"tensor.mma_achieved", &gpu.tensor.mma_achieved, fraction},
       {"tensor.async_achieved", &gpu.tensor.async_achieved, fraction},
       {"tensor.sparsity_speedup", &gpu.tensor.sparsity_speedup, {1, 16}},
       {"tensor.memory_columns", &gpu.tensor.memory_columns, {32, 1 << 16, true}},
+      {"tensor.mma_latency_cycles", &gpu.tensor.mma_latency_cycles, latency},
+      {"tensor.async_latency_cycles", &gpu.tensor.async_latency_cycles, latency},
+      {"tensor.async_least_cycles", &gpu.tensor.async_least_cycles, latency},
   };
   for (const DTypeFacts& type : dtypes) {
     if (type.type == DType::fp32 || type.type == DType::int32) continue;  // no tensor core multiplies these
@@ -79,9 +90,12 @@ std::vector<SpecKey> memory_keys(Hardware& gpu) {
       {"shared.latency_cycles", &gpu.shared.latency_cycles, latency},
       {"shared.async_copy", &gpu.shared.async_copy},
       {"shared.bulk_copy", &gpu.shared.bulk_copy},
+      {"shared.bulk_box_cycles", &gpu.shared.bulk_box_cycles, latency},
       {"l1.size_bytes", &gpu.l1.size_bytes, on_sm_bytes},
       {"l1.bytes_per_clock", &gpu.l1.bytes_per_clock, per_clock},
       {"l1.latency_cycles", &gpu.l1.latency_cycles, latency},
+      {"l1.copy_cycles", &gpu.l1.copy_cycles, delay},
+      {"l1.spill_store_cycles", &gpu.l1.spill_store_cycles, latency},
       {"l2.size_bytes", &gpu.l2.size_bytes, {64 * kib, 64 * gib}},
       {"l2.partitions", &gpu.l2.partitions, {1, 64}},
       {"l2.effective_fraction", &gpu.l2.effective_fraction, fraction},
@@ -97,6 +111,8 @@ std::vector<SpecKey> memory_keys(Hardware& gpu) {
       {"l2.sms_per_link", &gpu.l2.sms_per_link, {1, 16}},
       {"l2.sm_achieved", &gpu.l2.sm_achieved, fraction},
       {"l2.latency_ns", &gpu.l2.latency_ns, latency},
+      {"l2.request_bytes", &gpu.l2.request_bytes, {1, 4096}},
+      {"l2.atomic_line_ns", &gpu.l2.atomic_line_ns, {0.001, 1e5}},
       {"dram.kind", &gpu.dram.kind, {}, KeyRole::label},
       {"dram.size_gib", &gpu.dram.size_gib, {0.25, 1e6}},
       {"dram.bandwidth_gb_s", &gpu.dram.bandwidth_gb_s, memory_gb_s},
@@ -124,6 +140,7 @@ std::vector<SpecKey> board_keys(Hardware& gpu) {
       {"power.droop_onset_us", &gpu.power.droop_onset_us, {0, 1e7}},
       {"launch.floor_us", &gpu.launch.floor_us, {0.001, 1000}},
       {"launch.block_ns", &gpu.launch.block_ns, {0.001, 1000}},
+      {"launch.block_start_cycles", &gpu.launch.block_start_cycles, delay},
   };
 }
 

@@ -10,6 +10,7 @@
 #include "base/input/text.hpp"
 #include "model/hardware/keys.hpp"
 #include "model/hardware/layer.hpp"
+#include "model/hardware/mechanisms.hpp"
 #include "model/hardware/mig.hpp"
 
 namespace tilecast {
@@ -132,6 +133,7 @@ Spec resolve(std::span<const SpecEntry> entries) {
                     fmt::join(std::span(missing).first(shown), ", "),
                     shown < missing.size() ? fmt::format(" and {} more", missing.size() - shown) : ""));
   }
+  spec.hardware.mechanisms = shipped_mechanisms(spec.hardware.compute_capability);
   check_agreement(spec.hardware);
   check_profiles(spec.hardware.mig);
   return spec;

@@ -75,6 +75,16 @@ std::optional<std::string> why_it_does_not_fit(const BlockResources& block, cons
                      block.registers, hardware.product, register_limit(block.threads, hardware));
 }
 
+std::optional<Refusal> require_fit(const BlockResources& block, int cluster_blocks, const Hardware& hardware) {
+  if (auto reason = why_it_does_not_fit(block, hardware))
+    return Refusal{Refusal::Kind::does_not_fit, std::move(*reason)};
+  if (cluster_blocks == 1) return std::nullopt;
+  const int largest = std::min(hardware.sm.max_cluster_blocks, std::ranges::max(hardware.sm.gpc_sms));
+  if (cluster_blocks <= largest) return std::nullopt;
+  return Refusal{Refusal::Kind::does_not_fit, fmt::format("a cluster needs {} blocks, and the {} allows {}",
+                                                          cluster_blocks, hardware.product, largest)};
+}
+
 int register_limit(int threads, const Hardware& hardware) {
   const SmSpec& sm = hardware.sm;
   const Count per_warp = sm.registers / sm.partitions / ceil_div(warps_of(threads), sm.partitions);

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/refusal.hpp"
 #include "model/hardware/hardware.hpp"
 #include "model/plan/block.hpp"
 
@@ -21,6 +22,9 @@ Count allocated_tensor_columns(const BlockResources& block);
 
 /// What a block needs and what the GPU has, if the block does not fit.
 std::optional<std::string> why_it_does_not_fit(const BlockResources& block, const Hardware& hardware);
+
+/// Refuses a block that no SM can hold, or a cluster that no GPC can.
+std::optional<Refusal> require_fit(const BlockResources& block, int cluster_blocks, const Hardware& hardware);
 
 /// The most registers that each of a block's threads can have.
 int register_limit(int threads, const Hardware& hardware);

@@ -10,6 +10,7 @@ namespace {
 // so the mean of a run's ends is nearly exact.
 constexpr Count runs_on_first_axis = 16;
 constexpr Count runs_on_second_axis = 4;
+constexpr Count samples_of_a_run = 32;
 
 /// Part `run` of `runs` of an axis. The last index is a run of its own, because ragged edges end up there.
 StepRange run_of(Count extent, Count runs, Count run) {
@@ -50,8 +51,19 @@ TilePattern classify(const TileGrid& grid) {
       const StepRange along = run_of(grid.extent[0], inner_runs, inner);
       const auto first = static_cast<double>(grid.range({along.first, middle}).count);
       const auto last = along.count == 1 ? first : grid.range({along.first + along.count - 1, middle}).count;
+      double mean = (first + last) / 2;
+      if (grid.irregular || (grid.peaks && along.count > 2)) {
+        const Count samples = grid.irregular ? along.count : std::min(along.count, samples_of_a_run);
+        mean = 0;
+        for (Count sample = 0; sample < samples; ++sample) {
+          const Count index = along.first + sample * along.count / samples;
+          const auto steps = static_cast<double>(grid.range({index, middle}).count);
+          mean += steps / samples;
+          pattern.longest_steps = std::max(pattern.longest_steps, steps);
+        }
+      }
       const TileClass& added =
-          pattern.classes.emplace_back(TileClass{1.0 * along.count * across.count * repeats, (first + last) / 2});
+          pattern.classes.emplace_back(TileClass{1.0 * along.count * across.count * repeats, mean});
       pattern.mean_steps += added.tiles * added.steps / pattern.period;
       pattern.longest_steps = std::max({pattern.longest_steps, first, last});
     }

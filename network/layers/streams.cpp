@@ -11,7 +11,7 @@ constexpr int looping_warps = 16;
 constexpr int looping_blocks_per_sm = 2;
 constexpr int summed_vector = 4;              // elements that a thread of a sum loads at once
 constexpr Count most_values_of_thread = 256;  // from here on, the warps of a block share one row
-constexpr OpCost offset_cost{40, 0};          // divides an index by each of four extents, for the source and the target
+constexpr OpCost offset_cost{110, 0, 0, 35};  // divides an index by each of four extents, for the source and the target
 
 }  // namespace
 
@@ -44,9 +44,7 @@ Stream cast_stream(DType from, DType to, Count elements) {
                    facts(to).bits > facts(from).bits ? StreamCode::torch_scalar : StreamCode::torch);
 }
 
-Stream fill_stream(DType type, Count elements) {
-  return stream_of(elements, {recent(type, 1)}, {stored(type, elements)}, {});
-}
+Stream fill_stream(DType type, Count elements) { return stream_of(elements, {}, {stored(type, elements)}, {}); }
 
 Stream column_sum_stream(DType type, Count rows, Count cols, int inputs) {
   return stream_of(rows * cols, std::vector(inputs, recent(type, rows * cols)), {stored(type, cols)}, {1.0 * inputs, 0},
@@ -64,29 +62,12 @@ LoopedStream concatenation_stream(const StreamArray& array) {
   return {stream_of(array.elements, {array}, {stored(array.type, array.elements)}, offset_cost)};
 }
 
-PricedPlan looped_plan(const LoopedStream& looped, const Context& request) {
+Lowered looped_plan(const LoopedStream& looped, const Context& request) {
   Stream stream = looped.stream;
   stream.warps = looping_warps;
-  PricedPlan plan = stream_plan(stream, request);
-  PricedLaunch& launch = plan.launches.front();
-  const Count block_rounds = ceil_div(stream.elements, Count{launch.block.threads} * looped.round_elements);
-  const Count blocks = looped.blocks > 0
-                           ? looped.blocks
-                           : std::min(block_rounds, Count{looping_blocks_per_sm} * request.hardware.sm.count);
-  const Count rounds = ceil_div(block_rounds, blocks);
-  const double share = 1.0 * launch.grid.tiles() / blocks / rounds;
-  launch.grid.extent[0] = blocks;
-  launch.grid.steps = rounds;
-  const bool stores_each_round = stream.outputs.front().elements == stream.elements;
-  for (PricedAction& action : launch.roles.front().actions) {
-    const bool once = action.kind == PricedAction::Kind::store && !stores_each_round;
-    if (once) action.phase = Phase::epilogue;
-    for (Bytes& bytes : action.bytes) bytes *= once ? share * rounds : share;
-    const Cycles wait = action.work.wait;
-    action.work = action.work.times(share);
-    action.work.wait = stores_each_round ? wait : 0;  // a sum only adds before it loads again
-  }
-  return plan;
+  stream.blocks = looped.blocks > 0 ? looped.blocks : Count{looping_blocks_per_sm} * request.hardware.sm.count;
+  stream.round_elements = looped.round_elements;
+  return stream_plan(stream, request);
 }
 
 }  // namespace tilecast

@@ -44,6 +44,6 @@ LoopedStream row_sum_stream(DType type, Count rows, Count cols);
 /// PyTorch's concatenation of arrays that are not contiguous.
 LoopedStream concatenation_stream(const StreamArray& array);
 
-PricedPlan looped_plan(const LoopedStream& looped, const Context& request);
+Lowered looped_plan(const LoopedStream& looped, const Context& request);
 
 }  // namespace tilecast

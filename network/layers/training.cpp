@@ -8,28 +8,23 @@
 namespace tilecast {
 namespace {
 
-/// A convolution of the output's gradient, with the channels swapped. With a stride, each place of the filter adds to
-/// one of stride² grids of pixels, so the GEMMs are as many as forwards and the results stride² times more.
+/// A convolution of the output's gradient, with the channels swapped. With a stride, a pixel of the image meets only
+/// one in stride² of the filter's places, which is as much work, and as many bytes, as so many fewer channels.
 Lowered lower_image_gradient(const ConvProblem& conv, const Hardware& hardware) {
   const ConvShape shape = conv_shape(conv);
+  const auto unit = static_cast<Count>(widest_access_bytes / element_bytes(conv.dtype));
+  const Count channels = ceil_div(conv.out_channels, conv.stride * conv.stride);
   const ConvProblem swapped{.kernel = ops::conv2d,
                             .dtype = conv.dtype,
                             .batch = conv.batch,
-                            .in_channels = conv.out_channels,
+                            .in_channels = conv.stride > 1 ? round_up(channels, unit) : channels,
                             .out_channels = conv.in_channels,
-                            .height = shape.height,
-                            .width = shape.width,
+                            .height = conv.height,
+                            .width = conv.width,
                             .filter = conv.filter};
   Lowered lowered = lower({swapped}, hardware);
-  PricedPlan* plan = std::get_if<PricedPlan>(&lowered);
-  if (plan == nullptr) return lowered;
-  const double growth = 1.0 * conv.height * conv.width / (shape.height * shape.width);
-  PricedLaunch& launch = plan->launches[plan->main_launch];
-  launch.operands[result_operand].size *= growth;
-  plan->compulsory_write_bytes *= growth;
-  for (PricedRole& role : launch.roles) {
-    for (PricedAction& action : role.actions) action.bytes[result_operand] *= growth;
-  }
+  if (auto* plan = std::get_if<PricedPlan>(&lowered))
+    plan->flops = checked_product("operations", {2, shape.pixels, conv.out_channels, shape.depth});
   return lowered;
 }
 
@@ -46,12 +41,17 @@ Lowered lower_filter_gradient(const ConvProblem& conv, const Hardware& hardware)
   Lowered lowered = lower({matmul}, hardware);
   PricedPlan* plan = std::get_if<PricedPlan>(&lowered);
   if (plan == nullptr) return lowered;
-  PricedOperand& images = plan->launches[plan->main_launch].operands[1];
-  const Bytes covered = std::min(covered_image_bytes(conv), images.size);
-  plan->compulsory_read_bytes -= images.size - covered;
-  images.size = covered;
+  Plan facts = *plan->facts;
+  const Bytes gathered = element_bytes(conv.dtype) * matmul.n * matmul.k;
+  const double covered = std::min(covered_image_bytes(conv) / gathered, 1.0);
+  const std::size_t taps = b_runs_along_k(matmul.layout) ? 1 : 2;
+  Side& side = access_to("b", facts.launches[plan->main_launch]).box[taps];
+  side.wraps = true;
+  Count& length = std::ranges::find(facts.arrays, "b", &Array::name)->shape[taps];
+  length = std::min(length, round_up(std::max<Count>(std::llround(covered * length), side.size), unit));
+  plan->compulsory_read_bytes -= (1 - covered) * gathered;
   plan->flops = checked_product("operations", {2, shape.pixels, conv.out_channels, shape.depth});
-  return lowered;
+  return repriced(std::move(*plan), std::move(facts), hardware);
 }
 
 }  // namespace
@@ -62,11 +62,15 @@ Lowered lower_conv_gradient(const ConvGradient& gradient, const Hardware& hardwa
 }
 
 // Each score has one exponential, so those count the scores.
-void add_attention_dropout(PricedPlan& plan) {
-  constexpr double draw_ops = 25;  // a quarter of ten Philox rounds, which give four numbers, and the choice
-  for (PricedRole& role : plan.launches[plan.main_launch].roles) {
-    for (PricedAction& action : role.actions) action.work.fma_ops += draw_ops * action.work.special_ops;
+Lowered with_attention_dropout(Lowered attention, const Hardware& hardware) {
+  constexpr double draw_ops = 6;  // as in FlashAttention-2: seven Philox rounds give sixteen bytes; and the choice
+  auto* plan = std::get_if<PricedPlan>(&attention);
+  if (plan == nullptr) return attention;
+  Plan facts = *plan->facts;
+  for (Role& role : facts.launches[plan->main_launch].roles) {
+    for (Action& action : role.loop) action.work.fma += draw_ops * action.work.special;
   }
+  return repriced(std::move(*plan), std::move(facts), hardware);
 }
 
 }  // namespace tilecast

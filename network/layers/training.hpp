@@ -20,6 +20,6 @@ struct DroppingAttention {
 Lowered lower_conv_gradient(const ConvGradient& gradient, const Hardware& hardware);
 
 /// Adds the random draws to a plan of attention.
-void add_attention_dropout(PricedPlan& plan);
+Lowered with_attention_dropout(Lowered attention, const Hardware& hardware);
 
 }  // namespace tilecast

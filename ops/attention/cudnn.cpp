@@ -13,7 +13,7 @@ constexpr int decode_keys = 128;
 constexpr int longest_unsplit_keys = 512;
 constexpr int fewest_splits = 4;
 constexpr int most_splits = 64;
-constexpr int decode_registers_base = 56;
+constexpr int decode_registers_base = 56;  // hand-set
 constexpr int decode_scratch_bytes = 8 * 1024;
 
 int cudnn_head_dim(Count head_dim) {
@@ -38,6 +38,7 @@ AttentionKernel decode_kernel(const Request<AttentionProblem>& request) {
   const int head_dim = cudnn_head_dim(request.problem.head_dim);
   const int value_dim = cudnn_head_dim(value_width(request.problem));
   AttentionKernel kernel{.family = "cudnn.decode",
+                         .code = "cudnn_decode",
                          .tile_m = pinned.tile_m.value_or(decode_rows),
                          .tile_n = pinned.tile_n.value_or(
                              std::max(head_dim, value_dim) < largest_cudnn_head_dim ? decode_keys : decode_keys / 2),
@@ -46,6 +47,7 @@ AttentionKernel decode_kernel(const Request<AttentionProblem>& request) {
                          .slots = pinned.stages.value_or(1),
                          .splits = pinned.splits ? *pinned.splits : decode_splits(request),
                          .packs_heads = true,
+                         .combining = Combining::at_once,
                          .threads = warpgroup_warps * warp_threads};
   const auto bytes_with = [&](int tile_n) {
     return (Count{kernel.tile_m} * head_dim + Count{kernel.slots} * tile_n * (head_dim + value_dim)) * 2 +
@@ -54,8 +56,7 @@ AttentionKernel decode_kernel(const Request<AttentionProblem>& request) {
   if (!pinned.tile_n && bytes_with(kernel.tile_n) > request.hardware.shared.max_block_bytes) kernel.tile_n /= 2;
   kernel.shared_bytes = bytes_with(kernel.tile_n);
   const Accumulators held = accumulators(kernel);
-  kernel.registers = allocate_registers(decode_registers_base + std::min(head_dim, decode_keys),
-                                        held.output + held.scores, kernel.threads, request);
+  kernel.registers = {1.0 * decode_registers_base + std::min(head_dim, decode_keys), held.output + held.scores};
   return kernel;
 }
 

@@ -12,8 +12,8 @@
 namespace tilecast {
 namespace {
 
-constexpr int resident_warps = 12;  // that the kernel's launch bounds ask of an SM
-constexpr int efficient_spare_registers = 40;
+constexpr int resident_warps = 12;             // that the kernel's launch bounds ask of an SM
+constexpr int efficient_spare_registers = 40;  // hand-set
 
 }  // namespace
 
@@ -39,7 +39,8 @@ Lowered lower_efficient_attention(const Request<AttentionProblem>& request) {
   const auto element = static_cast<Count>(element_bytes(problem.dtype));
   const Count probabilities = element * tile_m * tile_n;
   const Count slices = 2 * element * efficient_warp_side;  // for each row of an operand, double-buffered
-  AttentionKernel kernel{.family = "efficient",
+  AttentionKernel kernel{.family = "fa2",
+                         .code = "fa2",
                          .tile_m = tile_m,
                          .tile_n = tile_n,
                          .head_dim = head_dim,
@@ -51,12 +52,12 @@ Lowered lower_efficient_attention(const Request<AttentionProblem>& request) {
                          .q_reads = 1.0 * tile_n / efficient_warp_side + 2,  // each step also fetches it from L1 again
                          .threads = warps * warp_threads,
                          .shared_bytes = std::max(slices * tile_m, probabilities) + slices * tile_n};
-  kernel.staging.shared_bytes = probabilities * (1 + 1.0 * value_dim / efficient_warp_side);
+  Bytes staged = probabilities * (1 + 1.0 * value_dim / efficient_warp_side);
   // Values that are wider than the tile have their accumulators in memory.
-  if (value_dim > tile_n) kernel.staging.shared_bytes += 2.0 * register_bytes * tile_m * value_dim;
-  kernel.registers =
-      allocate_registers(register_limit(resident_warps * warp_threads, request.hardware),
-                         2 * accumulators(kernel).scores + efficient_spare_registers, kernel.threads, request);
+  if (value_dim > tile_n) staged += 2.0 * register_bytes * tile_m * value_dim;
+  kernel.staging = wide_shared_accesses(staged, warps);
+  kernel.registers = {1.0 * register_limit(resident_warps * warp_threads, request.hardware),
+                      2 * accumulators(kernel).scores + efficient_spare_registers};
   return lower_attention(kernel, request);
 }
 

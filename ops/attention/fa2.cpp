@@ -6,10 +6,9 @@
 namespace tilecast {
 namespace {
 
-constexpr int hopper = 90;
 constexpr int largest_fa2_head_dim = 256;
 constexpr int split_tile_m = 64;
-constexpr int fa2_spare_registers = 40;
+constexpr int fa2_spare_registers = 40;  // hand-set
 
 int fa2_head_dim(Count head_dim) { return static_cast<int>(round_up(head_dim, head_dim <= 128 ? 32 : 64)); }
 
@@ -37,12 +36,6 @@ Tile whole_tile(int head_dim, bool causal, const SharedSpec& shared) {
   return wide_fits && (head_dim < largest_fa2_head_dim || !two_fit({64, 64})) ? Tile{128, 64, 8} : Tile{64, 64};
 }
 
-/// Hopper runs the same instructions through another tensor pipeline, so its constants are its own.
-std::string_view family_of(bool split_kernel, const Hardware& hardware) {
-  if (hardware.compute_capability >= hopper) return split_kernel ? "fa2.split" : "fa2";
-  return split_kernel ? "fa2.split.ampere" : "fa2.ampere";
-}
-
 }  // namespace
 
 AttentionKernel fa2_kernel(const Request<AttentionProblem>& request) {
@@ -51,12 +44,14 @@ AttentionKernel fa2_kernel(const Request<AttentionProblem>& request) {
   const Mask mask = Mask::of(problem);
   const int head_dim = fa2_head_dim(problem.head_dim);
   const bool packs_heads = problem.seq_q == 1 && mask.window == 0;
-  const int splits = pinned.splits ? *pinned.splits
-                                   : splits_to_fill(attention_tiles(problem, split_tile_m, packs_heads),
-                                                    ceil_div(problem.seq_kv, split_tile(head_dim).n),
-                                                    Count{2} * request.hardware.sm.count);
-  // Only the KV-cache entry point takes a number of splits, and it always runs the split kernel.
-  const bool split_kernel = splits > 1 || (pinned.splits && problem.seq_q == 1);
+  const int splits =
+      pinned.splits ? *pinned.splits
+      : problem.page_size && problem.seq_q > 1
+          ? 1  // serving engines split only when they decode
+          : splits_to_fill(attention_tiles(problem, split_tile_m, packs_heads),
+                           ceil_div(problem.seq_kv, split_tile(head_dim).n), Count{2} * request.hardware.sm.count);
+  // Only the KV-cache entry point takes pages or a number of splits, and it always runs the split kernel.
+  const bool split_kernel = splits > 1 || (pinned.splits && problem.seq_q == 1) || problem.page_size;
   const Tile whole = whole_tile(head_dim, mask.causal && mask.window == 0, request.hardware.shared);
   Tile tile = split_kernel ? split_tile(head_dim) : whole;
   while (!pinned.tile_n && tile.n > mma_rows && shared_bytes(tile, head_dim) > request.hardware.shared.max_block_bytes)
@@ -65,7 +60,11 @@ AttentionKernel fa2_kernel(const Request<AttentionProblem>& request) {
 
   // The schedule alone says which kernel runs, so that an answer's schedule gives that answer again.
   const bool decodes_unsplit = problem.seq_q == 1 && tile.m == split_tile_m && whole.m != split_tile_m;
-  AttentionKernel kernel{.family = family_of(splits > 1 || decodes_unsplit, request.hardware),
+  const bool of_the_cache = splits > 1 || decodes_unsplit || problem.page_size;
+  AttentionKernel kernel{.family = problem.page_size ? "fa2.paged"
+                                   : of_the_cache    ? "fa2.split"
+                                                     : "fa2",
+                         .code = of_the_cache ? "fa2_split" : "fa2",
                          .tile_m = tile.m,
                          .tile_n = tile.n,
                          .head_dim = head_dim,
@@ -73,13 +72,14 @@ AttentionKernel fa2_kernel(const Request<AttentionProblem>& request) {
                          .splits = splits,
                          .packs_heads = packs_heads,
                          .batch_before_heads = true,
+                         .masks_every_step = mask.window > 0,
                          .kv_reads = 1.0 * tile.warps,
                          .q_reads = 1,
                          .threads = tile.warps * warp_threads,
                          .shared_bytes = shared_bytes(tile, head_dim)};
   const Accumulators held = accumulators(kernel);
-  kernel.registers = allocate_registers(request.hardware.sm.max_registers_per_thread,
-                                        held.output + held.scores + fa2_spare_registers, kernel.threads, request);
+  kernel.registers = {1.0 * request.hardware.sm.max_registers_per_thread,
+                      held.output + held.scores + fa2_spare_registers};
   return kernel;
 }
 

@@ -5,8 +5,8 @@
 
 #include "ops/attention/specialised.hpp"
 
-// FlashAttention-3, version 2.8. Tile sizes are those of Dao-AILab/flash-attention. The only measurements that we
-// have of it are through vLLM, so that is the form in which it is modelled.
+// FlashAttention-3, version 2.8. Tile sizes are those of Dao-AILab/flash-attention. We have measurements of it only
+// with pages, so without them it has the constants of cuDNN's kernel, which is built alike.
 namespace tilecast {
 namespace {
 
@@ -48,20 +48,6 @@ Tiles tiles_for(const AttentionProblem& problem) {
   return latent;
 }
 
-/// A serving engine first copies the new tokens' keys and values into its paged cache.
-void add_cache_write(const Request<AttentionProblem>& request, PricedPlan& plan) {
-  const AttentionProblem& problem = request.problem;
-  const Tuning& tuning = request.fitted["fa3.cache_write"];
-  const Bytes size = element_bytes(kv_type(problem)) * problem.batch * problem.kv_heads *
-                     std::min(problem.seq_q, problem.seq_kv) * cached_width(problem);
-  PricedLaunch write = copy_launch(size, tuning);
-  write.operands.front().dram_cost = tuning.load_cost;
-  plan.launches.insert(plan.launches.begin(), std::move(write));
-  ++plan.main_launch;
-  plan.warnings.emplace_back(
-      "fa3 is modelled as vLLM calls it; other_launches includes the write of new keys and values to the cache");
-}
-
 }  // namespace
 
 Lowered lower_fa3_attention(const Request<AttentionProblem>& request) {
@@ -85,16 +71,15 @@ Lowered lower_fa3_attention(const Request<AttentionProblem>& request) {
                             : std::min<Count>(round_up(value_width(problem), value_unit), tile.value_dim);
   const int keys = (problem.dtype == DType::fp8 ? tile.fp8_keys : tile.keys).under(Mask::of(problem));
   const bool few_rows = problem.seq_q * (problem.heads / problem.kv_heads) <= warpgroup_rows;
-  AttentionKernel kernel = specialised_attention_kernel("fa3", few_rows ? warpgroup_rows : tile.rows, keys,
-                                                        tile.head_dim, value_dim, request);
+  AttentionKernel kernel =
+      specialised_attention_kernel(problem.page_size ? "fa3.paged" : "cudnn", few_rows ? warpgroup_rows : tile.rows,
+                                   keys, tile.head_dim, value_dim, request);
   kernel.packs_heads = true;
   const Count key_tiles = ceil_div(problem.seq_kv, kernel.tile_n);
   if (!request.pinned.splits && key_tiles > longest_unsplit_steps) {
     kernel.splits = splits_to_fill(attention_tiles(problem, kernel.tile_m, true), key_tiles, hardware.sm.count);
   }
-  Lowered lowered = lower_specialised_attention("fa3", kernel, request);
-  if (PricedPlan* plan = std::get_if<PricedPlan>(&lowered)) add_cache_write(request, *plan);
-  return lowered;
+  return lower_specialised_attention("fa3", kernel, request);
 }
 
 // The tiles with which the library could be compiled.

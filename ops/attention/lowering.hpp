@@ -3,17 +3,16 @@
 #include <optional>
 #include <string_view>
 
+#include "model/plan/plan.hpp"
 #include "ops/attention/implementations.hpp"
 #include "ops/attention/mask.hpp"
 #include "ops/attention/widths.hpp"
 #include "ops/request.hpp"
 #include "ops/shared/dimensions.hpp"
+#include "ops/shared/matmul.hpp"
 #include "ops/shared/parts.hpp"
 
 namespace tilecast {
-
-enum AttentionOperand { q_operand, kv_operand, out_operand, transposed_operand };
-enum AttentionBuffer { q_buffer, k_buffer, v_buffer };
 
 /// How a step's keys and values are fetched.
 enum class KvLoads {
@@ -22,10 +21,14 @@ enum class KvLoads {
   in_step,   ///< the warps wait for the keys, and the values come during the first matmul
 };
 
+/// How the launch after a split kernel reads the parts of a row.
+enum class Combining { in_turn, at_once };
+
 /// A flash attention kernel, as an implementation has built it. A tile is `tile_m` query rows, and a step `tile_n`
 /// keys.
 struct AttentionKernel {
   std::string_view family;
+  std::string_view code;  ///< whose instructions were counted
   int tile_m = 0;
   int tile_n = 0;
   int head_dim = 0;              ///< as compiled, which may be more than the problem's
@@ -43,23 +46,26 @@ struct AttentionKernel {
   bool longest_first = false;       ///< of a head's causal tiles
   bool batch_before_heads = false;  ///< in the order of dispatch
   bool splits_each_tile = false;    ///< splits divide each tile's own keys, rather than the whole sequence
-  double kv_reads = 1;              ///< times that a group reads K and V from shared memory
-  double q_reads = 0;               ///< times that a step reads Q from there; 0 if it stays in registers
-  PricedWork staging;               ///< further work of a step, to get the second matmul's operands into its form
+  bool masks_every_step = false;
+  bool overlaps = false;  ///< a step's softmax runs beside the second matmul of the step before
+  double kv_reads = 1;    ///< times that a group's warps read K and V from shared memory
+  double q_reads = 0;     ///< times that a step reads Q from there; 0 if it stays in registers
+  Work staging;           ///< further work of a step, to get the second matmul's operands into its form
+  Combining combining = Combining::in_turn;
   int threads = 0;
   Count shared_bytes = 0;
   std::optional<Count> tensor_columns;  ///< what the output and one step's scores fill, if left out
-  Registers registers;
+  RegisterNeeds registers;
 };
 
 /// The schedule that a kernel of the forward or the backward pass stands for.
 template <typename FlashKernel>
-Schedule flash_schedule(const FlashKernel& kernel) {
+Schedule flash_schedule(const FlashKernel& kernel, int splits) {
   return {.tile_m = kernel.tile_m,
           .tile_n = kernel.tile_n,
           .stages = kernel.slots,
           .warps = kernel.threads / warp_threads,
-          .splits = kernel.splits,
+          .splits = splits,
           .persistent = kernel.persistent,
           .specialize = kernel.producer,
           .swizzle = true};
@@ -71,6 +77,9 @@ DType kv_type(const AttentionProblem& problem);
 Count attention_flops(const AttentionProblem& problem);
 
 void set_compulsory_bytes(const AttentionProblem& problem, PricedPlan& plan);
+
+/// The share of the operations of a grid's steps that are useful.
+double useful_share(Count flops, const Grid& grid, double step_flops);
 
 /// The tiles of a launch that does not split the keys.
 Count attention_tiles(const AttentionProblem& problem, int tile_m, bool packs_heads);
@@ -88,10 +97,12 @@ struct Accumulators {
   double scores = 0;
 };
 
+inline int compiled_value_dim(const AttentionKernel& kernel) { return kernel.value_dim.value_or(kernel.head_dim); }
+
 Accumulators accumulators(const AttentionKernel& kernel);
 
 /// The plan of a kernel. Its schedule has all that the kernel says, and is for the implementation to complete.
-PricedPlan lower_attention(const AttentionKernel& kernel, const Request<AttentionProblem>& request);
+Lowered lower_attention(const AttentionKernel& kernel, const Request<AttentionProblem>& request);
 
 /// FlashAttention's rule: the fewest splits that fill `slots` nearly as well as any number does.
 int splits_to_fill(Count tiles, Count key_tiles, Count slots);

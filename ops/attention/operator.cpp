@@ -1,16 +1,20 @@
 #include "ops/attention/operator.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 
 #include "base/errors.hpp"
+#include "ops/attention/kv_cache.hpp"
 #include "ops/attention/lowering.hpp"
 #include "ops/drawer.hpp"
 #include "ops/options/access.hpp"
 
 namespace tilecast {
 namespace {
+
+constexpr std::array<std::string_view, 4> paging_implementations{"fa2", "fa3", "cudnn", "triton"};
 
 std::vector<ProblemOption> attention_options() {
   using P = AttentionProblem;
@@ -59,9 +63,10 @@ std::string_view default_for_other_values(const AttentionProblem& problem, const
 }
 
 std::string_view usual_attention(const AttentionProblem& problem, const Hardware& hardware) {
-  if (is_before_ampere(hardware)) return "efficient";
+  if (is_before_ampere(hardware)) return problem.page_size ? "triton" : "efficient";
   if (problem.kernel == ops::flash_attn && !has_plain_values(problem))
     return default_for_other_values(problem, hardware);
+  if (problem.page_size && std::ranges::count(hardware.tensor.instructions, TensorInstruction::wgmma) > 0) return "fa3";
   return hardware.shared.bulk_copy ? "cudnn" : "fa2";
 }
 
@@ -77,6 +82,7 @@ void classify_attention(const AttentionProblem& problem, CaseKind& kind) {
   add_stored_type(problem.kv_dtype, kind);
   kind.mask = mask_of_kind(problem);
   kind.form = is_latent(problem) ? "latent" : has_plain_values(problem) ? "" : "value_dim";
+  if (problem.page_size && kind.form.empty()) kind.form = "paged";
 }
 
 std::string attention_sizes_text(const AttentionProblem& p) {
@@ -86,6 +92,8 @@ std::string attention_sizes_text(const AttentionProblem& p) {
 void attention_form(Drawer& d) {
   if (d.has("kv_dtype")) d.set_sometimes(10, "kv_dtype", "fp8");
   d.set_sometimes(55, "causal", "on");
+  if (d.has("append_kv")) d.set_sometimes(10, "append_kv", "on");
+  if (d.has("page_size")) d.set_sometimes(8, "page_size", d.pick({16, 64, 256}));
 }
 
 void attention_sizes(Drawer& d, Count longest) {
@@ -106,10 +114,19 @@ void attention_sizes(Drawer& d, Count longest) {
 Implementation attention_implementation(std::string_view impl, Lowered (*lower)(const Request<AttentionProblem>&),
                                         ScheduleSpace (*space)(const Request<AttentionProblem>&), Values values) {
   const auto checked = [=](const Request<AttentionProblem>& request) -> Lowered {
-    if (values == Values::any || has_plain_values(request.problem)) return lower(request);
-    return unsupported(
-        fmt::format("{} needs values of their own that are as wide as the keys; leave out --value-dim and --latent{}",
-                    impl, request.problem.kernel == ops::flash_attn ? ", or --impl" : ""));
+    const AttentionProblem& problem = request.problem;
+    if (values != Values::any && !has_plain_values(problem)) {
+      return unsupported(
+          fmt::format("{} needs values of their own that are as wide as the keys; leave out --value-dim and --latent{}",
+                      impl, problem.kernel == ops::flash_attn ? ", or --impl" : ""));
+    }
+    if (problem.page_size && std::ranges::count(paging_implementations, impl) == 0)
+      return unsupported(fmt::format("{} reads no pages; leave out --page-size, or use {}", impl,
+                                     fmt::join(paging_implementations, ", ")));
+    Lowered lowered = lower(request);
+    auto* plan = std::get_if<PricedPlan>(&lowered);
+    if (plan == nullptr || problem.append_kv != true) return lowered;
+    return with_cache_write(std::move(*plan), request);
   };
   return implementation(impl, checked, space);
 }
@@ -132,6 +149,13 @@ std::vector<Operator> attention_operators() {
   Operator forward = attention_operator(ops::flash_attn);
   forward.options.push_back(
       {"kv_dtype", "", type_access(&AttentionProblem::kv_dtype), "of keys and values; by default --dtype", "TYPE"});
+  const auto append_kv = problem_access<AttentionProblem>(
+      OptionType::flag, [](AttentionProblem& p, std::string_view text) { p.append_kv = parse_switch(text); },
+      [](const AttentionProblem& p) { return p.append_kv == true ? Value(Count{1}) : Value(); });
+  forward.options.push_back({"page_size", "", size_access(&AttentionProblem::page_size),
+                             "keys in a page of the KV cache; by default it has none"});
+  forward.options.push_back(
+      {"append_kv", "", append_kv, "the call first writes the new keys and values to the cache", "on|off"});
   forward.implementations = {
       attention_implementation("fa2", lower_fa2_attention, fa2_attention_space),
       attention_implementation("fa3", lower_fa3_attention, fa3_attention_space, Values::any),

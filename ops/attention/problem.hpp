@@ -28,7 +28,9 @@ struct AttentionProblem {
   std::optional<Count> value_dim;  ///< `head_dim` if left out
   std::optional<bool> latent;      ///< a value is the first part of its key; see ops/attention/widths.hpp
   bool causal = false;
-  Count window = 0;  ///< a query sees this many of its latest keys; 0 for all of them
+  Count window = 0;                ///< a query sees this many of its latest keys; 0 for all of them
+  std::optional<Count> page_size;  ///< keys in each page of the KV cache, if it is paged
+  std::optional<bool> append_kv;   ///< the call first writes the queries' own keys and values to the cache
 };
 
 constexpr DType output_type(const AttentionProblem& problem) {

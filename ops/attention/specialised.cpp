@@ -13,7 +13,7 @@ constexpr int default_stages = 2;
 constexpr int key_unit = 16;
 constexpr int widest_instruction = 256;  // wider values are shared out among warpgroups
 constexpr int producer_registers = 24;
-constexpr int consumer_spare_registers = 32;
+constexpr int consumer_spare_registers = 32;  // hand-set
 
 }  // namespace
 
@@ -26,6 +26,7 @@ AttentionKernel specialised_attention_kernel(std::string_view family, int tile_m
                                              int value_dim, const Request<AttentionProblem>& request) {
   const Schedule& pinned = request.pinned;
   AttentionKernel kernel{.family = family,
+                         .code = "cudnn",
                          .tile_m = pinned.tile_m.value_or(tile_m),
                          .tile_n = pinned.tile_n.value_or(tile_n),
                          .head_dim = head_dim,
@@ -52,8 +53,7 @@ AttentionKernel specialised_attention_kernel(std::string_view family, int tile_m
   const Accumulators held = accumulators(kernel);
   const double essential =
       (consumers * (held.output + held.scores + consumer_spare_registers) + producer_registers) / (consumers + 1);
-  kernel.registers =
-      allocate_registers(register_limit(kernel.threads, request.hardware), essential, kernel.threads, request);
+  kernel.registers = {1.0 * register_limit(kernel.threads, request.hardware), essential};
   return kernel;
 }
 

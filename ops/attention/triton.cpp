@@ -33,7 +33,9 @@ constexpr std::array latent_candidates{Config{16, 32, 2, 4}, Config{16, 32, 3, 4
                                        Config{16, 16, 2, 4}};
 constexpr int largest_head_dim = 512;
 constexpr int largest_second_part = 64;
-constexpr int registers_besides_results = 24;
+constexpr int registers_besides_results = 16;  // hand-set
+constexpr int half_of_the_registers =
+    128;  // hand-set: with fewer results, a mask's copies find more room among the others
 
 int padded(Count width) { return std::max<int>(std::bit_ceil(static_cast<unsigned>(width)), smallest_triton_tile); }
 
@@ -131,9 +133,8 @@ Lowered lower(const Request<AttentionProblem>& request, const Config& config) {
   const AttentionMemory memory = memory_of(config, dot, head_dim, value_dim, request);
   const bool on_warpgroups = dot.asynchronous();
   const bool pipelined = memory.keys.pipelined() && (is_latent(problem) || memory.values.pipelined());
-  AttentionKernel kernel{.family = !on_warpgroups ? "triton.attention.mma"
-                                   : pipelined    ? "triton.attention.wgmma"
-                                                  : "triton.attention.unpipelined",
+  AttentionKernel kernel{.family = on_warpgroups && !pipelined ? "triton.attention.unpipelined" : "triton.attention",
+                         .code = on_warpgroups ? "triton_attention_wgmma" : "triton_attention_mma",
                          .tile_m = config.tile_m,
                          .tile_n = config.tile_n,
                          .head_dim = head_dim,
@@ -157,16 +158,20 @@ Lowered lower(const Request<AttentionProblem>& request, const Config& config) {
   const Tuning& tuning = request.fitted[kernel.family];
   const Accumulators held = accumulators(kernel);
   const double copies = kv_tile / widest_access_bytes / kernel.threads;
-  const double wanted = held.output + held.scores * (1 + tuning.registers_per_fragment) +
-                        (Mask::of(problem).causal ? tuning.registers_for_mask * (held.output + held.scores) : 0) +
-                        tuning.registers_base + tuning.registers_per_copy * copies;
+  const double live = held.output + held.scores;
+  const double for_mask =
+      Mask::of(problem).causal ? tuning.registers_for_mask * live * std::min(live / half_of_the_registers, 1.0) : 0;
+  const double wanted = live + held.scores * tuning.registers_per_fragment + for_mask + tuning.registers_base +
+                        tuning.registers_per_copy * copies;
   // The scores and their 16-bit copy are live together.
-  kernel.registers =
-      allocate_registers(wanted, held.output + 1.5 * held.scores + registers_besides_results, kernel.threads, request);
-  PricedPlan plan = lower_attention(kernel, request);
-  plan.schedule.stages = config.stages;
-  warn_of_idle_tensor_cores(dot, problem.dtype, request, plan);
-  return plan;
+  kernel.registers = {assembled_registers(wanted, kernel.threads, request.hardware),
+                      live + registers_besides_results + std::max(pipelined ? 0 : 8 * copies, for_mask)};
+  Lowered lowered = lower_attention(kernel, request);
+  if (auto* plan = std::get_if<PricedPlan>(&lowered)) {
+    plan->schedule.stages = config.stages;
+    warn_of_idle_tensor_cores(dot, problem.dtype, request, *plan);
+  }
+  return lowered;
 }
 
 }  // namespace

@@ -19,9 +19,11 @@ BackwardKernel cudnn_backward_kernel(const Request<AttentionProblem>& request) {
   const int value_dim = compiled(value_width(problem));
   const int head_dim = has_plain_values(problem) ? value_dim : static_cast<int>(round_up(problem.head_dim, 64));
   const bool wide = std::max(head_dim, value_dim) > 128;
-  BackwardKernel kernel{.family = "cudnn.backward",
-                        .passes = "cudnn.backward.passes",
-                        .group_sums = "cudnn.backward.sums",
+  const bool narrow = std::max(head_dim, value_dim) <= 64;
+  BackwardKernel kernel{.family = wide     ? "cudnn.backward.wide"
+                                  : narrow ? "cudnn.backward.narrow"
+                                           : "cudnn.backward",
+                        .code = "cudnn_backward",
                         .tile_m = pinned.tile_m.value_or(warpgroup_rows),
                         .tile_n = pinned.tile_n.value_or(wide ? 64 : 128),
                         .head_dim = head_dim,
@@ -30,16 +32,16 @@ BackwardKernel cudnn_backward_kernel(const Request<AttentionProblem>& request) {
                         .path = MatrixPath::async_mma,
                         .producer = true,
                         .persistent = true,
+                        .preparing = {4, 8},
+                        .rounding = {4, 16},
+                        .summing = {4, 8},
                         .threads = (working_warps + warpgroup_warps) * warp_threads};
-  share_matmuls(kernel, working_warps / warpgroup_warps);
-  kernel.operand_reads += 4.0 * kernel.tile_m * head_dim;
   const Count rows = kernel.tile_n + Count{kernel.tile_m} * kernel.slots;
   kernel.shared_bytes =
       2 * rows * (head_dim + value_dim) + Count{4} * kernel.tile_m * (kernel.tile_n + std::min(head_dim, 128));
   const double essential =
       (result_registers(kernel) + backward_spare_registers) * working_warps * warp_threads / kernel.threads;
-  kernel.registers =
-      allocate_registers(register_limit(kernel.threads, request.hardware), essential, kernel.threads, request);
+  kernel.registers = {1.0 * register_limit(kernel.threads, request.hardware), essential};
   return kernel;
 }
 
@@ -52,11 +54,8 @@ Lowered lower_cudnn_backward(const Request<AttentionProblem>& request) {
   if (!has_plain_values(problem) &&
       (!runs_specialised_attention(request) || value_width(problem) > largest_backward_head_dim))
     return unsupported("cudnn takes a --value-dim other than --head-dim from Hopper on, and up to 256");
-  if (!runs_specialised_attention(request)) return lower_backward(fa2_backward_kernel(request), request);
-  const BackwardKernel kernel = cudnn_backward_kernel(request);
-  PricedPlan plan = lower_backward(kernel, request);
-  plan.launches[plan.main_launch].startup_us += request.fitted[kernel.family].memset_us;
-  return plan;
+  return lower_backward((runs_specialised_attention(request) ? cudnn_backward_kernel : fa2_backward_kernel)(request),
+                        request);
 }
 
 }  // namespace tilecast

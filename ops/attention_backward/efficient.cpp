@@ -19,9 +19,8 @@ BackwardKernel efficient_backward_kernel(const Request<AttentionProblem>& reques
   const int warps = efficient_warps(tile_m, tile_n);
   const auto element = static_cast<Count>(element_bytes(problem.dtype));
   BackwardKernel kernel{
-      .family = "efficient.backward",
-      .passes = "fa2.backward.passes",
-      .group_sums = "fa2.backward.sums",
+      .family = "fa2.backward",
+      .code = "fa2_backward",
       .tile_m = tile_m,
       .tile_n = tile_n,
       .head_dim = head_dim,
@@ -39,8 +38,7 @@ BackwardKernel efficient_backward_kernel(const Request<AttentionProblem>& reques
     kernel.operand_reads += 2 * gradients * register_bytes / element;
     results -= gradients / kernel.threads;
   }
-  kernel.registers = allocate_registers(request.hardware.sm.max_registers_per_thread,
-                                        results + backward_spare_registers, kernel.threads, request);
+  kernel.registers = {1.0 * request.hardware.sm.max_registers_per_thread, results + backward_spare_registers};
   return kernel;
 }
 

@@ -2,7 +2,6 @@
 #include <array>
 
 #include "ops/attention_backward/libraries.hpp"
-#include "ops/shared/stream.hpp"
 
 // FlashAttention-2's backward pass, as PyTorch calls it. Its tiles are those of Dao-AILab/flash-attention.
 namespace tilecast {
@@ -61,41 +60,33 @@ BackwardKernel fa2_backward_kernel(const Request<AttentionProblem>& request) {
   Fa2Build build = fa2_build(head_dim, request.hardware.shared);
   build.tile_m = request.pinned.tile_m.value_or(build.tile_m);
   build.tile_n = request.pinned.tile_n.value_or(build.tile_n);
+  const RowPass rows_of_a_tile{working_warps, std::max(build.tile_m * head_dim / (working_warps * warp_threads), 1)};
   BackwardKernel kernel{.family = "fa2.backward",
-                        .passes = "fa2.backward.passes",
-                        .group_sums = "fa2.backward.sums",
+                        .code = "fa2_backward",
                         .tile_m = build.tile_m,
                         .tile_n = build.tile_n,
                         .head_dim = head_dim,
                         .value_dim = head_dim,
                         .slots = build.query_slots,
                         .pads_sums = true,
+                        .preparing = rows_of_a_tile,
+                        .rounding = rows_of_a_tile,
+                        .summing = {4, 4},
                         .threads = working_warps * warp_threads};
   share_matmuls(kernel, working_warps);
   if (build.values_in_registers)
     kernel.operand_reads -= warp_operand_reads(kernel.tile_m, kernel.tile_n, working_warps) * head_dim / 2;
   kernel.shared_bytes = build.shared_bytes();
-  kernel.registers = allocate_registers(request.hardware.sm.max_registers_per_thread,
-                                        result_registers(kernel) + backward_spare_registers, kernel.threads, request);
+  kernel.registers = {1.0 * request.hardware.sm.max_registers_per_thread,
+                      result_registers(kernel) + backward_spare_registers};
   return kernel;
 }
 
 Lowered lower_fa2_backward(const Request<AttentionProblem>& request) {
   if (auto refusal = library_refusal("fa2", request)) return *refusal;
-  PricedPlan plan = lower_backward(fa2_backward_kernel(request), request);
-  // PyTorch first copies the output and its gradient from heads-by-tokens to tokens-by-heads.
-  const AttentionProblem& problem = request.problem;
-  const StreamArray rows{problem.dtype, problem.batch * problem.heads * problem.seq_q * problem.head_dim};
-  const Stream copy{.elements = rows.elements,
-                    .inputs = {rows},
-                    .outputs = {rows},
-                    .each = {request.fitted["fa2.backward.passes"].gather_ops},
-                    .code = StreamCode::torch_scalar,
-                    .follows_writes = true};
-  plan.launches.insert(plan.launches.begin(), 2, stream_launch(copy, request));
-  plan.main_launch += 2;
-  plan.workspace_bytes += 2 * output_bytes(problem);
-  return plan;
+  BackwardKernel kernel = fa2_backward_kernel(request);
+  kernel.copies_inputs = true;
+  return lower_backward(kernel, request);
 }
 
 }  // namespace tilecast

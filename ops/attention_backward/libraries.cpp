@@ -5,7 +5,6 @@ namespace tilecast {
 void share_matmuls(BackwardKernel& kernel, int parts) {
   const int m = kernel.tile_m;
   const int n = kernel.tile_n;
-  kernel.step_depth = 3 * kernel.head_dim + 2 * kernel.value_dim;
   kernel.operand_reads = warp_operand_reads(m, kernel.head_dim, parts) * n + 2.0 * m * n;
   for (const int dim : {kernel.head_dim, kernel.value_dim})
     kernel.operand_reads += warp_operand_reads(m, n, parts) * dim + warp_operand_reads(n, dim, parts) * m;

@@ -11,7 +11,7 @@ namespace tilecast {
 
 inline constexpr int largest_backward_head_dim = 256;
 inline constexpr int working_warps = 8;
-inline constexpr int backward_spare_registers = 40;
+inline constexpr int backward_spare_registers = 40;  // hand-set
 
 /// Each matmul is shared out among the `parts` (warps, or groups of them), which read both of its operands.
 void share_matmuls(BackwardKernel& kernel, int parts);

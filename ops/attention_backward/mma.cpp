@@ -1,11 +1,12 @@
-#include <algorithm>
 #include <utility>
 
-#include "ops/attention_backward/geometry.hpp"
 #include "ops/attention_backward/lowering.hpp"
+#include "ops/attention_backward/mma_plan.hpp"
 #include "ops/shared/dimensions.hpp"
+#include "ops/shared/facts.hpp"
 #include "ops/shared/own_kernels.hpp"
 
+// The schedules of our fused backward pass.
 namespace tilecast {
 namespace {
 
@@ -13,32 +14,24 @@ constexpr int most_tiles_to_split_per_sm = 16;
 constexpr int fewest_steps_of_a_split = 4;
 constexpr int most_usual_splits = 32;
 
-BackwardKernel mma_kernel(const BackwardTiling& tiling, const Request<AttentionProblem>& request) {
-  const BackwardGeometry block = backward_geometry(request.problem, tiling);
-  const auto dim = static_cast<int>(request.problem.head_dim);
-  const int own_queries = tiling.tile_m / block.sharers;
-  const auto chunks = own_queries / block.chunk_m;
-  const double scores = 2.0 * (block.warp_n * chunks + own_queries) * dim;
-  const double keys = 2.0 * tiling.tile_m * block.warp_dim;
-  const double queries = 1.0 * (block.q_warp_m + block.q_warp_dim) * tiling.tile_n;
-  // The gradients of the scores are written. Warps that share keys also write the weights, and read each other's.
-  const double exchanged = (block.sharers == 1 ? 1.0 : 4.0) * tiling.tile_m * tiling.tile_n;
-  const double depth = 4.0 * dim + block.padded_dim;  // the gradient of Q takes as long as whole padded rows would
-  return {.family = "own.backward",
-          .passes = "own.backward.passes",
-          .tile_m = tiling.tile_m,
-          .tile_n = tiling.tile_n,
-          .head_dim = dim,
-          .value_dim = dim,
-          .slots = tiling.stages,
-          .warps = tiling.warps,
-          .splits = tiling.splits,
-          .walks_group = true,
-          .step_depth = depth,
-          .operand_reads = tiling.warps * (scores + keys + queries) + exchanged,
-          .threads = block.threads,
-          .shared_bytes = block.shared_bytes,
-          .registers = allocate_registers(block.register_cap, block.data_registers, block.threads, request)};
+Lowered lower_backward_with(const BackwardTiling& tiling, const Request<AttentionProblem>& request) {
+  const AttentionProblem& problem = request.problem;
+  Plan plan = mma_backward_plan(problem, tiling, request.hardware.sm.count, request.fitted.counted);
+  const PlanNotes notes{
+      {.tile_m = tiling.tile_m,
+       .tile_n = tiling.tile_n,
+       .stages = tiling.stages,
+       .warps = tiling.warps,
+       .splits = tiling.splits,
+       .persistent = false,
+       .specialize = false,
+       .swizzle = true},
+      useful_share(*plan.flops, plan.launches[1].grid, 8.0 * tiling.tile_m * tiling.tile_n * problem.head_dim),
+      1,
+      1.0 * backward_geometry(problem, tiling).data_registers};
+  Lowered lowered = priced(std::move(plan), notes, request);
+  if (auto* result = std::get_if<PricedPlan>(&lowered)) result->recomputed_flops = score_flops(problem);
+  return lowered;
 }
 
 /// Splits help only while there are few tiles for each SM, and each needs a few steps to be worth its partial results.
@@ -73,7 +66,7 @@ Lowered lower_mma_backward(const Request<AttentionProblem>& request) {
   if (auto refusal = own_kernel_refusal("mma", backward_objection(problem, tiling), request)) return *refusal;
   Fastest fastest(request.hardware);
   do {
-    fastest.offer(lower_backward(mma_kernel(tiling, request), request));
+    fastest.offer(lower_backward_with(tiling, request));
     tiling.splits *= 2;
   } while (!request.pinned.splits && tiling.splits <= most_usual_splits &&
            is_worth_splitting(problem, tiling, request.hardware));

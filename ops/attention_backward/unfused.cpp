@@ -1,4 +1,8 @@
 #include "ops/attention/unfused.hpp"
+
+#include <utility>
+
+#include "ops/attention/arrays.hpp"
 #include "ops/attention_backward/geometry.hpp"
 #include "ops/attention_backward/lowering.hpp"
 #include "ops/gemm/own.hpp"
@@ -8,26 +12,34 @@ namespace tilecast {
 
 Lowered lower_unfused_backward(const Request<AttentionProblem>& request) {
   const AttentionProblem& problem = request.problem;
-  PricedPlan plan{.main_launch = 1, .family = "own.backward.unfused"};
-  set_backward_amounts(problem, plan);
+  const Count flops = backward_flops(problem);
   checked_product("scores",
                   {problem.batch, problem.heads, problem.seq_q, round_up(problem.seq_kv, widest_access_bytes)});
   const GemmTiling tiling = pinned_over(default_unfused_tiling, request.pinned);
   if (auto refusal = own_kernel_refusal("unfused", unfused_backward_objection(problem, tiling), request))
     return *refusal;
-  auto [forward, keys] = unfused_backward(problem, tiling);
-  forward.scores.n = forward.score_pitch;
+  const auto [forward, keys] = unfused_backward(problem, tiling);
+  const InstructionCounts& counts = request.fitted.counted;
+  Plan plan{.name = "backward_unfused", .flops = flops};
+  for (const char* name : {"q", "out_gradient", "q_gradient"})
+    plan.arrays.push_back(query_array(name, problem.dtype, problem));
+  for (const char* name : {"k", "v", "k_gradient", "v_gradient"}) plan.arrays.push_back(key_array(name, problem));
+  for (const char* name : {"weights", "weight_gradients"}) plan.arrays.push_back(score_array(name, forward));
+  const GemmTiling& narrow = forward.output_tiling;
+  plan.launches.push_back(unfused_gemm(keys, narrow, {"weights", "out_gradient", "v_gradient"}, counts));
+  plan.launches.push_back(score_gemm(forward, {"out_gradient", "v", "weight_gradients"}, counts));
+  plan.launches.push_back(unfused_softmax(forward, problem, counts));
+  plan.launches.push_back(unfused_gemm(forward.output, narrow, {"weight_gradients", "k", "q_gradient"}, counts));
+  plan.launches.push_back(unfused_gemm(keys, narrow, {"weight_gradients", "q", "k_gradient"}, counts));
 
-  const PricedPlan gradients = unfused_gemm(plan.family, forward.scores, forward.scores_tiling, request);
-  const PricedLaunch of_keys = unfused_gemm("own.backward.gather", keys, forward.output_tiling, request).main();
-  plan.launches = {of_keys, gradients.main(),
-                   unfused_softmax_launch(forward, problem, 2, request.fitted["own.backward.softmax"]),
-                   unfused_gemm("own.backward.gather", forward.output, forward.output_tiling, request).main(), of_keys};
-  plan.launches[3].operands.front().from_last_launch = plan.launches[4].operands.front().from_last_launch = true;
-  plan.workspace_bytes = 2 * gradients.compulsory_write_bytes;  // the stored weights, and their gradients
-  plan.tile_efficiency = gradients.tile_efficiency;
-  plan.schedule = gradients.schedule;
-  return plan;
+  Lowered lowered = priced(std::move(plan), unfused_notes(forward, 1), request);
+  if (auto* result = std::get_if<PricedPlan>(&lowered)) {
+    // The stored weights count as workspace, since a backward pass can do without them.
+    set_backward_amounts(problem, *result);
+    result->unread_bytes = 0;
+    result->workspace_bytes = 2 * element_bytes(problem.dtype) * forward.rows * forward.score_pitch;
+  }
+  return lowered;
 }
 
 }  // namespace tilecast

@@ -19,7 +19,8 @@ double staging_gb_s(const HostGroup& group, const HostSpec& host) {
 }
 
 HostSpec slowest_host(HostSpec usual) {
-  constexpr double share = 0.4;  // 8 GB/s in all where 20 is usual, as in the slow reports of docs/collectives.md
+  constexpr double share =
+      0.4;  // hand-set: 8 GB/s in all where 20 is usual, as in the slow reports of docs/collectives.md
   usual.switch_gpus = 1;
   usual.pair_peers = false;
   usual.staging_gb_s *= share;

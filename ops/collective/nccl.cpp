@@ -27,7 +27,7 @@ struct Assumed {
 constexpr std::array assumptions{Assumed{Protocol::ll, 6.6, 0.6, 1, 2.7, 0.5},
                                  Assumed{Protocol::ll128, 14, 1.9, 2.5, 4, 0.92},
                                  Assumed{Protocol::simple, 8.4, 3.4, 5.7, 14, 1}};
-constexpr double assumed_achieved = 0.8;  // 20 of each NVLink's 25 GB/s
+constexpr double assumed_achieved = 0.8;  // hand-set: 20 of each NVLink's 25 GB/s
 
 /// Its flag vouches for 128 bytes, and PCIe may deliver the parts of a store out of order.
 bool allows(Protocol protocol, const Route& route) {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "model/plan/occupancy.hpp"
 #include "ops/conv/lowering.hpp"
 #include "ops/gemm/cublas.hpp"
 #include "ops/shared/dimensions.hpp"
@@ -35,6 +34,13 @@ bool is_first_layer(const ConvProblem& conv) {
   return conv.dtype == DType::fp16 && conv.in_channels <= first_layer_channels;
 }
 
+/// cuDNN's heuristics give its autotuner only the older kernels for filters beyond 5x5. They do so for 5x5 too if the
+/// filters are deep, and fill more than the narrowest tile but not the widest.
+bool has_specialised_candidates(const ConvProblem& conv) {
+  if (is_first_layer(conv) || conv.filter > 5) return false;
+  return conv.filter < 5 || conv.in_channels < 128 || conv.out_channels <= 64 || conv.out_channels >= 256;
+}
+
 /// The other tensor-core kernels move 16 bytes at a time. Channels that do not suit are padded by copies.
 ConvProblem with_aligned_channels(ConvProblem conv) {
   conv.in_channels = round_up(
@@ -44,53 +50,57 @@ ConvProblem with_aligned_channels(ConvProblem conv) {
 }
 
 /// A step takes channels from one place of the filter, so each place is a whole number of steps.
-GemmProblem in_whole_steps(const ConvProblem& conv, int tile_k) {
-  GemmProblem matmul = as_gemm(conv);
-  if (!is_first_layer(conv)) matmul.k = conv.filter * conv.filter * round_up(conv.in_channels, tile_k);
-  return matmul;
+Count depth_in_whole_steps(const ConvProblem& conv, int tile_k) {
+  return conv.filter * conv.filter * (is_first_layer(conv) ? conv.in_channels : round_up(conv.in_channels, tile_k));
 }
 
-void add_padding_copies(const ConvProblem& aligned, const Request<ConvProblem>& request, PricedPlan& plan) {
+Count elements_in(Bytes size, DType type) {
+  return static_cast<Count>(std::min<double>(size / element_bytes(type), max_count));
+}
+
+/// The array that the plan's main launch reads its images from.
+std::string_view images_of(const ConvProblem& conv) { return is_plain_gemm(conv) ? "a" : "image"; }
+
+Lowered with_padding_copies(PricedPlan plan, const ConvProblem& aligned, const Request<ConvProblem>& request) {
   const ConvProblem& conv = request.problem;
-  const Tuning& tuning = request.fitted["cudnn.conv.padding"];
-  const auto copy = [&](DType type, Bytes from, Bytes to) {
+  Plan facts = *plan.facts;
+  const auto copy = [&](DType type, Bytes from, Bytes to, std::string_view source, std::string_view target) {
     plan.workspace_bytes += std::max(from, to);
-    const auto elements = [&](Bytes size) {
-      return static_cast<Count>(std::min<double>(size / element_bytes(type), max_count));
-    };
-    PricedLaunch launch = stream_launch({.elements = elements(to),
-                                         .inputs = {{type, elements(from)}},
-                                         .outputs = {{type, elements(to)}},
-                                         .each = {tuning.gather_ops},
-                                         .code = StreamCode::torch_scalar},
-                                        request);
-    launch.startup_us = tuning.startup_us;
-    return launch;
+    Stream stream = copy_stream(type, elements_in(to, type), source, target);
+    stream.inputs.front().elements = elements_in(from, type);
+    stream.code = StreamCode::torch_scalar;
+    add_stream_launch(stream, request, facts);
+    if (target.empty()) return;
+    run_last_launch_first(facts);
+    ++plan.main_launch;
   };
   const GemmProblem matmul = as_gemm(aligned);
   if (const Bytes results = plan.compulsory_write_bytes; aligned.out_channels != conv.out_channels)
-    plan.launches.push_back(copy(output_type(conv), results, results * conv.out_channels / aligned.out_channels));
-  std::vector<PricedLaunch> before{copy(conv.dtype, filter_bytes(conv), filter_bytes(aligned))};
-  if (aligned.in_channels != conv.in_channels)
-    before.push_back(copy(conv.dtype, image_bytes(conv), image_bytes(aligned)));
-  plan.launches.insert(plan.launches.begin(), before.begin(), before.end());
-  plan.main_launch += static_cast<int>(before.size());
+    copy(output_type(conv), results, results * conv.out_channels / aligned.out_channels, "c", {});
+  if (aligned.in_channels != conv.in_channels) copy(conv.dtype, image_bytes(conv), image_bytes(aligned), {}, "image");
+  copy(conv.dtype, filter_bytes(conv), filter_bytes(aligned), {}, "b");
 
   const Bytes bias = count_inputs(conv.chain, SecondInput::row) > 0 ? element_bytes(output_type(conv)) * matmul.n : 0;
   plan.compulsory_read_bytes = element_bytes(conv.dtype) * matmul.k * (matmul.m + matmul.n) + bias;
   describe_as_convolution(conv, matmul, plan);
+  facts.flops = plan.flops;
   plan.warnings.push_back(fmt::format("cuDNN pads the channels to {} in and {} out; the time includes those copies",
                                       aligned.in_channels, aligned.out_channels));
+  return repriced(std::move(plan), std::move(facts), request.hardware);
 }
 
 /// The kernels for the FMA units take their channels first, so the images and the results are transposed by copies.
-void add_transposing_copies(const Request<ConvProblem>& request, PricedPlan& plan) {
-  const Tuning& tuning = request.fitted[plan.family];
-  const Bytes images = image_bytes(request.problem);
-  plan.launches.insert(plan.launches.begin(), copy_launch(images, tuning));
-  plan.launches.push_back(copy_launch(plan.compulsory_write_bytes, tuning));
-  plan.workspace_bytes += images + plan.compulsory_write_bytes;
+Lowered with_transposing_copies(PricedPlan plan, const Request<ConvProblem>& request) {
+  const ConvProblem& conv = request.problem;
+  Plan facts = *plan.facts;
+  add_stream_launch(copy_stream(conv.dtype, elements_in(image_bytes(conv), conv.dtype), {}, images_of(conv)), request,
+                    facts);
+  run_last_launch_first(facts);
+  add_stream_launch(copy_stream(conv.dtype, elements_in(plan.compulsory_write_bytes, conv.dtype), "c", {}), request,
+                    facts);
+  plan.workspace_bytes += image_bytes(conv) + plan.compulsory_write_bytes;
   ++plan.main_launch;
+  return repriced(std::move(plan), std::move(facts), request.hardware);
 }
 
 class ConvCandidates {
@@ -102,17 +112,17 @@ class ConvCandidates {
     const Count shortest = channels_in(shortest_step_bytes, conv.dtype);
     Schedule pinned = unsplit();
     pinned.tile_k = pinned.tile_k.value_or(ceil_div(conv.in_channels, shortest) % 2 == 0 ? 2 * shortest : shortest);
-    const GemmProblem matmul = in_whole_steps(conv, *pinned.tile_k);
+    const GemmProblem matmul = as_gemm(conv);
     for (const Tile& tile : specialised_candidates) {
       pinned.tile_m = request_.pinned.tile_m.value_or(tile.m);
       pinned.tile_n = request_.pinned.tile_n.value_or(tile.n);
       GemmKernel kernel = specialised_cublas_kernels({matmul, pinned, request_.hardware, request_.fitted}).front();
       kernel.family = "cudnn.conv";
-      offer_persistent(kernel, matmul);
+      offer(kernel);
       // Reads of the image cost more than those of the filters, so it may pay to share them instead.
       if (!pinned.cluster && kernel.cluster == Cluster{2, 1} && matmul.n > kernel.tile_n) {
         kernel.cluster = {1, 2};
-        offer_persistent(kernel, matmul);
+        offer(kernel);
       }
       if (request_.pinned.tile_m && request_.pinned.tile_n) break;
     }
@@ -125,7 +135,7 @@ class ConvCandidates {
     const Request listed{matmul, pinned, request_.hardware, request_.fitted};
     for (GemmKernel& kernel : multistage_cublas_kernels(listed, path, widest_access_bytes)) {
       if (!family.empty()) kernel.family = family;
-      offer(lower_implicit_gemm(kernel, in_whole_steps(request_.problem, kernel.tile_k), {}, request_));
+      offer(kernel);
     }
   }
 
@@ -134,18 +144,12 @@ class ConvCandidates {
  private:
   Schedule unsplit() const { return overlaid({.splits = 1}, request_.pinned); }
 
-  /// Blocks that have more than one tile each draw them from a counter, which has to be cleared.
-  void offer_persistent(const GemmKernel& kernel, const GemmProblem& matmul) {
-    PricedPlan plan = lower_implicit_gemm(kernel, matmul, {}, request_);
-    PricedLaunch& launch = plan.launches.front();
-    if (launch.persistent && launch.grid.tiles() > usable_sms(launch.cluster_blocks, request_.hardware))
-      launch.startup_us += request_.fitted[kernel.family].memset_us;
-    offer(std::move(plan));
-  }
-
-  void offer(PricedPlan plan) {
-    if (auto refusal = require_honoured("cudnn", request_.pinned, plan.schedule)) return fastest_.offer(*refusal);
-    fastest_.offer(std::move(plan));
+  void offer(const GemmKernel& kernel) {
+    Lowered lowered = lower_implicit_gemm(kernel, depth_in_whole_steps(request_.problem, kernel.tile_k), request_);
+    if (const auto* plan = std::get_if<PricedPlan>(&lowered)) {
+      if (auto refusal = require_honoured("cudnn", request_.pinned, plan->schedule)) lowered = std::move(*refusal);
+    }
+    fastest_.offer(std::move(lowered));
   }
 
   const Request<ConvProblem>& request_;
@@ -154,7 +158,7 @@ class ConvCandidates {
 
 Lowered lower_implicit(const Request<ConvProblem>& request, MatrixPath path) {
   const bool from_hopper = path == MatrixPath::async_mma && request.hardware.shared.bulk_copy;
-  const bool specialised = from_hopper && !is_first_layer(request.problem);
+  const bool specialised = from_hopper && has_specialised_candidates(request.problem);
   ConvCandidates candidates(request);
   if (specialised && request.pinned.specialize.value_or(true)) candidates.offer_specialised();
   if (!specialised || request.pinned.specialize != true)
@@ -177,12 +181,11 @@ Lowered lower_cudnn_conv(const Request<ConvProblem>& request) {
   Lowered lowered = is_plain_gemm(conv)
                         ? lower_cublas_gemm({matmul, request.pinned, request.hardware, request.fitted})
                         : lower_implicit({aligned, request.pinned, request.hardware, request.fitted}, path);
-  if (PricedPlan* plan = std::get_if<PricedPlan>(&lowered)) {
-    if (aligned.in_channels != conv.in_channels || aligned.out_channels != conv.out_channels)
-      add_padding_copies(aligned, request, *plan);
-    if (path == MatrixPath::fma) add_transposing_copies(request, *plan);
-  }
-  return lowered;
+  PricedPlan* plan = std::get_if<PricedPlan>(&lowered);
+  if (plan == nullptr) return lowered;
+  if (path == MatrixPath::fma) return with_transposing_copies(std::move(*plan), request);
+  if (aligned.in_channels == conv.in_channels && aligned.out_channels == conv.out_channels) return lowered;
+  return with_padding_copies(std::move(*plan), aligned, request);
 }
 
 ScheduleSpace cudnn_conv_space(const Request<ConvProblem>& request) {

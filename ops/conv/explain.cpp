@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "ops/conv/geometry.hpp"
 #include "ops/conv/lowering.hpp"
 #include "ops/conv/operator.hpp"
 #include "ops/gemm/operator.hpp"
@@ -15,7 +16,8 @@ Cause expansion_cause(const Inquiry& subject, const PricedPlan& plan) {
   const auto& conv = subject.request.problem.as<ConvProblem>();
   const std::vector<double> times = subject.launch_times_us(plan);
   const double time_us = std::reduce(times.begin(), times.begin() + plan.main_launch);
-  const Bytes matrix = plan.main().operands[image_operand].size;
+  const GemmProblem matmul = expanded_gemm(conv);
+  const Bytes matrix = element_bytes(conv.dtype) * matmul.m * matmul.k;
   return {"expansion",
           fmt::format("im2col first writes out what lies under the filter at each place: a matrix of {}, {} times the "
                       "images. That takes {}, and the GEMM then reads it back.",
@@ -28,7 +30,7 @@ Cause depth_cause(const Inquiry& subject, const PricedPlan& plan) {
   const PricedLaunch& launch = plan.main();
   double step_flops = 0;
   for (const PricedRole& role : launch.roles) {
-    for (const PricedAction& action : role.actions) step_flops += action.work.matrix_flops;
+    for (const PricedAction& action : role.actions) step_flops += role.copies * action.work.matrix_flops;
   }
   const double on_outputs = step_flops * launch.grid.steps * launch.grid.tiles() * plan.tile_efficiency;
   const double wasted = 1 - plan.flops / on_outputs;

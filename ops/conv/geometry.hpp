@@ -34,6 +34,13 @@ constexpr GemmProblem expanded_gemm(const ConvProblem& conv) {
   return matmul;
 }
 
+/// Expanding this convolution's image copies the filters into rows that are padded as the matrix's are.
+constexpr ConvProblem filters_as_image(const ConvProblem& conv) {
+  return {.dtype = conv.dtype, .batch = conv.out_channels, .in_channels = conv_shape(conv).depth};
+}
+
+constexpr bool pads_filters(const ConvProblem& conv) { return expanded_gemm(conv).k != conv_shape(conv).depth; }
+
 /// The rows of A whose places in the image a thread of `implicit` holds, in two registers each.
 constexpr int gathered_rows(DType type, const GemmTiling& tiling) {
   return static_cast<int>(ceil_div(Count{tiling.tile_m} * tiling.tile_k * whole_bytes(type) / chunk_bytes,

@@ -5,19 +5,12 @@
 #include <algorithm>
 
 #include "base/errors.hpp"
+#include "ops/conv/windows.hpp"
 
 namespace tilecast {
 namespace {
 
 constexpr Count most_pixels = Count{1} << 40;
-
-/// The lines of one side of the image that lie under the filter in any of its first `places` places.
-Count covered_lines(const ConvProblem& conv, Count side, Count places) {
-  const Count run = std::min(conv.filter, conv.stride);
-  const auto before = [&](Count line) { return line / conv.stride * run + std::min(line % conv.stride, run); };
-  const Count end = std::min(padding(conv) + side, (places - 1) * conv.stride + conv.filter);
-  return std::max<Count>(before(end) - before(padding(conv)), 1);
-}
 
 }  // namespace
 
@@ -49,55 +42,34 @@ Bytes image_bytes(const ConvProblem& conv) {
 }
 
 Bytes covered_image_bytes(const ConvProblem& conv) {
+  return element_bytes(conv.dtype) * covered_pixels(conv) * conv.in_channels;
+}
+
+Count conv_flops(const ConvProblem& conv) {
   const ConvShape shape = conv_shape(conv);
-  return element_bytes(conv.dtype) * conv.batch * covered_lines(conv, conv.height, shape.height) *
-         covered_lines(conv, conv.width, shape.width) * conv.in_channels;
+  return checked_product("operations", {2, shape.pixels, conv.out_channels, shape.depth});
 }
 
 void describe_as_convolution(const ConvProblem& conv, const GemmProblem& matmul, PricedPlan& plan) {
   const ConvShape shape = conv_shape(conv);
   const Bytes covered = covered_image_bytes(conv);
   const Bytes operands = element_bytes(conv.dtype) * matmul.k * (matmul.m + matmul.n);
-  plan.flops = checked_product("operations", {2, shape.pixels, conv.out_channels, shape.depth});
+  plan.flops = conv_flops(conv);
   plan.compulsory_read_bytes = std::max(plan.compulsory_read_bytes - operands, 0.0) + covered + filter_bytes(conv);
   plan.unread_bytes = image_bytes(conv) - covered;
   plan.compulsory_write_bytes *= 1.0 * shape.pixels / matmul.m * conv.out_channels / matmul.n;
   plan.tile_efficiency *= 1.0 * shape.pixels / matmul.m * conv.out_channels / matmul.n;
 }
 
-// The loads are those of the GEMM, but they fall on an array that is smaller by the filter's overlap with itself.
-// So all but the first read of a pixel hit in L2.
-PricedPlan lower_implicit_gemm(const GemmKernel& kernel, const GemmProblem& matmul, const Gather& gather,
-                               const Request<ConvProblem>& request) {
+Lowered lower_implicit_gemm(const GemmKernel& kernel, Count depth, const Request<ConvProblem>& request) {
   const ConvProblem& conv = request.problem;
-  const Tuning& tuning = request.fitted[kernel.family];
-  PricedPlan plan = lower_gemm(kernel, {matmul, request.pinned, request.hardware, request.fitted});
-  describe_as_convolution(conv, matmul, plan);
-
-  PricedLaunch& launch = plan.launches.front();
-  PricedOperand& image = launch.operands[image_operand];
-  const auto bytes = [&](Count elements) { return static_cast<Count>(element_bytes(conv.dtype) * elements); };
-  const Count pixel_pitch = bytes(conv.in_channels) * (conv.stride > conv.filter ? 2 : 1);
-  const Count run = std::min(bytes(kernel.tile_k), bytes(conv.in_channels));
-  image.size = covered_image_bytes(conv);
-  image.dram_cost = dram_cost({std::max<Count>(run, sector_bytes), pixel_pitch}, tuning);
-  image.request_cost *= tuning.gather_cost;
-  launch.operands[filter_operand].size = filter_bytes(conv);
-
-  const double real_rows = 1.0 * conv_shape(conv).pixels / matmul.m;
-  launch.operands[result_operand].size *= real_rows;
-  const double step_flops = 2.0 * kernel.tile_m * kernel.tile_n * kernel.tile_k;
-  for (PricedRole& role : launch.roles) {
-    for (PricedAction& action : role.actions) {
-      const PricedWork more = gather.step.times(action.work.matrix_flops / step_flops);
-      action.work.fma_ops += more.fma_ops;
-      action.work.shared_bytes += more.shared_bytes;
-      action.work.wait += more.wait;
-      action.bytes[image_operand] *= gather.fetched_share;
-      action.bytes[result_operand] *= real_rows;
-    }
-  }
-  return plan;
+  const GemmProblem matmul = as_gemm(conv);
+  auto [plan, notes] = gemm_facts(kernel, {matmul, request}, depth);
+  plan.name = plan.launches.front().name = "conv";
+  plan.arrays.front() = image_array("image", conv);
+  gather_from_image(conv, matmul.m, share_in_the_image(conv) * matmul.k / depth, access_to("a", plan.launches.front()),
+                    plan);
+  return priced(std::move(plan), notes, request);
 }
 
 }  // namespace tilecast

@@ -4,13 +4,16 @@
 
 namespace tilecast {
 
-double first_read_share(const ConvProblem& conv, double fetched_share) {
-  const GemmProblem matmul = as_gemm(conv);
-  return std::min(covered_image_bytes(conv) / (element_bytes(conv.dtype) * fetched_share * matmul.m * matmul.k), 1.0);
+PlanNotes tensor_conv_notes(const GemmFrame& frame, const GemmTiling& tiling, int data_registers) {
+  PlanNotes notes{frame.schedule(), frame.tile_efficiency(), 0, 1.0 * data_registers};
+  notes.schedule.stages = tiling.stages;
+  notes.schedule.warps = tiling.warps;
+  notes.schedule.swizzle = tiling.swizzle;
+  return notes;
 }
 
 Lowered lower_own_conv(const OwnConvKernel& kernel, const Request<ConvProblem>& request) {
-  const auto& [which, impl, candidates, lower, misfit] = kernel;
+  const auto& [which, impl, candidates, lower] = kernel;
   const bool direct = which == OwnConv::direct;
   const ConvProblem& conv = request.problem;
   Fastest fastest(request.hardware);
@@ -25,13 +28,8 @@ Lowered lower_own_conv(const OwnConvKernel& kernel, const Request<ConvProblem>& 
 
     if (auto refusal = own_kernel_refusal(impl, conv_objection(which, conv, tiling), request)) {
       fastest.offer(std::move(*refusal));
-    } else if (auto reason = misfit != nullptr ? misfit(tiling, request) : std::nullopt) {
-      fastest.offer(Refusal{Refusal::Kind::does_not_fit, std::move(*reason)});
     } else {
-      PricedPlan plan = lower(tiling, request);
-      plan.schedule.stages = tiling.stages;
-      plan.schedule.swizzle = direct ? std::nullopt : std::optional(tiling.swizzle);
-      fastest.offer(std::move(plan));
+      fastest.offer(lower(tiling, request));
     }
   }
   return fastest.take();

@@ -1,13 +1,12 @@
 #pragma once
 
 #include <array>
-#include <optional>
 #include <span>
-#include <string>
 #include <string_view>
 
 #include "ops/conv/geometry.hpp"
 #include "ops/conv/lowering.hpp"
+#include "ops/conv/windows.hpp"
 #include "ops/gemm/own.hpp"
 
 // What our three convolutions share.
@@ -31,15 +30,13 @@ struct OwnConvKernel {
   OwnConv which;
   std::string_view impl;
   std::span<const ConvCandidate> candidates;
-  PricedPlan (*lower)(const GemmTiling&, const Request<ConvProblem>&);
-  std::optional<std::string> (*misfit)(const GemmTiling&,
-                                       const Request<ConvProblem>&) = nullptr;  ///< asked before `lower`
+  Lowered (*lower)(const GemmTiling&, const Request<ConvProblem>&);
 };
 
 /// The fastest of the kernel's candidates, each under what the request pins.
 Lowered lower_own_conv(const OwnConvKernel& kernel, const Request<ConvProblem>& request);
 
-/// The share of a kernel's fetches that are the first of their pixel. Narrow loads find the others in L1 or L2.
-double first_read_share(const ConvProblem& conv, double fetched_share);
+/// For a kernel with the loop of the `mma` GEMM.
+PlanNotes tensor_conv_notes(const GemmFrame& frame, const GemmTiling& tiling, int data_registers);
 
 }  // namespace tilecast

@@ -3,59 +3,60 @@
 
 #include "base/errors.hpp"
 #include "ops/elementwise/lowering.hpp"
-#include "ops/shared/parts.hpp"
+#include "ops/shared/facts.hpp"
 
 namespace tilecast {
 namespace {
 
 /// The launch that applies `chain`, to the problem's input or to what the launch before wrote.
-Stream chain_stream(const ElementwiseProblem& problem, const Chain& chain, bool first, StreamCode code) {
+Stream chain_stream(const ElementwiseProblem& problem, const Chain& chain, std::string_view in, std::string_view out) {
   const StreamArray given{problem.dtype, problem.elements, false, problem.stride};
+  const auto within = [&](std::string_view array) {
+    return StreamArray{.type = problem.dtype, .elements = problem.elements, .part_of = array};
+  };
   Stream stream{.elements = problem.elements,
-                .inputs = {first ? given : StreamArray{problem.dtype, problem.elements, true}},
-                .outputs = {{problem.dtype, problem.elements}},
-                .each = chain_cost(chain, code == StreamCode::own ? &OpFacts::fast : &OpFacts::exact),
-                .code = code,
+                .inputs = {in.empty() ? given : within(in)},
+                .outputs = {within(out)},
+                .each = chain_cost(chain, &OpFacts::exact),
                 .paths = static_cast<int>(problem.divergence)};
   stream.inputs.resize(1 + count_inputs(chain, SecondInput::array), given);
   const bool strided = std::ranges::max(stream.inputs, {}, &StreamArray::stride).stride > 1;
   const bool broadcasts = count_inputs(chain, SecondInput::row) > 0;
-  if (broadcasts) stream.inputs.push_back({problem.dtype, std::min<Count>(bias_row, problem.elements)});
-  if (code == StreamCode::torch && (strided || broadcasts)) stream.code = StreamCode::torch_scalar;
+  if (broadcasts)
+    stream.inputs.push_back(
+        {.type = problem.dtype, .elements = std::min<Count>(bias_row, problem.elements), .part_of = "bias"});
+  if (strided || broadcasts) stream.code = StreamCode::torch_scalar;
   return stream;
 }
 
 }  // namespace
 
-PricedPlan lower_chain(const Request<ElementwiseProblem>& request, StreamCode code, int warps) {
+// Unfused, the launches write to a workspace and to the output in turn.
+Lowered lower_chain(const Request<ElementwiseProblem>& request) {
   const ElementwiseProblem& problem = request.problem;
   checked_product("the input", {problem.elements, problem.stride});
-  const auto step = [&](const Chain& chain, bool first) {
-    Stream stream = chain_stream(problem, chain, first, code);
-    stream.warps = warps;
-    return stream_plan(stream, request);
-  };
-  PricedPlan plan = step(problem.chain, true);
-  const Bytes array_size = plan.compulsory_write_bytes;
-  plan.flops =
-      problem.elements * std::ranges::count_if(problem.chain, [](Op op) { return facts(op).fast.fma_ops > 0; });
-  plan.unread_bytes = array_size * (problem.stride - 1) * (1 + count_inputs(problem.chain, SecondInput::array));
-  if (request.fuse || problem.chain.size() == 1) return with_pinned_registers(std::move(plan), request);
-
-  plan.launches.clear();
-  plan.workspace_bytes = array_size;  // the launches write to it and to the output in turn
-  Bytes most_read = 0;
-  for (const Op op : problem.chain) {
-    PricedPlan single = step({op}, plan.launches.empty());
-    if (single.compulsory_read_bytes > most_read) {
-      most_read = single.compulsory_read_bytes;
-      plan.main_launch = static_cast<int>(plan.launches.size());
-      plan.family = single.family;
-    }
-    if (plan.launches.size() >= 2) single.launches.front().operands.back().reuse_distance = 2 * array_size;
-    plan.launches.push_back(std::move(single.launches.front()));
+  Plan plan{.name = "elementwise",
+            .arrays = {array_of("out", problem.dtype, {problem.elements})},
+            .flops = chain_flops(problem)};
+  if (count_inputs(problem.chain, SecondInput::row) > 0)
+    plan.arrays.push_back(array_of("bias", problem.dtype, {std::min<Count>(bias_row, problem.elements)}));
+  const std::size_t launches = request.fuse ? 1 : problem.chain.size();
+  if (launches > 1) plan.arrays.push_back(array_of("between", problem.dtype, {problem.elements}));
+  std::string_view in;
+  StreamCode slowest = StreamCode::torch;
+  for (std::size_t index = 0; index < launches; ++index) {
+    const std::string_view out = (launches - index) % 2 == 1 ? "out" : "between";
+    const Stream stream = chain_stream(problem, launches == 1 ? problem.chain : Chain{problem.chain[index]}, in, out);
+    add_stream_launch(stream, request, plan);
+    slowest = std::max(slowest, stream.code);
+    in = out;
   }
-  return with_pinned_registers(std::move(plan), request);
+  const Schedule schedule{.warps = plan.launches.front().roles.front().warps};
+  return priced(std::move(plan), {schedule, 1, std::nullopt, 0, stream_family(slowest)}, request);
+}
+
+Count chain_flops(const ElementwiseProblem& problem) {
+  return problem.elements * std::ranges::count_if(problem.chain, [](Op op) { return facts(op).fast.fma_ops > 0; });
 }
 
 void require_well_formed(const ElementwiseProblem& problem) {

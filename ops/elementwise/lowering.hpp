@@ -8,7 +8,10 @@ namespace tilecast {
 /// Throws an InputError for a problem that no implementation could run.
 void require_well_formed(const ElementwiseProblem& problem);
 
-/// One launch for the chain, or one for each of its operations if they are not fused. `warps` is as in a `Stream`.
-PricedPlan lower_chain(const Request<ElementwiseProblem>& request, StreamCode code, int warps);
+/// One for each element and each operation that computes something.
+Count chain_flops(const ElementwiseProblem& problem);
+
+/// PyTorch's launch for the chain, or one for each of its operations if they are not fused.
+Lowered lower_chain(const Request<ElementwiseProblem>& request);
 
 }  // namespace tilecast

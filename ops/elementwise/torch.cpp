@@ -8,7 +8,7 @@ Lowered lower_torch_elementwise(const Request<ElementwiseProblem>& request) {
   const ElementwiseProblem& problem = request.problem;
   require_well_formed(problem);
   if (auto refusal = require_dtype("torch", problem.dtype, {DType::fp32, DType::fp16, DType::bf16})) return *refusal;
-  return lower_chain(request, StreamCode::torch, 0);
+  return lower_chain(request);
 }
 
 }  // namespace tilecast

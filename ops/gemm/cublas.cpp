@@ -4,22 +4,23 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 
 #include "model/cost/costs.hpp"
-#include "model/plan/occupancy.hpp"
+#include "ops/shared/stream.hpp"
 
 namespace tilecast {
 namespace {
 
-constexpr std::size_t short_list_length = 20;
+constexpr std::size_t short_list_length = 8;
 constexpr int most_splits = 64;
 constexpr int fewest_steps_of_a_split = 4;
 
 // The short list's picture of a kernel. It only has to keep the winner among the first few.
-constexpr Cycles rough_tile_cycles = 1000;
-constexpr Cycles rough_step_cycles = 120;
-constexpr Cycles rough_reduction_cycles = 3500;
-constexpr double rough_store_cost = 4;  // of a result, relative to loading an element
+constexpr Cycles rough_tile_cycles = 1000;       // hand-set
+constexpr Cycles rough_step_cycles = 120;        // hand-set
+constexpr Cycles rough_reduction_cycles = 3500;  // hand-set
+constexpr double rough_store_cost = 4;           // hand-set: of a result, relative to loading an element
 
 /// cuBLAS has fp8 kernels only for aligned operands that both run along k. Others have to be copied first.
 bool needs_repacking(const GemmProblem& problem) {
@@ -48,21 +49,24 @@ Lowered lower_repacked(const Request<GemmProblem>& request) {
   packed.layout = Layout::nt;
   packed.k = round_up(packed.k, widest_access_bytes);
   Lowered lowered = lower_cublas_gemm({packed, request.pinned, request.hardware, request.fitted});
-  if (PricedPlan* plan = std::get_if<PricedPlan>(&lowered)) {
-    const GemmProblem& problem = request.problem;
-    const bool ragged = packed.k != problem.k;
-    const Count rows = (ragged || problem.layout == Layout::tn || problem.layout == Layout::tt ? problem.m : 0) +
-                       (ragged || problem.layout == Layout::tn || problem.layout == Layout::nn ? problem.n : 0);
-    plan->launches.insert(plan->launches.begin(),
-                          copy_launch(1.0 * problem.batch * rows * problem.k, request.fitted[plan->family]));
-    plan->main_launch = 1;
+  PricedPlan* plan = std::get_if<PricedPlan>(&lowered);
+  if (plan == nullptr) return lowered;
+  const GemmProblem& problem = request.problem;
+  const bool ragged = packed.k != problem.k;
+  Plan facts = *plan->facts;
+  const auto copy = [&](const char* operand, Count rows) {
+    add_stream_launch(copy_stream(problem.dtype, problem.batch * rows * problem.k, {}, operand), request, facts);
+    run_last_launch_first(facts);
+    ++plan->main_launch;
     plan->workspace_bytes += 1.0 * problem.batch * rows * packed.k;
-    plan->flops = plan->flops / packed.k * problem.k;
-    plan->compulsory_read_bytes *= 1.0 * problem.k / packed.k;
-    plan->warnings.emplace_back(
-        "cuBLAS takes fp8 only in layout nt with k a multiple of 16; the time includes a copy into that form");
-  }
-  return lowered;
+  };
+  if (ragged || !b_runs_along_k(problem.layout)) copy("b", problem.n);
+  if (ragged || !a_runs_along_k(problem.layout)) copy("a", problem.m);
+  facts.flops = plan->flops = plan->flops / packed.k * problem.k;
+  plan->compulsory_read_bytes *= 1.0 * problem.k / packed.k;
+  plan->warnings.emplace_back(
+      "cuBLAS takes fp8 only in layout nt with k a multiple of 16; the time includes a copy into that form");
+  return repriced(std::move(*plan), std::move(facts), request.hardware);
 }
 
 }  // namespace
@@ -107,17 +111,11 @@ void ShortList::add(const TileChoice& choice) {
   if (choices_.size() > short_list_length) choices_.pop_back();
 }
 
-Lowered fastest_of(const std::vector<GemmKernel>& kernels, const Request<GemmProblem>& request) {
+Lowered fastest_of(const std::vector<GemmKernel>& kernels, const Request<GemmProblem>& request,
+                   const GemmPricing& pricing) {
   Fastest fastest(request.hardware);
-  for (const GemmKernel& kernel : kernels) {
-    PricedPlan plan = lower_gemm(kernel, request);
-    PricedLaunch& launch = plan.launches.front();
-    // Persistent blocks that have more than one tile each draw them from a counter, which has to be cleared.
-    if (launch.persistent && launch.grid.tiles() > usable_sms(launch.cluster_blocks, request.hardware)) {
-      launch.startup_us += request.fitted[kernel.family].memset_us;
-    }
-    fastest.offer(std::move(plan), kernel.splits > 1 ? request.fitted[kernel.family].split_gain_needed : 0);
-  }
+  for (const GemmKernel& kernel : kernels)
+    fastest.offer(pricing(kernel, request), kernel.splits > 1 ? request.fitted[kernel.family].split_gain_needed : 0);
   return fastest.take();
 }
 
@@ -135,17 +133,22 @@ Lowered lower_cublas_gemm(const Request<GemmProblem>& request) {
   return lower_from_candidates("cuBLAS", std::get<MatrixPath>(path), request);
 }
 
-Lowered lower_from_candidates(std::string_view library, MatrixPath path, const Request<GemmProblem>& request) {
+Lowered lower_from_candidates(std::string_view library, MatrixPath path, const Request<GemmProblem>& request,
+                              const GemmPricing& pricing) {
   const GemmProblem& problem = request.problem;
   const GemmPitches pitch = pitches(problem);
   const int aligned_to = alignment(pitch.a | pitch.b | pitch.c, widest_access_bytes);
   const bool specialised =
       path == MatrixPath::async_mma && request.hardware.shared.bulk_copy && problem.dtype != DType::int8 &&
       (aligned_to == widest_access_bytes || problem.dtype == DType::fp8) && request.pinned.specialize.value_or(true);
-  Lowered lowered =
-      fastest_of(specialised ? specialised_cublas_kernels(request)
-                             : multistage_cublas_kernels(request, std::min(path, MatrixPath::mma), aligned_to),
-                 request);
+  std::vector<GemmKernel> kernels;
+  if (specialised) kernels = specialised_cublas_kernels(request);
+  // In tf32 the older kernels stay among the candidates, and win small cases.
+  if (!specialised || (problem.dtype == DType::tf32 && request.pinned.specialize != true &&
+                       request.pinned.cluster.value_or(Cluster{}) == Cluster{}))
+    std::ranges::move(multistage_cublas_kernels(request, std::min(path, MatrixPath::mma), aligned_to),
+                      std::back_inserter(kernels));
+  Lowered lowered = fastest_of(kernels, request, pricing);
   if (PricedPlan* plan = std::get_if<PricedPlan>(&lowered);
       plan && path != MatrixPath::fma && aligned_to < widest_access_bytes) {
     plan->warnings.push_back(fmt::format(

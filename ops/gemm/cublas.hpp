@@ -19,7 +19,8 @@ std::vector<GemmKernel> multistage_cublas_kernels(const Request<GemmProblem>& re
                                                   int alignment_bytes);
 
 /// The plan of the fastest of these kernels. One that splits k has to win by its family's `split_gain_needed`.
-Lowered fastest_of(const std::vector<GemmKernel>& kernels, const Request<GemmProblem>& request);
+Lowered fastest_of(const std::vector<GemmKernel>& kernels, const Request<GemmProblem>& request,
+                   const GemmPricing& pricing = lower_gemm);
 
 /// A tile and a number of splits, with a time in cycles that is good enough to draw up a short list.
 struct TileChoice {
@@ -50,7 +51,8 @@ class ShortList {
 };
 
 /// The plan of the fastest candidate for the GPU, the type and the alignment. Warnings name the library.
-Lowered lower_from_candidates(std::string_view library, MatrixPath path, const Request<GemmProblem>& request);
+Lowered lower_from_candidates(std::string_view library, MatrixPath path, const Request<GemmProblem>& request,
+                              const GemmPricing& pricing = lower_gemm);
 
 /// Kernels of the same kind as the library's usual one.
 ScheduleSpace space_around(const Lowered& usual, const Request<GemmProblem>& request);

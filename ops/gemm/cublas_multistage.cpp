@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <span>
 
 #include "ops/gemm/cublas.hpp"
@@ -41,11 +42,13 @@ constexpr std::array fma_candidates{
 };
 constexpr std::array fp64_candidates{
     Entry{128, 128, 128, 3, 8}, Entry{128, 64, 128, 3, 4}, Entry{64, 128, 128, 3, 4},
-    Entry{64, 64, 128, 4, 4},   Entry{32, 32, 128, 4, 4},
+    Entry{64, 64, 128, 4, 4},   Entry{32, 64, 256, 3, 4},  Entry{32, 32, 256, 5, 4},
 };
 
+constexpr int shortest_multistage_step = 64;  // bytes, for a k that is shorter than the usual step
 constexpr int multistage_group_m = 8;
-constexpr int multistage_spare_registers = 24;
+constexpr int multistage_spare_registers = 24;    // hand-set
+constexpr int multistage_address_registers = 40;  // hand-set: as the profiler shows for tiles from 64x64 to 256x128
 
 bool is_integer(DType type) { return facts(type).product == DType::int32; }
 
@@ -68,6 +71,7 @@ Candidates candidates_for(const Request<GemmProblem>& request, MatrixPath path, 
             register_bytes};
   }
   if (!request.hardware.shared.async_copy) return {"cublas.multistage", register_candidates};
+  if (type == DType::tf32) return {"cublas.multistage.tf32", tensor_candidates};
   return is_integer(type) ? Candidates{"cublas.multistage.int8", int8_candidates}
                           : Candidates{"cublas.multistage", tensor_candidates};
 }
@@ -81,7 +85,10 @@ std::vector<GemmKernel> multistage_cublas_kernels(const Request<GemmProblem>& re
   const Candidates candidates = candidates_for(request, path, alignment_bytes);
   const Tuning& tuning = request.fitted[candidates.family];
   const auto tile_k_of = [&](const Entry& entry) {
-    return pinned.tile_k.value_or(entry.step_bytes / element_bytes(problem.dtype));
+    const auto whole_k =
+        static_cast<Bytes>(std::bit_ceil(static_cast<std::uint64_t>(problem.k))) * element_bytes(problem.dtype);
+    const Bytes step = std::min<Bytes>(entry.step_bytes, std::max<Bytes>(whole_k, shortest_multistage_step));
+    return pinned.tile_k.value_or(step / element_bytes(problem.dtype));
   };
   const auto has_pinned_tile = [&](const Entry& entry) {
     return pinned.tile_m.value_or(entry.tile_m) == entry.tile_m && pinned.tile_n.value_or(entry.tile_n) == entry.tile_n;
@@ -105,25 +112,29 @@ std::vector<GemmKernel> multistage_cublas_kernels(const Request<GemmProblem>& re
     const Entry& entry = candidates.entries[tile.entry];
     const Count stage = stage_bytes(tile.tile_m, tile.tile_n, tile_k_of(entry), problem);
     const int warps = pinned.warps.value_or(entry.warps);
-    GemmKernel kernel{.family = candidates.family,
-                      .tile_m = tile.tile_m,
-                      .tile_n = tile.tile_n,
-                      .tile_k = tile_k_of(entry),
-                      .slots = pinned.stages.value_or(
-                          std::clamp<Count>(request.hardware.shared.max_block_bytes / stage, 2, entry.stages)),
-                      .warps = warps,
-                      .group_m = pinned.group_m.value_or(multistage_group_m),
-                      .splits = tile.splits,
-                      .path = path,
-                      .vector_bytes = candidates.vector_bytes,
-                      .store_vector_bytes = candidates.vector_bytes,
-                      .operand_reads = warp_operand_reads(tile.tile_m, tile.tile_n, warps),
-                      .threads = warps * warp_threads};
-    kernel.shared_bytes = kernel.slots * stage;
+    GemmKernel kernel{
+        .family = candidates.family,
+        .code = path == MatrixPath::fma ? "gemm_simt" : "gemm_mma",
+        .tile_m = tile.tile_m,
+        .tile_n = tile.tile_n,
+        .tile_k = tile_k_of(entry),
+        .stages =
+            pinned.stages.value_or(std::clamp<Count>(request.hardware.shared.max_block_bytes / stage, 2, entry.stages)),
+        .warps = warps,
+        .group_m = pinned.group_m.value_or(multistage_group_m),
+        .splits = tile.splits,
+        .path = path,
+        .copy = request.hardware.shared.async_copy && candidates.vector_bytes >= register_bytes ? CopyPath::asynchronous
+                                                                                                : CopyPath::prefetched,
+        .vector_bytes = candidates.vector_bytes,
+        .store_vector_bytes = candidates.vector_bytes,
+        .threads = warps * warp_threads};
+    kernel.shared_bytes = kernel.stages * stage;
     const double results = (problem.dtype == DType::fp64 ? 2.0 : 1.0) * tile.tile_m * tile.tile_n / kernel.threads;
-    const double wanted =
-        results + tuning.registers_base + tuning.registers_per_fragment * kernel.operand_reads / warps;
-    kernel.registers = allocate_registers(wanted, results + multistage_spare_registers, kernel.threads, request);
+    // Two sets of fragments are live: one that is multiplied, and the next.
+    const double fragments =
+        2 * warp_operand_reads(tile.tile_m, tile.tile_n, warps) / warps * sector_bytes / register_bytes / warp_threads;
+    kernel.registers = {results + fragments + multistage_address_registers, results + multistage_spare_registers};
     kernels.push_back(kernel);
   }
   return kernels;

@@ -1,22 +1,24 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <utility>
 
 #include "model/plan/occupancy.hpp"
 #include "ops/gemm/cublas.hpp"
 
-// A tile has whole 64-row slabs along one side, either one, and any multiple of 8 along the other.
+// A tile has whole 64-row slabs along one side, either one, and a multiple of 8 along the other. The library
+// seldom picks an odd multiple beyond 24, so those are tried only when they are pinned.
 namespace tilecast {
 namespace {
 
 constexpr std::array slab_sides{64, 128, 192, 256, 320, 384, 512};
+constexpr std::array usual_sides{8, 16, 24, 32, 48, 64, 80, 96, 112, 128, 144, 160, 176, 192, 208, 224, 240, 256};
 constexpr std::array tf32_sides{64, 128, 256};
 constexpr int side_unit = 8;
 constexpr int widest_instruction = 256;
 constexpr int step_bytes = 128;
-constexpr int instructions_in_a_step = 4;
 constexpr int consumer_groups = 2;
-constexpr int threads = (consumer_groups + 1) * warpgroup_warps * warp_threads;
+constexpr int specialised_threads = (consumer_groups + 1) * warpgroup_warps * warp_threads;
 constexpr int most_results_of_a_group = 128 * 176;  // that one warpgroup can hold in registers
 constexpr int most_results = 128 * 320;
 constexpr int most_fp8_results = 128 * 160;  // fp8 accumulators are moved into a second, more exact set
@@ -53,9 +55,9 @@ Cluster best_cluster(const TileChoice& tile, const Request<GemmProblem>& request
 /// Raster groups run along the shorter side, and hold as many tiles as leave their operand in a corner of L2.
 int raster_group_tiles(const TileChoice& tile, const Request<GemmProblem>& request) {
   const GemmProblem& problem = request.problem;
-  const Tuning& tuning = request.fitted[family_of(problem)];
+  const Tuning& tuning = request.fitted["cublas.specialised"];
   const Bytes slice = element_bytes(problem.dtype) * (problem.m > problem.n ? tile.tile_n : tile.tile_m) * problem.k;
-  return static_cast<int>(std::max(tuning.band_tiles, tuning.band_mib * 1024 * 1024 / slice));
+  return static_cast<int>(std::max(tuning.raster_tiles, tuning.raster_mib * 1024 * 1024 / slice));
 }
 
 GemmKernel build(const TileChoice& tile, int tile_k, const Request<GemmProblem>& request) {
@@ -65,10 +67,11 @@ GemmKernel build(const TileChoice& tile, int tile_k, const Request<GemmProblem>&
   const int results = tile.tile_m * tile.tile_n * (problem.dtype == DType::fp8 ? 2 : 1);
   const bool ping_pong = results <= most_results_of_a_group;
   GemmKernel kernel{.family = family_of(problem),
+                    .code = "gemm_wgmma",
                     .tile_m = tile.tile_m,
                     .tile_n = tile.tile_n,
                     .tile_k = tile_k,
-                    .slots = pinned.stages.value_or(std::clamp<Count>(
+                    .stages = pinned.stages.value_or(std::clamp<Count>(
                         (request.hardware.shared.max_block_bytes - staging_bytes) / stage, 2, most_stages)),
                     .warps = warpgroup_warps * (ping_pong ? 1 : consumer_groups),
                     .group_m = pinned.group_m.value_or(raster_group_tiles(tile, request)),
@@ -78,27 +81,28 @@ GemmKernel build(const TileChoice& tile, int tile_k, const Request<GemmProblem>&
                     .path = MatrixPath::async_mma,
                     .copy = CopyPath::bulk,
                     .persistent = pinned.persistent.value_or(true),
-                    .hidden_epilogue = ping_pong,
-                    .threads = threads};
-  kernel.shared_bytes = kernel.slots * stage + staging_bytes;
+                    .ping_pong = ping_pong,
+                    .threads = specialised_threads};
+  kernel.shared_bytes = kernel.stages * stage + staging_bytes;
 
   // Each instruction reads a slab of one operand and its whole width of the other.
-  const auto reads_with_slabs_along = [](int slab_side, int other_side) {
-    const auto pieces = ceil_div(other_side, widest_instruction);
-    return std::pair{ceil_div(slab_side, warpgroup_rows) * (pieces * warpgroup_rows + other_side),
-                     ceil_div(slab_side, warpgroup_rows) * pieces};
+  const auto reads_with_slabs_along = [&](int slab_side, int other_side) {
+    const Count slabs = ceil_div(slab_side, warpgroup_rows);
+    const Count pieces =
+        std::max(ceil_div(other_side, widest_instruction), ping_pong ? 1 : 1 + slabs % consumer_groups);
+    return std::pair(slabs * round_up(other_side, side_unit), slabs * (pieces * warpgroup_rows + other_side));
   };
-  const auto along_m = reads_with_slabs_along(tile.tile_m, tile.tile_n);
-  const auto along_n = reads_with_slabs_along(tile.tile_n, tile.tile_m);
-  const auto [reads, pieces] = std::min(along_m, along_n);
-  // Blackwell's instruction spans the tile, and a pair of SMs each reads half of B.
-  const bool paired = std::ranges::count(request.hardware.tensor.instructions, TensorInstruction::tcgen05) > 0;
-  kernel.operand_reads = paired ? tile.tile_m + tile.tile_n / 2 : reads;
-  kernel.instructions = 1.0 * pieces * instructions_in_a_step * warpgroup_warps / kernel.warps;
+  kernel.transposed =
+      reads_with_slabs_along(tile.tile_n, tile.tile_m) < reads_with_slabs_along(tile.tile_m, tile.tile_n);
+  if (problem.dtype == DType::tf32 && problem.layout != Layout::nt) {
+    kernel.a_in_registers = true;
+    const double words = 1.0 * (kernel.transposed ? tile.tile_n : tile.tile_m) * tile_k / kernel.warps / warp_threads;
+    kernel.staging = shared_accesses(words, 1);
+  }
 
   // The producer hands its registers to the consumers, so a block is launched with all that there are.
-  const int limit = register_limit(threads, request.hardware);
-  kernel.registers = allocate_registers(limit, 1.0 * limit * results / most_results, threads, request);
+  const int limit = register_limit(specialised_threads, request.hardware);
+  kernel.registers = {1.0 * limit, 1.0 * limit * results / most_results};
   return kernel;
 }
 
@@ -124,12 +128,17 @@ std::vector<GemmKernel> specialised_cublas_kernels(const Request<GemmProblem>& r
       }
     }
   } else {
+    const auto consider_side = [&](int slabs, int side, int shorter) {
+      if (slabs * side > most) return;
+      if (slabs < problem.m + warpgroup_rows && shorter < problem.n) consider(slabs, side);
+      if (slabs < problem.n + warpgroup_rows && shorter < problem.m && side % warpgroup_rows != 0)
+        consider(side, slabs);
+    };
+    const int given = pinned.tile_m.value_or(pinned.tile_n.value_or(side_unit));
     for (const int slabs : slab_sides) {
-      for (int side = side_unit; side <= widest_instruction && slabs * side <= most; side += side_unit) {
-        if (slabs < problem.m + warpgroup_rows && side < problem.n + side_unit) consider(slabs, side);
-        if (slabs < problem.n + warpgroup_rows && side < problem.m + side_unit && side % warpgroup_rows != 0)
-          consider(side, slabs);
-      }
+      int shorter = 0;
+      for (const int side : usual_sides) consider_side(slabs, side, std::exchange(shorter, side));
+      if (given <= widest_instruction && std::ranges::count(usual_sides, given) == 0) consider_side(slabs, given, 0);
     }
   }
   if (list.choices().empty()) consider(pinned.tile_m.value_or(warpgroup_rows), pinned.tile_n.value_or(warpgroup_rows));

@@ -13,7 +13,6 @@ namespace {
 constexpr int usual_tile_m = 128;
 constexpr int usual_tile_n = 256;
 constexpr int sparse_step_bytes = 128;  // of a row of B
-constexpr int sparse_step_instructions = 2;
 constexpr int sparse_consumer_groups = 2;
 constexpr int sparse_threads = (sparse_consumer_groups + 1) * warpgroup_warps * warp_threads;
 constexpr int most_sparse_results = 128 * 320;
@@ -60,27 +59,24 @@ GemmKernel specialised_kernel(const Request<GemmProblem>& request) {
       request.problem.dtype == DType::fp16 && has_clusters ? fp16_heuristics : usual_heuristics;
   const Schedule& pinned = request.pinned;
   GemmKernel kernel{.family = heuristics.family,
+                    .code = "gemm_wgmma",
                     .tile_m = pinned.tile_m.value_or(usual_tile_m),
                     .tile_n = pinned.tile_n.value_or(usual_tile_n),
                     .tile_k = pinned.tile_k.value_or(sparse_step_bytes / element_bytes(request.problem.dtype)),
                     .warps = sparse_consumer_groups * warpgroup_warps,
-                    .group_m = pinned.group_m.value_or(request.fitted[heuristics.family].band_tiles),
+                    .group_m = pinned.group_m.value_or(pinned.cluster.value_or(heuristics.cluster).m),
                     .cluster = pinned.cluster.value_or(heuristics.cluster),
                     .path = MatrixPath::async_mma,
                     .copy = CopyPath::bulk,
                     .persistent = pinned.persistent.value_or(true),
+                    .sums_in_turn = &heuristics == &fp16_heuristics,
                     .threads = sparse_threads};
   const Count stage = stage_bytes(kernel.tile_m, kernel.tile_n, kernel.tile_k, request.problem);
-  kernel.slots = pinned.stages.value_or(
+  kernel.stages = pinned.stages.value_or(
       std::clamp<Count>((request.hardware.shared.max_block_bytes - sparse_staging_bytes) / stage, 2, most_stages));
-  kernel.shared_bytes = kernel.slots * stage + sparse_staging_bytes;
-  // Each instruction reads the kept half of a slab of A, and all of B.
-  const auto slabs = static_cast<double>(ceil_div(kernel.tile_m, warpgroup_rows));
-  kernel.operand_reads = slabs * (warpgroup_rows / 2.0 + kernel.tile_n);
-  kernel.instructions = slabs / sparse_consumer_groups * sparse_step_instructions;
+  kernel.shared_bytes = kernel.stages * stage + sparse_staging_bytes;
   const int limit = register_limit(sparse_threads, request.hardware);
-  kernel.registers = allocate_registers(limit, 1.0 * limit * kernel.tile_m * kernel.tile_n / most_sparse_results,
-                                        sparse_threads, request);
+  kernel.registers = {1.0 * limit, 1.0 * limit * kernel.tile_m * kernel.tile_n / most_sparse_results};
   kernel.splits = pinned.splits.value_or(usual_splits(kernel, heuristics, request));
   return kernel;
 }

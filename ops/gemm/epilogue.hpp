@@ -10,17 +10,13 @@
 // What follows a GEMM: inside its launch, or as launches of their own.
 namespace tilecast {
 
-/// Adds the chain of a request's GEMM to the launch of its plan that writes the results. A pooled GEMM has the
-/// rows of each window next to one another.
-void fuse_epilogue(const Request<GemmProblem>& request, PricedPlan& plan);
-
 /// Refuses results that the chain cannot work on. Throws an InputError for a chain that cannot follow the kernel.
 std::optional<Refusal> require_epilogue(Kernel kernel, const Chain& chain, DType results);
 
 /// Appends a launch for each operation that is not fused. The shapes are those with the fused part of the chain, and
 /// with all of it.
-void append_launches(std::string_view impl, const EpilogueParts& parts, const ResultShape& fused,
-                     const ResultShape& whole, const Context& request, PricedPlan& plan);
+Lowered with_further_launches(PricedPlan plan, std::string_view impl, const EpilogueParts& parts,
+                              const ResultShape& fused, const ResultShape& whole, const Context& request);
 
 /// Lowers a GEMM or a convolution with the part of its epilogue that the implementation fuses, and appends the rest.
 template <typename Typed>
@@ -34,9 +30,9 @@ Lowered lower_with_epilogue(std::string_view impl, Lowered (*lower)(const Reques
   Typed fused = whole;
   fused.chain = parts.fused;
   Lowered lowered = lower({fused, request});
-  if (auto* plan = std::get_if<PricedPlan>(&lowered))
-    append_launches(impl, parts, result_shape(fused), result_shape(whole), request, *plan);
-  return lowered;
+  auto* plan = std::get_if<PricedPlan>(&lowered);
+  if (plan == nullptr) return lowered;
+  return with_further_launches(std::move(*plan), impl, parts, result_shape(fused), result_shape(whole), request);
 }
 
 }  // namespace tilecast

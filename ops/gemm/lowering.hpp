@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string_view>
 
@@ -7,47 +8,49 @@
 #include "ops/gemm/implementations.hpp"
 #include "ops/gemm/storage.hpp"
 #include "ops/request.hpp"
+#include "ops/shared/matmul.hpp"
 #include "ops/shared/parts.hpp"
 
 namespace tilecast {
 
-inline constexpr double loads_in_a_round = 8;  ///< that a thread issues into registers before it waits for the first
-
 /// How operand tiles get from global to shared memory.
 enum class CopyPath {
-  registers,  ///< each thread loads a few elements at a time, waits for them, and stores them
-  threads,    ///< each thread copies a few vectors, and works while they come
-  bulk,       ///< a copy engine moves whole tiles for a producer warp
+  waited,        ///< the threads load them, wait, and store them
+  prefetched,    ///< the threads load the next step's into registers, and work while they come
+  asynchronous,  ///< the threads ask for later steps' with `cp.async`
+  bulk,          ///< a copy engine moves whole tiles for a producer warp
 };
 
-/// A tiled GEMM kernel, as an implementation has built it.
+/// A library's tiled GEMM kernel.
 struct GemmKernel {
   std::string_view family;
+  std::string_view code;  ///< whose instructions were counted
   int tile_m = 0;
   int tile_n = 0;
   int tile_k = 0;
-  int slots = 1;  ///< K steps whose operands can be on their way or in use at once
-  int warps = 4;  ///< that multiply
+  int stages = 1;
+  int warps = 4;  ///< that multiply a tile
   int group_m = 1;
   bool rasters_along_n = false;  ///< `group_m` tiles along n run together, rather than along m
   Cluster cluster;
   int splits = 1;
   MatrixPath path = MatrixPath::mma;
   std::optional<DType> math;  ///< that the operands are widened to
-  CopyPath copy = CopyPath::threads;
+  bool transposed = false;    ///< its instructions take B as their first operand
+  bool a_in_registers = false;
+  bool waits_for_each = false;  ///< asynchronous instruction, before it issues the next
+  CopyPath copy = CopyPath::asynchronous;
   int vector_bytes = widest_access_bytes;
   int store_vector_bytes = widest_access_bytes;
   bool persistent = false;
-  bool hidden_epilogue = false;  ///< two consumers ping-pong, so that one's epilogue runs beside the other's loop
-  double operand_reads = 0;      ///< rows of `tile_k` elements read from shared memory in a step
-  double early_copy_scale = 1;   ///< of the family's `early_copy_share`
-  double fill_passes = 1;        ///< through shared memory, to write a stage
-  double instructions = 0;       ///< instructions that have to follow one another in a step
-  PricedWork staging;            ///< further work of a step, to get the operands into the instruction's form
+  bool ping_pong = false;
+  bool sums_in_turn = false;  ///< each split waits for the one before
+  Work staging;               ///< further work of a step
+  Work widening;              ///< further work for each narrow weight
   int threads = 0;
   Count shared_bytes = 0;
   Count tensor_columns = 0;  ///< if it takes more than its accumulators fill
-  Registers registers;
+  RegisterNeeds registers;
 };
 
 constexpr bool a_runs_along_k(Layout layout) { return layout == Layout::nn || layout == Layout::nt; }
@@ -68,10 +71,24 @@ Count stage_bytes(int tile_m, int tile_n, int tile_k, DType type);
 /// The same as the problem stores them, with scales, indices and narrow weights.
 Count stage_bytes(int tile_m, int tile_n, int tile_k, const GemmProblem& problem);
 
-/// `operand_reads` when each warp loads the fragments of its own part of the tile, and the parts are nearly square.
-double warp_operand_reads(int tile_m, int tile_n, int warps);
+/// What a kernel does, before it is priced. A convolution or a grouped GEMM changes what its accesses read.
+struct GemmFacts {
+  Plan plan;
+  PlanNotes notes;
+};
 
-/// The plan of a kernel. Its schedule has all that the kernel says, and is for the implementation to complete.
-PricedPlan lower_gemm(const GemmKernel& kernel, const Request<GemmProblem>& request);
+/// `depth` is k with any zeros that fill up the steps.
+GemmFacts gemm_facts(const GemmKernel& kernel, const Request<GemmProblem>& request, std::optional<Count> depth = {});
+
+/// The launch's load or store of an array.
+Access& access_to(std::string_view array, Launch& launch);
+
+/// Turns a kernel into a priced plan, as `lower_gemm` does for a plain GEMM.
+using GemmPricing = std::function<Lowered(const GemmKernel&, const Request<GemmProblem>&)>;
+
+inline Lowered lower_gemm(const GemmKernel& kernel, const Request<GemmProblem>& request) {
+  auto [plan, notes] = gemm_facts(kernel, request);
+  return priced(std::move(plan), notes, request);
+}
 
 }  // namespace tilecast

@@ -28,8 +28,7 @@ struct GemmProblem {
   Count n = 1;
   Count k = 1;
   Layout layout = Layout::nt;
-  bool sparse = false;   ///< two of every four elements of A are zero
-  bool grouped = false;  ///< the batch stands for the experts of a grouped GEMM, whose kernel has constants of its own
+  bool sparse = false;  ///< two of every four elements of A are zero
 };
 
 constexpr DType output_type(const GemmProblem& problem) {

@@ -10,8 +10,8 @@ namespace {
 constexpr double group_scale_bytes = 2;
 
 // A pair of 16-bit values takes one instruction to unpack and one to shift into range, and one more for its scale.
-constexpr double unpacking_ops = 1;
-constexpr double scaling_ops = 0.5;
+constexpr double unpacking_ops = 1;  // hand-set
+constexpr double scaling_ops = 0.5;  // hand-set
 
 /// Four bits say which elements of a group are kept. A group is four elements, but two of tf32 and eight of int4.
 double index_bytes(DType type) {

@@ -4,7 +4,7 @@
 #include <array>
 #include <vector>
 
-#include "ops/gemm/lowering.hpp"
+#include "ops/gemm/triton.hpp"
 #include "ops/shared/triton_staging.hpp"
 #include "ops/shared/triton_thread_layout.hpp"
 
@@ -30,38 +30,17 @@ constexpr auto autotuner_candidates = std::to_array<TritonGemmConfig>({
     {32, 64, 256, 4, 4},
     {32, 64, 64, 2, 4},
 });
-// For tiles this wide the assembler waits for each wgmma before it issues the next, so that the tensor cores stand
-// still while the warps start their copies. The machine code shows it for 64 and 128 rows, with 8 and 16 warps.
+// For tiles this wide with several warpgroups the assembler waits for each wgmma before it issues the next, so that the
+// tensor cores stand still while the warps start their copies. The machine code shows it for 64 and 128 rows, with 8
+// and 16 warps.
 constexpr int serialised_tile_n = 256;
 constexpr int default_group_m = 8;
-constexpr int registers_besides_results = 24;  // addresses and counters that a loop cannot do without
-
-struct Families {
-  std::string_view mma;
-  std::string_view serialised;
-  std::string_view wgmma;
-};
-
-constexpr Families plain_families{"triton.gemm.mma", "triton.gemm.serialised", "triton.gemm.wgmma"};
-// The grouped kernel's wide tiles are no slower than its tall ones.
-constexpr Families grouped_families{"triton.grouped.mma", "triton.grouped.wgmma", "triton.grouped.wgmma"};
+constexpr int registers_besides_results = 24;  // hand-set: addresses and counters that a loop cannot do without
 
 /// Triton vectorises and pipelines an access only if it knows the pitch to be a multiple of 16 elements.
 int vector_bytes(Count pitch_bytes, DType type) {
   const int element = std::max(static_cast<int>(element_bytes(type)), 1);
   return pitch_bytes % (Count{16} * element) == 0 ? widest_access_bytes : element;
-}
-
-/// Warpgroups stack along m as far as the tile goes. Each instruction reads its 64 rows of A and all its columns of B.
-void set_warpgroup_work(GemmKernel& kernel, DType type) {
-  constexpr int widest_wgmma = 256;
-  constexpr int instruction_depth_bytes = 32;
-  const int groups = kernel.warps / warpgroup_warps;
-  const int slabs = kernel.tile_m / warpgroup_rows;
-  const int width = std::clamp(kernel.tile_n / std::max(groups / slabs, 1), 8, widest_wgmma);
-  const double pieces = std::max(1.0 * slabs * kernel.tile_n / width, 1.0 * groups);
-  kernel.operand_reads = pieces * (warpgroup_rows + width);
-  kernel.instructions = pieces / groups * kernel.tile_k * element_bytes(type) / instruction_depth_bytes;
 }
 
 /// What a block holds on the chip.
@@ -106,50 +85,69 @@ GemmMemory memory_of(const GemmKernel& kernel, const TritonDot& dot, int stages,
   return memory;
 }
 
-Lowered lower(const Request<GemmProblem>& request, int tile_m, int tile_n, int tile_k, int stages, int warps) {
+/// As Triton 3.6's SASS shows: bytes are permuted into place, and integers converted one by one on the special unit,
+/// except from int8 to bf16. An asynchronous instruction gets the result through shared memory.
+Work triton_widening(const GemmProblem& problem, const TritonDot& dot) {
+  const DType weights = weight_type(problem);
+  const bool converts = problem.dtype != DType::int8 &&
+                        (weights == DType::int4 || (weights == DType::int8 && problem.dtype != DType::bf16));
+  const double stores = dot.asynchronous() ? element_bytes(problem.dtype) / widest_access_bytes : 0;
+  return Work{.alu = facts(weights).bits == 4 ? 2.7 : 0.75, .special = converts ? 1.0 : 0} + shared_accesses(stores, 4);
+}
+
+constexpr int fewest_results_of_a_thread = 16;
+
+}  // namespace
+
+Lowered lower_triton_matmul(const Request<GemmProblem>& request, const TritonGemmConfig& config,
+                            const GemmPricing& pricing) {
   const GemmProblem& problem = request.problem;
+  const auto [tile_m, tile_n, tile_k_bytes, stages, warps] = config;
+  const int tile_k = tile_k_bytes * 8 / facts(problem.dtype).bits;
   if (auto refusal = require_triton_shape({{"tile-m", tile_m}, {"tile-n", tile_n}, {"tile-k", tile_k, true}}, warps,
                                           problem.dtype))
     return *refusal;
   const TritonDot dot = triton_dot(problem.dtype, tile_m, warps, request.hardware);
   if (auto refusal = require_wgmma_registers(dot, tile_n, request)) return *refusal;
   const GemmPitches pitch = pitches(problem);
-  GemmKernel kernel{.tile_m = tile_m,
+  GemmKernel kernel{.family = dot.asynchronous() ? "triton.gemm.wgmma" : "triton.gemm.mma",
+                    .code = dot.asynchronous() ? "triton_gemm_wgmma" : "triton_gemm_mma",
+                    .tile_m = tile_m,
                     .tile_n = tile_n,
                     .tile_k = tile_k,
+                    .stages = stages,
                     .warps = warps,
                     .group_m = request.pinned.group_m.value_or(default_group_m),
                     .splits = request.pinned.splits.value_or(1),
                     .path = dot.path(),
                     .math = dot.math,
+                    .waits_for_each = dot.instruction == DotInstruction::wgmma && tile_n == serialised_tile_n &&
+                                      warps > warpgroup_warps,
                     .vector_bytes = vector_bytes(pitch.a | pitch.b, problem.dtype),
                     .store_vector_bytes = vector_bytes(pitch.c, output_type(problem)),
                     .threads = warps * warp_threads};
-  const bool on_warpgroups = dot.asynchronous();
   const GemmMemory memory = memory_of(kernel, dot, stages, request);
-  kernel.slots = memory.a.pipelined() && memory.b.pipelined() ? stages - 1 : 1;
-  kernel.staging = memory.a.transposition.plus(memory.b.transposition);
+  if (!memory.a.pipelined() || !memory.b.pipelined()) kernel.copy = CopyPath::waited;
+  // One barrier follows the copies, and another keeps the next ones off the tiles that are in use.
+  kernel.staging = memory.a.transposition + memory.b.transposition + Work{.barriers = 1};
+  if (has_narrow_weights(problem)) kernel.widening = triton_widening(problem, dot);
   kernel.shared_bytes = memory.shared_bytes;
   kernel.tensor_columns = memory.tensor_columns;
   const Count stage = stage_bytes(tile_m, tile_n, tile_k, problem);
 
-  const Families& family = problem.grouped ? grouped_families : plain_families;
-  kernel.family = !on_warpgroups ? family.mma : tile_n == serialised_tile_n ? family.serialised : family.wgmma;
-  kernel.operand_reads = warp_operand_reads(tile_m, tile_n, warps);
-  if (on_warpgroups) set_warpgroup_work(kernel, problem.dtype);
-
   const Tuning& tuning = request.fitted[kernel.family];
   const double results = (problem.dtype == DType::fp64 ? 2.0 : 1.0) * tile_m * tile_n / kernel.threads;
   const double copies = 1.0 * stage / widest_access_bytes / kernel.threads;
-  const double fragments =
-      kernel.operand_reads * tile_k * element_bytes(problem.dtype) / register_bytes / kernel.threads;
+  const double fragments = (dot.asynchronous() ? 0 : warp_operand_reads(tile_m, tile_n, warps)) * tile_k *
+                           element_bytes(problem.dtype) / register_bytes / kernel.threads;
   const double wanted =
       results + tuning.registers_base + tuning.registers_per_copy * copies + tuning.registers_per_fragment * fragments;
   const double in_the_loop = (dot.instruction == DotInstruction::tcgen05 ? 0 : results) + registers_besides_results;
-  kernel.registers = allocate_registers(wanted, in_the_loop, kernel.threads, request);
+  kernel.registers = {assembled_registers(wanted, kernel.threads, request.hardware), in_the_loop};
 
-  PricedPlan plan = lower_gemm(kernel, request);
-  plan.schedule.stages = stages;
+  Lowered lowered = pricing(kernel, request);
+  if (!std::holds_alternative<PricedPlan>(lowered)) return lowered;
+  auto& plan = std::get<PricedPlan>(lowered);
   if (kernel.vector_bytes < widest_access_bytes) {
     plan.warnings.emplace_back(
         "rows are not a multiple of 16 elements long, so Triton loads them element by element; pad them");
@@ -160,33 +158,34 @@ Lowered lower(const Request<GemmProblem>& request, int tile_m, int tile_n, int t
         name(memory.b.transposed() ? weight_type(problem) : problem.dtype)));
   }
   warn_of_idle_tensor_cores(dot, problem.dtype, request, plan);
-  return plan;
+  return lowered;
 }
 
-constexpr int fewest_results_of_a_thread = 16;
-
-}  // namespace
-
-Lowered lower_triton_gemm(const Request<GemmProblem>& request) {
-  const DType type = request.problem.dtype;
+Lowered fastest_triton_matmul(const Context& request, DType type, std::span<const TritonGemmConfig> candidates,
+                              const std::function<Lowered(const TritonGemmConfig&)>& lower_with) {
   if (auto refusal = require_triton_type(type, request.hardware)) return *refusal;
   using enum DType;
   if (auto refusal = require_dtype("triton", type, {fp64, fp32, tf32, fp16, bf16, fp8, int8})) return *refusal;
-
   const Schedule& pinned = request.pinned;
   const int element = static_cast<int>(element_bytes(type));
   Fastest fastest(request.hardware);
   std::vector<TritonGemmConfig> tried;
-  for (const TritonGemmConfig& entry : autotuner_candidates) {
+  for (const TritonGemmConfig& entry : candidates) {
     const int tile_k = pinned.tile_k.value_or(std::max(entry.tile_k_bytes / element, smallest_triton_tile));
     const TritonGemmConfig config{pinned.tile_m.value_or(entry.tile_m), pinned.tile_n.value_or(entry.tile_n),
                                   tile_k * element, pinned.stages.value_or(entry.stages),
                                   pinned.warps.value_or(entry.warps)};
     if (std::ranges::find(tried, config) != tried.end()) continue;
     tried.push_back(config);
-    fastest.offer(lower(request, config.tile_m, config.tile_n, tile_k, config.stages, config.warps));
+    fastest.offer(lower_with(config));
   }
   return fastest.take();
+}
+
+Lowered lower_triton_gemm(const Request<GemmProblem>& request) {
+  return fastest_triton_matmul(
+      request, request.problem.dtype, autotuner_candidates,
+      [&](const TritonGemmConfig& config) { return lower_triton_matmul(request, config, lower_gemm); });
 }
 
 // A plain kernel has no way to split its loop, so splits are tried only if they are asked for.

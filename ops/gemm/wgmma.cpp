@@ -1,166 +1,121 @@
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
-#include "ops/gemm/epilogue.hpp"
 #include "ops/gemm/own.hpp"
 #include "ops/gemm/wgmma_geometry.hpp"
-#include "ops/gemm/wgmma_loads.hpp"
 #include "ops/shared/own_kernels.hpp"
 
+// Our GEMM with `wgmma` and TMA.
 namespace tilecast {
 namespace {
 
-enum WgmmaBuffer { stage_buffer, patch_buffer };
-
-constexpr int instruction_depth_bytes = 32;
-constexpr int patches = 2;                  // of each warp, so that many chunks can be on their way out
 constexpr int traded_register_limit = 232;  // of a consumer, once the producers have given theirs up
 
-std::string_view family_of(const WgmmaGemmTiling& tiling) {
-  if (tiling.tma) return tiling.specialize ? "own.wgmma" : "own.wgmma.unspecialised";
-  return tiling.specialize ? "own.wgmma.threads" : "own.wgmma.threads.unspecialised";
+GemmFrame wgmma_frame(const GemmProblem& problem, const WgmmaGemmTiling& tiling) {
+  return {problem, tiling.tile_m, tiling.tile_n, tiling.tile_k, round_up(tiling.group_m, tiling.cluster.m),
+          1,       tiling.cluster};
 }
 
-Registers registers_of(const WgmmaGemmTiling& tiling, const WgmmaGemmGeometry& block,
-                       const Request<GemmProblem>& request) {
-  const double cap = block.register_cap;
-  if (block.trades_registers)
-    return allocate_registers(cap, cap * block.data_registers / traded_register_limit, block.threads, request);
-  const double wanted = std::min(block.data_registers + request.fitted[family_of(tiling)].registers_base, cap);
-  return allocate_registers(wanted, block.data_registers, block.threads, request);
+/// What the assembler makes do with. TMA keeps the addresses out of the threads' registers.
+int used_registers(const WgmmaGemmTiling& tiling, const WgmmaGemmGeometry& block) {
+  constexpr int spare = 16;             // hand-set
+  constexpr int spare_with_loads = 24;  // hand-set
+  if (block.trades_registers || !tiling.tma) return block.register_cap;
+  return std::min(block.register_cap, block.data_registers + (tiling.specialize ? spare : spare_with_loads));
 }
 
-GemmKernel kernel_of(const WgmmaGemmTiling& tiling, const WgmmaGemmGeometry& block,
-                     const Request<GemmProblem>& request) {
-  const int slabs = tiling.tile_m / wgmma_slab_rows;
-  return {.family = family_of(tiling),
-          .tile_m = tiling.tile_m,
-          .tile_n = tiling.tile_n,
-          .tile_k = tiling.tile_k,
-          .slots = tiling.stages - 1,  // a stage is freed only once the next has been taken
-          .warps = tiling.warps,
-          .group_m = static_cast<int>(std::min<Count>(round_up(tiling.group_m, tiling.cluster.m), max_dimension / 2)),
-          .cluster = tiling.cluster,
-          .path = MatrixPath::async_mma,
-          .copy = CopyPath::bulk,
-          .persistent = tiling.persistent,
-          .operand_reads = 1.0 * slabs * (wgmma_slab_rows + tiling.tile_n),
-          .threads = block.threads,
-          .shared_bytes = block.shared_bytes,
-          .registers = registers_of(tiling, block, request)};
-}
+Plan wgmma_plan(const GemmProblem& problem, const WgmmaGemmTiling& tiling, const InstructionCounts& counts) {
+  const CompiledCode& code = counts["gemm_wgmma"];
+  const WgmmaGemmGeometry block = wgmma_gemm_geometry(problem, tiling);
+  const GemmFrame frame = wgmma_frame(problem, tiling);
+  Plan plan = frame.plan("gemm_wgmma");
+  Launch& launch = plan.launches.front();
+  launch.grid.persistent = tiling.persistent;
+  launch.threads = block.threads;
+  launch.registers = used_registers(tiling, block);
+  launch.shared_bytes = block.shared_bytes;
+  const int bytes = whole_bytes(problem.dtype);
+  const int loading_warps = !tiling.specialize ? tiling.warps : tiling.tma ? 1 : wgmma_producer_warps;
+  const AccessInstruction instruction = tiling.tma ? AccessInstruction::tma : AccessInstruction::cp_async;
+  Action load{.loads = {frame.a(instruction), frame.b(instruction)}, .fills = "stages"};
+  if (tiling.tma) {
+    for (Access& access : load.loads) access.clipped = true;
+    load.work = code("request", 1.0 / loading_warps);
+  } else {
+    load.work = code("copy", 1.0 * block.stage_bytes / 16 / (loading_warps * warp_threads)) + code("copies");
+    load.work = load.work + shared_accesses(1, warp_threads);  // the lanes arrive at the stage's barrier one by one
+  }
 
-/// What the consumers do in a step, for which `filled` bytes arrive in `lines` lines.
-PricedWork step_work(const WgmmaGemmTiling& tiling, const GemmKernel& kernel, Bytes filled, double lines,
-                     const Request<GemmProblem>& request) {
-  const GemmProblem& problem = request.problem;
-  const Hardware& hardware = request.hardware;
-  const Tuning& tuning = request.fitted[kernel.family];
-  const double outputs = 1.0 * tiling.tile_m * tiling.tile_n;
-  const double depth_bytes = tiling.tile_k * element_bytes(problem.dtype);
-  const Bytes stage = stage_bytes(tiling.tile_m, tiling.tile_n, tiling.tile_k, problem.dtype);
-  PricedWork work{
-      .matrix_flops = 2 * outputs * tiling.tile_k,
-      .fma_ops = tiling.tma ? 0 : tuning.copy_ops * stage / widest_access_bytes,
-      .shared_bytes = kernel.operand_reads * depth_bytes + spill_bytes(kernel.registers, kernel.threads, tuning),
-      .filled_bytes = filled,
-      .wait = tuning.step_cycles};
-
-  // Barriers, instructions and requests are issued while the units work, and show only where they take longer.
-  const double instructions = depth_bytes / instruction_depth_bytes * tiling.tile_m / wgmma_slab_rows;
-  const int boxes = (a_transposed(problem.layout) ? tiling.tile_m / wgmma_slab_rows : 1) +
-                    (b_transposed(problem.layout) ? 1 : tiling.tile_n / wgmma_slab_rows);
-  const Cycles one_by_one = tuning.least_step_cycles + tuning.instruction_cycles * instructions +
-                            (tiling.tma ? tuning.copy_round_cycles * boxes * depth_bytes / wgmma_layer_bytes : 0);
-  const Cycles issuing = std::max(one_by_one, tuning.copy_issue_cycles * lines);
-  const Cycles busy = std::max(work.matrix_flops / hardware.tensor.flops_per_clock[problem.dtype],
-                               (work.shared_bytes + tuning.fill_conflicts * filled) / hardware.shared.bytes_per_clock);
-  work.wait += std::max(issuing - busy, 0.0);
-
+  const double instructions = 1.0 * tiling.tile_m / (16 * tiling.warps) * tiling.tile_k * bytes / sector_bytes;
+  Role consumers{.name = "consumers", .warps = tiling.warps};
+  consumers.prologue = {{.work = code("tile")}};
+  consumers.loop = {{.takes = "stages",
+                     .work = code("step") + code("wgmma", instructions) +
+                             Work{.matrix = MatrixWork{.instruction = MatrixInstruction::wgmma,
+                                                       .dtype = std::string(name(problem.dtype)),
+                                                       .shape = {wgmma_slab_rows, tiling.tile_n, sector_bytes / bytes},
+                                                       .count = instructions,
+                                                       .waits = 0}}}};
+  launch.buffers = {{"stages", tiling.specialize ? tiling.stages : std::max(tiling.stages - 1, 1)}};
+  if (tiling.specialize) {
+    launch.roles.push_back({.name = "producer",
+                            .warps = loading_warps,
+                            .prologue = {{.work = code("producer")}},
+                            .loop = {std::move(load)}});
+  } else {
+    Action& step = consumers.loop.front();
+    // A refill waits until every warp has freed the stage.
+    step = {"stages", std::move(load.loads), step.work + load.work + Work{.barriers = 1}, {}, "stages"};
+  }
   if (problem.dtype == DType::fp8) {
-    // The tensor cores wait while accumulators are set aside, unless a second group keeps them busy for half of that
-    // time.
     const double runs = std::max(1.0 * problem.k / wgmma_fp8_run, 0.5);
-    const double ops = tuning.rescale_ops * outputs * runs / ceil_div(problem.k, tiling.tile_k);
-    work.wait += 2 * ops / hardware.sm.fp32_flops_per_clock * warpgroup_warps / tiling.warps;
+    consumers.epilogue.push_back({.work = code("set_aside", runs * block.accumulators)});
   }
-  return work;
-}
+  frame.add_chain(block.accumulators, tiling.tile_n / 4.0, tiling.warps, consumers.epilogue);
 
-/// The loads, the consumers and the stores. `load` and `store` move a step's operands and a tile's results.
-std::vector<PricedRole> roles_of(const WgmmaGemmTiling& tiling, const WgmmaGemmGeometry& block, const PricedWork& step,
-                                 PricedAction load, PricedAction store, const Tuning& tuning) {
-  const double outputs = 1.0 * tiling.tile_m * tiling.tile_n;
-  const double result_ops = tuning.epilogue_ops + (block.late_stores ? 0 : tuning.convert_ops);
-  PricedRole consumers{{{.phase = Phase::prologue, .work = {.wait = tuning.tile_cycles}},
-                        {.work = step.times(1 - tuning.early_copy_share), .takes = stage_buffer},
-                        {.work = step.times(tuning.early_copy_share)},
-                        {.phase = Phase::epilogue, .work = {.fma_ops = result_ops * outputs}}},
-                       tiling.warps};
-  load.fills = stage_buffer;
-  store.takes = no_buffer;
-  // Unless the results can wait in registers, the consumers stay until the last of them are in shared memory.
-  if (!block.late_stores && block.chunks > patches) {
-    const double unawaited = 1.0 * patches / block.chunks;
-    PricedAction& awaited = consumers.actions.emplace_back(store);
-    for (Bytes& bytes : awaited.bytes) bytes *= 1 - unawaited;
-    for (Bytes& bytes : store.bytes) bytes *= unawaited;
+  const int out_bytes = whole_bytes(output_type(problem));
+  const double words = 1.0 * block.accumulators * out_bytes / 4;
+  Access result = frame.c();
+  Work staging = code("result", block.accumulators) + code("chunk", block.chunks) +
+                 (out_bytes == 2 ? shared_accesses(words / 4, 4) : shared_accesses(words / 2, 2));
+  if (tiling.tma) {
+    result.instruction = AccessInstruction::tma;
+    result.request = {wgmma_chunk_rows, block.chunk_bytes / out_bytes};
+  } else {
+    result.request = {4 * line_bytes / block.chunk_bytes, block.chunk_bytes / out_bytes};
+    staging = staging + shared_accesses(words / 4, 4);
   }
-  consumers.actions.back().fills = patch_buffer;
-  const Cycles each_chunk = tuning.chunk_cycles * (block.chunk_bytes < line_bytes ? 1 + tuning.narrow_store_cost : 1);
-  const Cycles staging = tuning.epilogue_cycles + (block.late_stores ? each_chunk * block.chunks : 0);
-  const PricedAction stage{.phase = Phase::epilogue, .work = {.wait = staging}, .takes = patch_buffer, .holds = true};
-  store.frees = patch_buffer;
-  return {{{load}}, std::move(consumers), {{stage, store}}};
-}
-
-/// Makes a plain GEMM's launch the kernel's own.
-void describe_pipeline(const WgmmaGemmTiling& tiling, const GemmKernel& kernel, const Request<GemmProblem>& request,
-                       PricedLaunch& launch) {
-  const Tuning& tuning = request.fitted[kernel.family];
-  const auto [a, b] = wgmma_gemm_fetches(tiling, launch.grid, tuning, request);
-  launch.operands[0].request_cost = a.request_cost;
-  launch.operands[1].request_cost = b.request_cost;
-  launch.efficiency.neighbour_merge = 0;  // it is in those costs
-  // With few stages a block's loads come one by one, and meet those of others less often.
-  launch.efficiency.link_contention *= 1 - std::exp2(-kernel.slots);
-  const double straddled = 1 - 1.0 * alignment(pitches(request.problem).c, line_bytes) / line_bytes;
-  const double busy_share = std::min(1.0 * launch.grid.tiles() / request.hardware.sm.count, 1.0);
-  launch.operands[2].request_cost *= 1 + tuning.split_line_cost * straddled * busy_share;
-  if (launch.cluster_blocks > 1) launch.startup_us += tuning.cluster_startup_us;
-
-  const WgmmaGemmGeometry block = wgmma_gemm_geometry(request.problem, tiling);
-  const PricedAction load = launch.roles.front().actions.back();
-  const PricedWork step = step_work(tiling, kernel, load.bytes[0] + load.bytes[1], a.lines + b.lines, request);
-  launch.roles = roles_of(tiling, block, step, load, launch.roles.back().actions.back(), tuning);
-  const bool one_tile_each = !tiling.persistent || launch.grid.tiles() <= request.hardware.sm.count;
-  launch.stages = {one_tile_each && launch.grid.steps <= tiling.stages ? tiling.stages : kernel.slots,
-                   block.chunks <= patches ? 2 : 1};  // the patches can hold a whole small tile
-  if (tiling.persistent) return;
-  // Every block sets up its barriers before it loads, and not only those of the first wave.
-  const Cycles setting_up = std::exchange(launch.startup_us, 0) * request.hardware.clock.tensor_peak_mhz;
-  std::vector<PricedAction>& loads = launch.roles.front().actions;
-  loads.insert(loads.begin(), {.phase = Phase::prologue, .work = {.wait = setting_up}});
+  Action& store = consumers.epilogue.emplace_back(Action{.work = staging, .stores = {std::move(result)}});
+  // Results leave during the next tile if they can wait in registers, or all fit the two patches of each warp.
+  if (block.late_stores || (tiling.tma && block.chunks <= 2)) {
+    store.fills = "results";
+    launch.buffers.push_back({"results", 1});
+  }
+  launch.roles.push_back(std::move(consumers));
+  return plan;
 }
 
 Lowered lower_with(const Schedule& schedule, const Request<GemmProblem>& request) {
-  const WgmmaGemmTiling tiling =
-      complete_wgmma_gemm_tiling(request.problem, schedule, request.hardware.shared.max_block_bytes);
-  if (const auto objection = wgmma_gemm_objection(request.problem, tiling); !objection.empty())
+  const GemmProblem& problem = request.problem;
+  const WgmmaGemmTiling tiling = complete_wgmma_gemm_tiling(problem, schedule, request.hardware.shared.max_block_bytes);
+  if (const auto objection = wgmma_gemm_objection(problem, tiling); !objection.empty())
     return *own_kernel_refusal("wgmma", objection, request);
-  const GemmKernel kernel = kernel_of(tiling, wgmma_gemm_geometry(request.problem, tiling), request);
-  GemmProblem plain = request.problem;
-  plain.chain.clear();  // it goes into the roles that replace the usual ones
-  PricedPlan plan = lower_gemm(kernel, {plain, request.pinned, request.hardware, request.fitted});
-  describe_pipeline(tiling, kernel, request, plan.launches.front());
-  if (!request.problem.chain.empty()) fuse_epilogue(request, plan);
-  plan.schedule.stages = tiling.stages;
-  plan.schedule.warps = tiling.warps;
-  plan.schedule.group_m = tiling.group_m;
-  plan.schedule.specialize = tiling.specialize;
-  plan.schedule.tma = tiling.tma;
-  return plan;
+  const WgmmaGemmGeometry block = wgmma_gemm_geometry(problem, tiling);
+  const double traded = block.trades_registers ? 1.0 * block.register_cap / traded_register_limit : 1;
+  const Schedule used{.tile_m = tiling.tile_m,
+                      .tile_n = tiling.tile_n,
+                      .tile_k = tiling.tile_k,
+                      .stages = tiling.stages,
+                      .warps = tiling.warps,
+                      .group_m = tiling.group_m,
+                      .cluster = tiling.cluster,
+                      .splits = 1,
+                      .persistent = tiling.persistent,
+                      .specialize = tiling.specialize,
+                      .swizzle = true,
+                      .tma = tiling.tma};
+  return priced(wgmma_plan(problem, tiling, request.fitted.counted),
+                {used, wgmma_frame(problem, tiling).tile_efficiency(), 0, traded * block.data_registers}, request);
 }
 
 constexpr int widest_wgmma_tile = 256;

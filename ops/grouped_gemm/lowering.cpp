@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/errors.hpp"
 #include "ops/grouped_gemm/routing.hpp"
@@ -10,19 +11,14 @@
 namespace tilecast {
 namespace {
 
-enum GroupedOperand { rows_operand, weights_operand, results_operand };
-
-/// Sets an operand's size, and scales what each tile moves so that all of them move `moved`.
-void resize(PricedLaunch& launch, GroupedOperand operand, Bytes size, Bytes moved) {
-  launch.operands[operand].size = size;
-  Bytes of_a_tile = 0;
-  for (const PricedRole& role : launch.roles) {
-    for (const PricedAction& action : role.actions)
-      of_a_tile += action.bytes[operand] * role.copies * (action.phase == Phase::loop ? launch.grid.steps : 1);
-  }
-  for (PricedRole& role : launch.roles) {
-    for (PricedAction& action : role.actions) action.bytes[operand] *= moved / launch.grid.tiles() / of_a_tile;
-  }
+/// Makes an array with a part for each tile of columns hold all the experts' parts. The tiles of rows go through them
+/// at an even pace, so those of one expert overlap.
+void spread_over_experts(Array& array, Side& side, double touched, Count row_tiles) {
+  if (touched <= 1) return;
+  Count& length = array.shape[1];
+  length = std::llround(touched * length);
+  side.at.times[Affine::x] = round_up(ceil_div(length, row_tiles), widest_access_bytes);
+  side.wraps = true;
 }
 
 }  // namespace
@@ -33,48 +29,65 @@ Count routed_rows(const GroupedGemmProblem& problem) {
   return checked_product("rows", {problem.tokens, problem.top_k});
 }
 
-// A batch of equal GEMMs stands in for the experts. It is then stretched to the mean number of tiles, which is
-// seldom a whole number for each expert, and to the weights of the experts that are touched.
-Lowered lower_grouped(const Request<GroupedGemmProblem>& request, const Schedule& schedule,
-                      Lowered (*lower_dense)(const Request<GemmProblem>&)) {
-  const GroupedGemmProblem& problem = request.problem;
+GemmProblem stacked_gemm(const GroupedGemmProblem& problem, int tile_m) {
+  routed_rows(problem);
+  constexpr double rounding = 1e-3;
+  const double row_tiles =
+      std::max(std::round(padded_row_tiles(problem, tile_m)), std::ceil(experts_touched(problem) - rounding));
+  return as_gemm(problem, 1, std::llround(row_tiles) * tile_m);
+}
+
+Lowered lower_grouped(const GroupedGemmProblem& problem, const GemmKernel& kernel,
+                      const Request<GemmProblem>& stacked) {
   const Count rows = routed_rows(problem);
+  const Count row_tiles = stacked.problem.m / kernel.tile_m;
   const double touched = experts_touched(problem);
-  const double row_tiles = std::max(padded_row_tiles(problem, *schedule.tile_m), touched);
-  const auto tiles_of_an_expert = static_cast<Count>(row_tiles / touched + 1e-9);
-  const Count matrices = std::llround(row_tiles / tiles_of_an_expert);
-  const Count height = tiles_of_an_expert * *schedule.tile_m;
-  const GemmProblem matmul =
-      as_gemm(problem, matrices, std::clamp<Count>(rows / matrices, height - *schedule.tile_m + 1, height));
-  Lowered lowered = lower_dense({matmul, schedule, request.hardware, request.fitted, request.fuse});
-  PricedPlan* plan = std::get_if<PricedPlan>(&lowered);
-  if (plan == nullptr) return lowered;
+  GemmKernel grouped = kernel;
+  grouped.rasters_along_n = false;
+  grouped.waits_for_each = false;  // the assembler does that only to the plain kernel
+  auto [plan, notes] = gemm_facts(grouped, stacked);
+  plan.flops = checked_product("operations", {2, rows, problem.n, problem.k});
+  Launch& launch = plan.launches.front();
+  const auto array = [&arrays = plan.arrays](std::string_view named) {
+    return std::ranges::find(arrays, named, &Array::name);
+  };
 
-  PricedLaunch& launch = plan->launches[plan->main_launch];
-  const double column_tiles = launch.grid.extent[1];
-  launch.grid.extent[1] = std::max<Count>(std::llround(column_tiles * row_tiles / (matrices * tiles_of_an_expert)), 1);
-  const double more_rows = 1.0 * rows / (matmul.m * matrices);
-  const Bytes gathered = launch.operands[rows_operand].size * more_rows;
-  const Bytes of_an_expert = launch.operands[weights_operand].size / matrices;
-  const Bytes results = launch.operands[results_operand].size * more_rows;
-  // A token's row comes from DRAM once if it stays in L2 while one expert's weights pass, and else for each expert.
-  const Bytes inputs = gathered / problem.top_k;
-  const L2Spec& l2 = request.hardware.l2;
-  const bool kept = inputs + of_an_expert * (touched - 1) < l2.effective_fraction * l2.size_bytes;
-  resize(launch, rows_operand, kept ? inputs : gathered, gathered * column_tiles);
-  resize(launch, weights_operand, of_an_expert * touched, of_an_expert * row_tiles);
-  resize(launch, results_operand, results, results);
-  if (plan->launches.size() > 1) {
-    plan->launches.back() = reduction_launch(checked_product("outputs", {rows, problem.n}), *plan->schedule.splits,
-                                             output_type(problem), request.fitted[plan->family]);
+  // A tile has as many real rows as the mean one. It first reads its expert, and then where those rows are.
+  const Side real_rows = tiled(std::min<Count>(ceil_div(rows, row_tiles), kernel.tile_m), Affine::x);
+  const Count listed = real_rows.size * row_tiles;
+  Access& inputs = access_to("a", launch);
+  // Copies of the padding are masked, and write zeros.
+  if (inputs.instruction == AccessInstruction::cp_async) {
+    const double masked =
+        a_element_bytes(stacked.problem) * (kernel.tile_m - real_rows.size) * kernel.tile_k / inputs.width_bytes;
+    Work& copying = launch.roles.front().loop.back().work;
+    copying = copying + shared_accesses(masked / kernel.threads, 8);
   }
+  inputs.box[1] = real_rows;
+  inputs.gather = Indices{1, listed, std::min(problem.tokens, listed)};
+  array("a")->shape[1] = problem.tokens;
+  if (kernel.splits == 1) {
+    access_to("c", launch).box[1] = real_rows;
+    array("c")->shape[1] = std::min(rows, listed);
+  }
+  for (const char* name : {"b", "b_scales"}) {
+    if (array(name) != plan.arrays.end())
+      spread_over_experts(*array(name), access_to(name, launch).box[1], touched, row_tiles);
+  }
+  plan.arrays.push_back(array_of("sorted_rows", DType::int32, {stacked.problem.m}));
+  launch.roles.front().prologue.push_back(
+      {.loads = {{.array = "sorted_rows", .box = {tiled(kernel.tile_m, Affine::x)}, .width_bytes = 4}}});
 
-  plan->flops = checked_product("operations", {2, rows, problem.n, problem.k});
-  plan->compulsory_read_bytes = inputs + of_an_expert * touched;
-  plan->compulsory_write_bytes *= more_rows;
-  plan->unread_bytes = of_an_expert * (problem.experts - touched);
-  plan->workspace_bytes *= more_rows;
-  plan->tile_efficiency = rows / (row_tiles * *schedule.tile_m) * problem.n / (column_tiles * *schedule.tile_n);
+  notes.tile_efficiency *= 1.0 * rows / stacked.problem.m;
+  notes.tile_efficiency = std::min(notes.tile_efficiency, 1.0);
+  Lowered lowered = priced(std::move(plan), notes, stacked);
+  if (auto* result = std::get_if<PricedPlan>(&lowered)) {
+    const Bytes of_an_expert = b_element_bytes(stacked.problem) * problem.n * problem.k;
+    result->compulsory_read_bytes =
+        a_element_bytes(stacked.problem) * problem.tokens * problem.k + of_an_expert * touched;
+    result->compulsory_write_bytes = element_bytes(output_type(problem)) * rows * problem.n;
+    result->unread_bytes = of_an_expert * (problem.experts - touched);
+  }
   return lowered;
 }
 

@@ -29,8 +29,10 @@ inline constexpr auto grouped_candidates = std::to_array<TritonGemmConfig>({
 /// Throws an InputError if there are fewer experts than a token goes to.
 Count routed_rows(const GroupedGemmProblem& problem);
 
-/// The plan of a schedule that has a tile, from the library's dense GEMM.
-Lowered lower_grouped(const Request<GroupedGemmProblem>& request, const Schedule& schedule,
-                      Lowered (*lower_dense)(const Request<GemmProblem>&));
+/// One GEMM that has all the experts' tiles of rows, each of them whole.
+GemmProblem stacked_gemm(const GroupedGemmProblem& problem, int tile_m);
+
+/// The plan of a kernel for that GEMM, with its rows gathered and each expert's own weights.
+Lowered lower_grouped(const GroupedGemmProblem& problem, const GemmKernel& kernel, const Request<GemmProblem>& stacked);
 
 }  // namespace tilecast

@@ -31,8 +31,7 @@ constexpr GemmProblem as_gemm(const GroupedGemmProblem& problem, Count matrices 
           .batch = matrices,
           .m = rows,
           .n = problem.n,
-          .k = problem.k,
-          .grouped = true};
+          .k = problem.k};
 }
 
 }  // namespace tilecast

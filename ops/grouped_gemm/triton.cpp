@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ops/gemm/triton.hpp"
 #include "ops/grouped_gemm/lowering.hpp"
 #include "ops/grouped_gemm/operator.hpp"
 #include "ops/grouped_gemm/routing.hpp"
@@ -9,23 +10,10 @@
 namespace tilecast {
 
 Lowered lower_triton_grouped_gemm(const Request<GroupedGemmProblem>& request) {
-  const Schedule& pinned = request.pinned;
-  const double element = element_bytes(request.problem.dtype);
-  Fastest fastest(request.hardware);
-  std::vector<Schedule> tried;
-  for (const TritonGemmConfig& entry : grouped_candidates) {
-    const Schedule schedule =
-        overlaid({.tile_m = entry.tile_m,
-                  .tile_n = entry.tile_n,
-                  .tile_k = std::max(static_cast<int>(entry.tile_k_bytes / element), smallest_triton_tile),
-                  .stages = entry.stages,
-                  .warps = entry.warps},
-                 pinned);
-    if (std::ranges::find(tried, schedule) != tried.end()) continue;
-    tried.push_back(schedule);
-    fastest.offer(lower_grouped(request, schedule, lower_triton_gemm));
-  }
-  return fastest.take();
+  return fastest_triton_matmul(request, request.problem.dtype, grouped_candidates, [&](const TritonGemmConfig& config) {
+    const GemmProblem matmul = stacked_gemm(request.problem, config.tile_m);
+    return lower_triton_matmul({matmul, request}, config, std::bind_front(lower_grouped, request.problem));
+  });
 }
 
 ScheduleSpace triton_grouped_gemm_space(const Request<GroupedGemmProblem>& request) {

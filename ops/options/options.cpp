@@ -133,6 +133,7 @@ std::vector<Option> what_options() {
 /// Tables that mix kernels have their columns in this order. Other options follow in the order of their operators.
 constexpr std::string_view leading_columns =
     "out_dtype kv_dtype batch mnk m n k layout heads kv_heads seq seq_q seq_kv head_dim value_dim latent causal window "
+    "page_size append_kv "
     "weight_dtype sparsity epilogue experts top_k tokens in_channels height width out_channels filter stride pad";
 
 /// Hands a case to the access of its own operator.
@@ -197,6 +198,7 @@ std::vector<Option> schedule_options() {
                          return blocks ? Value(fmt::format("{}x{}", blocks->m, blocks->n)) : Value();
                        }};
   const Uses tiled = with_schedule_of({ScheduleForm::tile, ScheduleForm::tile_with_depth});
+  const Uses on_sms = with_schedule_of({ScheduleForm::tile, ScheduleForm::tile_with_depth, ScheduleForm::registers});
   const Uses deep = with_schedule_of({ScheduleForm::tile_with_depth});
   const Uses transfers = with_schedule_of({ScheduleForm::transfer});
   return {
@@ -220,7 +222,7 @@ std::vector<Option> schedule_options() {
       {"cluster", schedule, tiled, cluster, "MxN", "blocks that share their loads"},
       {"splits", schedule, tiled, scheduled(&Schedule::splits, max_splits), "N",
        "parts that k, or the keys, are split into"},
-      {"registers", schedule, tiled, scheduled(&Schedule::registers, max_registers), "N", "for each thread, if known"},
+      {"registers", schedule, on_sms, scheduled(&Schedule::registers, max_registers), "N", "for each thread, if known"},
       {"persistent", schedule, tiled, flag([](auto& c) -> auto& { return c.schedule.persistent; }), "on|off",
        "blocks stay and take tile after tile"},
       {"specialize", schedule, tiled, flag([](auto& c) -> auto& { return c.schedule.specialize; }), "on|off",
@@ -242,8 +244,13 @@ std::vector<Option> condition_options() {
   constexpr OptionGroup conditions = OptionGroup::conditions;
   return {
       {"cache", conditions, every("cold"),
-       choice("cache state", [](auto& c) -> auto& { return c.conditions.cache; }, {"cold", "warm"}), "cold|warm",
-       "L2 holds nothing useful, or what the same call left"},
+       choice("cache state", [](auto& c) -> auto& { return c.conditions.cache; }, {"cold", "warm", "rotating"}),
+       "cold|warm|rotating",
+       "L2 holds nothing useful, what the same call left, or what six sets of operands left in turn"},
+      {"timer", conditions, every("device"),
+       choice("timer", [](auto& c) -> auto& { return c.conditions.timer; }, {"device", "do_bench", "graph"}),
+       "device|do_bench|graph",
+       "the launches' own times, Triton's do_bench, or one of six calls in a CUDA graph, with a warm cache by default"},
       {"load", conditions, every("burst"),
        choice("load", [](auto& c) -> auto& { return c.conditions.load; }, {"burst", "sustained"}), "burst|sustained",
        "one call on a rested card, or seconds of them under the power cap"},

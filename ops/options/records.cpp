@@ -138,6 +138,11 @@ Case make_case(std::span<const Cell> cells, std::span<const Cell> fallbacks) {
   Case request = options_of(given("kernel").empty() ? default_kernel : parse_kernel(given("kernel"))).defaults;
   read_cells(request, fallbacks, Stray::skip);
   read_cells(request, cells, Stray::refuse);
+  Conditions& conditions = request.conditions;
+  if (conditions.timer == TimerKind::graph && given("cache").empty()) conditions.cache = Cache::warm;
+  if (conditions.timer == TimerKind::do_bench && conditions.cache != Cache::cold)
+    throw InputError(
+        "do_bench overwrites L2 before each call, so the cache is cold; leave out --cache, or use --timer graph");
   for (const ProblemOption& option : operator_of(request.problem.kernel).options) {
     if (!option.follows.empty() && given(option.name).empty())
       option.access.read(request, cell_text(known_option(option.follows).access.write(request)));

@@ -3,191 +3,175 @@
 #include <algorithm>
 #include <cassert>
 #include <cmath>
+#include <string>
 
+#include "model/cost/price.hpp"
+#include "ops/shared/facts.hpp"
 #include "ops/shared/parts.hpp"
-#include "ops/shared/stream_geometry.hpp"
 
 namespace tilecast {
 namespace {
 
-constexpr int bursts_in_a_run = 4;  // that lie side by side in one page of DRAM
 constexpr int torch_warps = 4;
-constexpr int torch_registers = 32;
-
-Bytes size_of(const StreamArray& array) { return stored_bytes(array.type) * array.elements; }
 
 Bytes total_size(const std::vector<StreamArray>& arrays) {
   Bytes size = 0;
-  for (const StreamArray& array : arrays) size += size_of(array);
+  for (const StreamArray& array : arrays) size += stored_bytes(array.type) * array.elements;
   return size;
 }
 
-/// For each thread.
-int thread_elements(const Stream& stream) {
-  const DType type = (stream.outputs.empty() ? stream.inputs : stream.outputs).front().type;
-  const int bytes = std::max(facts(type).bits / 8, 1);
-  if (stream.code == StreamCode::own) return widest_access_bytes / bytes;
-  if (stream.code == StreamCode::torch_scalar) return bytes >= register_bytes ? 2 : 4;
-  return bytes == 1 ? 16 : 8;
-}
+/// How the threads of a launch share out a stream. A thread waits for the loads of one round before it starts the next.
+struct StreamShares {
+  int warps = 0;
+  int round_elements = 0;  ///< of a thread
+  Count rounds = 1;
+  Count blocks = 1;
+  Affine::Variable round = Affine::i;
 
-/// Memory moves whole sectors, and DRAM whole bursts, however little of them is used.
-PricedOperand input_operand(const StreamArray& array, const Hardware& hardware, const Tuning& tuning) {
-  const StridedRead read = strided_read(stored_bytes(array.type), array.stride, hardware.dram.burst_bytes);
-  // The fewer bursts are read from an open page of DRAM, the more its opening counts.
-  const double sparse = std::min((read.bursts_apart - 1) / (bursts_in_a_run - 1), 1.0);
-  return {.size = read.sector_bytes * array.elements,
-          .from_last_launch = array.from_last_launch,
-          .dram_cost = stream_cost(hardware, tuning) * (1 + tuning.strided_row_cost * sparse * sparse),
-          .request_cost = 1 + tuning.split_line_cost * (read.line_bytes / read.sector_bytes - 1),
-          .overfetch = read.burst_bytes / read.sector_bytes};
-}
+  Count span() const { return Count{warps} * warp_threads * round_elements; }
+};
 
-/// Inputs that meet the same fate in L2 and DRAM count as one.
-void add_input(const PricedOperand& input, std::vector<PricedOperand>& operands) {
-  const auto alike = std::ranges::find_if(operands, [&](const PricedOperand& other) {
-    return other.from_last_launch == input.from_last_launch && other.request_cost == input.request_cost &&
-           other.dram_cost == input.dram_cost && other.overfetch == input.overfetch;
-  });
-  if (alike == operands.end()) {
-    operands.push_back(input);
-  } else {
-    alike->size += input.size;
+StreamShares shares_of(const Stream& stream) {
+  const int bytes = std::max(facts((stream.outputs.empty() ? stream.inputs : stream.outputs).front().type).bits / 8, 1);
+  StreamShares shares{stream.warps > 0 ? stream.warps : torch_warps, bytes == 1 ? 16 : 8};
+  if (stream.blocks > 0) {
+    shares.round_elements = stream.round_elements;
+    shares.rounds = ceil_div(stream.elements, shares.span() * stream.blocks);
+    shares.round = Affine::step;
+  } else if (stream.code == StreamCode::torch_scalar) {
+    shares.round_elements = 1;
+    shares.rounds = bytes >= register_bytes ? 2 : 4;
   }
+  shares.blocks = ceil_div(stream.elements, shares.span() * shares.rounds);
+  return shares;
 }
 
-/// Loads, stores and conversions, for each element.
-double access_ops(const Stream& stream, const Tuning& tuning) {
-  double ops = 0;
-  for (const auto* arrays : {&stream.inputs, &stream.outputs}) {
-    for (const StreamArray& array : *arrays) {
-      const double accesses = std::max(1.0 * array.elements / stream.elements, arrays == &stream.inputs ? 1.0 : 0.0);
-      ops += accesses * (tuning.element_ops + (facts(array.type).bits < 32 ? stream.paths * tuning.convert_ops : 0) +
-                         (array.stride > 1 ? tuning.copy_ops : 0));
+/// Adds the array to the plan. A block has its own part of one that is smaller than the stream, and reads that over
+/// and over.
+Access stream_access(const StreamArray& array, double part, const StreamShares& shares, Plan& plan) {
+  Array& added =
+      plan.arrays.emplace_back(array_of("array" + std::to_string(plan.arrays.size()), array.type, {array.elements}));
+  added.view_of = array.part_of;
+  const Count run = std::max<Count>(std::llround(part * shares.span()), 1);
+  const int lane =
+      static_cast<int>(std::clamp(widest_access_bytes / element_bytes(array.type), 1.0, 1.0 * shares.round_elements));
+  const Count request = Count{warp_threads} * lane;
+  Access access{
+      .array = added.name,
+      .box = {{run, Affine(Affine::x, run * shares.rounds) + Affine(shares.round, shares.rounds > 1 ? run : 0),
+               part < 1}},
+      .width_bytes = std::max(lane * facts(array.type).bits / 8, 1),
+      .passes = std::max(1.0 * shares.span() / request * std::min(run, request) / run, 1.0)};
+  if (array.stride == 1) return access;
+  added.shape.push_back(1);
+  added.pitch = array.stride;
+  access.box.emplace_back();
+  return access;
+}
+
+/// Of a round. The kernel for strided arrays finds each one's address in a chain of its own.
+Work round_work(const Stream& stream, int elements, const Context& request) {
+  const bool scalar = stream.code == StreamCode::torch_scalar;
+  const CompiledCode& code = request.fitted.counted[scalar ? "torch_scalar" : "torch_vector"];
+  double arrays = 0;
+  double narrow = 0;
+  bool one_dimension = false;
+  for (const auto* list : {&stream.inputs, &stream.outputs}) {
+    for (const StreamArray& array : *list) {
+      const double accesses = std::max(1.0 * array.elements / stream.elements, list == &stream.inputs ? 1.0 : 0.0);
+      arrays += accesses;
+      narrow += facts(array.type).bits < 32 && stream.each.fma_ops > 0 ? accesses : 0;
+      one_dimension = one_dimension || array.stride > 1;
     }
   }
-  return ops;
-}
-
-PricedWork block_work(const Stream& stream, double elements, int threads, const Context& request) {
+  Work path = chain_work(stream.each, elements) + code("conversion", narrow * elements);
   const Tuning& tuning = request.fitted[stream_family(stream.code)];
-  const Tuning& branch = request.fitted[stream_family(StreamCode::own)];  // the only code with measured branches
-  const double branches = stream.paths > 1 ? stream.paths * threads : 0;
-  const double function_ops = stream.paths * stream.each.fma_ops;
-  const double arithmetic = elements * tuning.function_cost * function_ops;
-  const double others =
-      elements * access_ops(stream, tuning) + tuning.thread_ops * threads + branch.branch_ops * branches;
-  return {.fma_ops = issued_ops(arithmetic + others, arithmetic, request.hardware),
-          .special_ops = elements * stream.paths * stream.each.special_ops,
-          .wait = tuning.tile_cycles + tuning.instruction_cycles * function_ops +
-                  tuning.branch_cycles * stream.each.branches * thread_elements(stream) +
-                  branch.branch_cycles * (stream.paths - 1)};
+  path.serial = tuning.element_waits * stream.each.branches * elements;
+  // A function of 16-bit values stands between their conversions, in a kernel that has no loop to hide that.
+  if (narrow > 0 && stream.blocks == 0) path.serial += tuning.conversion_waits * stream.each.fma_ops;
+  if (stream.paths > 1)
+    path = path + request.fitted.counted["elementwise"]("path") + Work{.serial = reconvergence_waits};
+  Work work = 1.0 * stream.paths * path + code("array", arrays * elements);
+  if (scalar) work = work + code("element", elements) + code("dimension", one_dimension ? 0 : elements);
+  work.chains = scalar ? std::max(arrays, 1.0) : elements;
+  return work;
 }
 
 }  // namespace
 
 std::string_view stream_family(StreamCode code) {
-  if (code == StreamCode::own) return "own.elementwise";
   return code == StreamCode::torch ? "torch.elementwise" : "torch.elementwise.scalar";
 }
 
-double stream_cost(const Hardware& hardware, const Tuning& tuning) {
-  return std::max({tuning.stream_cost, hardware.dram.read_achieved, hardware.dram.write_achieved});
-}
-
-double issued_ops(double instructions, double arithmetic, const Hardware& hardware) {
-  const double fp32_share = hardware.sm.fp32_flops_per_clock / 2 / hardware.sm.partitions / warp_threads;
-  return std::max(arithmetic, instructions * std::min(fp32_share, 1.0));
-}
-
-PricedLaunch memory_bound_launch(const BlockResources& block, Count blocks, const Tuning& tuning) {
-  PricedLaunch launch{
-      .block = block, .efficiency = tuning.efficiency(), .startup_us = tuning.startup_us, .paced = true};
-  launch.grid.extent[0] = blocks;
-  return launch;
-}
-
-// L2 ends up with results and inputs in the proportion in which they came. Results that stay there are not free:
-// but for the first few, reads wait while L2 takes them in. A launch that finds another's results in L2 writes those
-// back in place of its own.
-void keep_results_in_l2(PricedLaunch& launch, bool follows_writes, const Hardware& hardware, const Tuning& tuning) {
-  Bytes written = 0;
-  Bytes inherited = 0;
-  Bytes all = 0;
-  for (const PricedOperand& operand : launch.operands) {
-    written += operand.written ? operand.size : 0;
-    inherited += operand.from_last_launch ? operand.size : 0;
-    all += operand.reuse_distance ? 0 : operand.size * operand.overfetch;
-  }
-  if (written == 0) return;
-  const L2Spec& l2 = hardware.l2;
-  const Bytes room = l2.dirty_fraction * l2.size_bytes;
-  const Bytes kept =
-      std::min({written, l2.size_bytes * written / all, follows_writes ? 0 : std::max(room - inherited, 0.0)});
-  const double onset = written / std::hypot(written, tuning.free_onset_mib * 0x1p20, 1);
-  const Bytes free =
-      std::min(written * (1 - tuning.kept_cost * onset * onset * written / all), tuning.free_room * room);
-  launch.kept_bytes = kept;
-  launch.stalling_bytes = kept - std::clamp(free, 0.0, kept);
-}
-
-PricedLaunch stream_launch(const Stream& stream, const Context& request) {
-  assert(stream.elements > 0 && !stream.inputs.empty());
+void add_stream_launch(const Stream& stream, const Context& request, Plan& plan) {
+  assert(stream.elements > 0);
   const Tuning& tuning = request.fitted[stream_family(stream.code)];
-  const int usual_warps = stream.code == StreamCode::own ? default_elementwise_warps : torch_warps;
-  const int warps = stream.warps > 0 ? stream.warps : usual_warps;
-  const int threads = warps * warp_threads;
-  const Count blocks = ceil_div(stream.elements, Count{threads} * thread_elements(stream));
-  PricedLaunch launch = memory_bound_launch(
-      {threads,
-       stream.code == StreamCode::own ? elementwise_registers(static_cast<int>(stream.inputs.size())) : torch_registers,
-       0},
-      blocks, tuning);
-  // That kernel finishes one element before it asks for the next.
-  if (stream.code == StreamCode::torch_scalar)
-    launch.efficiency.round_trips = tuning.round_trips * thread_elements(stream);
+  const bool scalar = stream.code == StreamCode::torch_scalar;
+  const StreamShares shares = shares_of(stream);
+  const auto part = [&](const StreamArray& array) { return 1.0 * array.elements / stream.elements; };
+  Action read{.work = {.serial = tuning.step_waits}};
+  for (const StreamArray& array : stream.inputs) read.loads.push_back(stream_access(array, part(array), shares, plan));
+  Action write{.work = round_work(stream, shares.round_elements, request)};
+  Action sums;
+  for (const StreamArray& array : stream.outputs) {
+    const bool once = part(array) < 1;
+    const StreamShares whole{shares.warps, shares.round_elements};
+    Access& store = (once ? sums : write)
+                        .stores.emplace_back(stream_access(array, part(array) * (once ? shares.rounds : 1),
+                                                           once ? whole : shares, plan));
+    store.passes = 1;
+  }
 
-  for (const StreamArray& array : stream.inputs)
-    add_input(input_operand(array, request.hardware, tuning), launch.operands);
-  PricedAction load{.kind = PricedAction::Kind::load};
-  for (std::size_t index = 0; index < launch.operands.size(); ++index) {
-    PricedOperand& input = launch.operands[index];
-    load.bytes.at(index) = input.size / blocks;
-    if (input.from_last_launch) input.reuse_distance = tuning.reread_distance * input.size;
-  }
-  PricedRole role{.actions = {load, {.work = block_work(stream, 1.0 * stream.elements / blocks, threads, request)}},
-                  .warps = warps};
-  if (const Bytes written = total_size(stream.outputs); written > 0) {
-    role.actions.push_back({.kind = PricedAction::Kind::store});
-    role.actions.back().bytes.at(launch.operands.size()) = written / blocks;
-    launch.operands.push_back({.size = written, .written = true, .request_cost = tuning.store_cost});
-  }
-  launch.roles = {std::move(role)};
-  keep_results_in_l2(launch, stream.follows_writes, request.hardware, tuning);
-  return launch;
+  Role role{.warps = shares.warps};
+  role.prologue.push_back({.work = request.fitted.counted[scalar ? "torch_scalar" : "torch_vector"]("thread")});
+  role.prologue.back().work.serial = tuning.tile_waits;
+  const bool loops = shares.round == Affine::step;
+  if (!loops) read.repeat = write.repeat = 1.0 * shares.rounds;
+  std::vector<Action>& rounds = loops ? role.loop : role.prologue;
+  if (!read.loads.empty()) rounds.push_back(std::move(read));
+  rounds.push_back(std::move(write));
+  if (!sums.stores.empty()) role.epilogue.push_back(std::move(sums));
+  Launch& launch = plan.launches.emplace_back(
+      Launch{.name = "elementwise" + std::to_string(plan.launches.size()),
+             .grid = {.tiles = {shares.blocks, 1, 1, 1}, .steps = {loops ? shares.rounds : 1}}});
+  launch.roles.push_back(std::move(role));
+  add_unseen_start(tuning, launch);
 }
 
-PricedPlan stream_plan(const Stream& stream, const Context& request) {
-  PricedPlan plan{.launches = {stream_launch(stream, request)},
-                  .family = stream_family(stream.code),
-                  .flops = stream.elements,
-                  .compulsory_read_bytes = total_size(stream.inputs),
-                  .compulsory_write_bytes = total_size(stream.outputs)};
-  plan.schedule.warps = plan.main().roles.front().warps;
-  return plan;
+Lowered stream_plan(const Stream& stream, const Context& request) {
+  Plan plan{.flops = stream.elements};
+  add_stream_launch(stream, request, plan);
+  Predecessor before{.filled_l2 = stream.follows_writes};
+  for (int input = 0; input < std::ssize(stream.inputs); ++input) {
+    if (stream.inputs[input].from_last_launch) before.wrote.push_back(input);
+  }
+  Lowered lowered = price(std::move(plan), request.hardware, before);
+  if (auto* result = std::get_if<PricedPlan>(&lowered)) {
+    result->family = stream_family(stream.code);
+    result->compulsory_read_bytes = total_size(stream.inputs);
+    result->compulsory_write_bytes = total_size(stream.outputs);
+    result->schedule.warps = shares_of(stream).warps;
+  }
+  return lowered;
 }
 
-Stream single_operation(Op op, DType type, Count elements, Count row, StreamCode code) {
+Stream single_operation(Op op, DType type, Count elements, Count row) {
   const Count results = op == Op::maxpool ? ceil_div(elements, Count{pool_side} * pool_side) : elements;
   const bool broadcasts = op == Op::bias || op == Op::maxpool;
   Stream stream{.elements = results,
                 .inputs = {{type, elements, true}},
                 .outputs = {{type, results}},
-                .each = code == StreamCode::own ? facts(op).fast : facts(op).exact,
-                .code = code == StreamCode::torch && broadcasts ? StreamCode::torch_scalar : code};
+                .each = facts(op).exact,
+                .code = broadcasts ? StreamCode::torch_scalar : StreamCode::torch};
   if (facts(op).input != SecondInput::none)
     stream.inputs.push_back({type, facts(op).input == SecondInput::row ? std::min(row, elements) : elements});
   return stream;
+}
+
+Stream copy_stream(DType type, Count elements, std::string_view from, std::string_view to) {
+  return {.elements = elements,
+          .inputs = {{.type = type, .elements = elements, .part_of = from}},
+          .outputs = {{.type = type, .elements = elements, .part_of = to}}};
 }
 
 }  // namespace tilecast

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "model/plan/occupancy.hpp"
 #include "ops/shared/parts.hpp"
 
 namespace tilecast {
@@ -11,6 +12,7 @@ namespace {
 constexpr int narrowest_copy_bytes = 4;  // of cp.async
 constexpr int swizzled_rows = 8;         // that lie in different banks
 constexpr int bytes_of_a_barrier = 8;
+constexpr int scattered_copy_passes = 20;  // hand-set: of a cp.async whose lanes write to 32 rows; see docs/triton.md
 
 /// Tensor instructions take 16-bit operands either way round, and tcgen05 8-bit ones too.
 bool needs_depth_contiguous(const TritonDot& dot) {
@@ -20,9 +22,10 @@ bool needs_depth_contiguous(const TritonDot& dot) {
 
 /// An access to one element holds a whole bank, `conflicts` times over. A byte takes a second instruction, which moves
 /// it within its register.
-PricedWork single_accesses(double elements, double element_bytes, double conflicts) {
-  return {.fma_ops = elements * (element_bytes < register_bytes ? 2 : 1),
-          .shared_bytes = elements * (conflicts * register_bytes - element_bytes)};
+Work single_accesses(double of_a_thread, double element_bytes, double conflicts) {
+  return {.alu = element_bytes < register_bytes ? of_a_thread : 0,
+          .shared = of_a_thread,
+          .wavefronts = of_a_thread * conflicts};
 }
 
 /// The lanes of a warp write to rows that lie `apart`, and rows that are a multiple of 8 apart share their banks.
@@ -66,15 +69,29 @@ Staging triton_staging(const DotOperand& operand, const TritonDot& dot, int stag
     staging.step_bytes = dot.instruction == DotInstruction::mma ? stored : static_cast<Count>(elements * math_element);
   }
 
+  const double of_a_thread = elements / (dot.warps * warp_threads);
   if (scattered) {
-    const int apart = pipelined && copy_scatters ? 1 : access;
-    staging.transposition = single_accesses(elements, math_element, scatter_conflicts(side, apart));
+    staging.transposition =
+        single_accesses(of_a_thread, math_element,
+                        pipelined && copy_scatters ? scattered_copy_passes : scatter_conflicts(side, access));
   } else if (dot.instruction == DotInstruction::mma && !operand.along_depth && element != 2 &&
              element <= register_bytes) {
+    // They take the place of ldmatrix, which turns only 16 bits.
     staging.transposition =
-        single_accesses(elements * operand.results.warps_in_a_row(), element, 1);  // ldmatrix turns only 16 bits
+        single_accesses(of_a_thread * operand.results.warps_in_a_row(), element, 1 - element / register_bytes);
   }
   return staging;
+}
+
+double assembled_registers(double wanted, int threads, const Hardware& hardware) {
+  constexpr double kept_share = 0.91;  // hand-set
+  constexpr int fewest = 96;           // hand-set
+  const int most = hardware.sm.max_warps * warp_threads;
+  for (int resident = 2 * threads; resident <= most; resident += threads) {
+    const int limit = register_limit(resident, hardware);
+    if (limit < wanted) return limit >= std::max<double>(kept_share * wanted, fewest) ? limit : wanted;
+  }
+  return wanted;
 }
 
 Count barrier_bytes(const TritonDot& dot, int stages) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "model/plan/plan.hpp"
 #include "ops/shared/triton_thread_layout.hpp"
 
 // How an operand that a loop loads gets through shared memory to its dot.
@@ -15,18 +16,21 @@ struct DotOperand {
 };
 
 struct Staging {
-  int buffers = 0;           ///< that asynchronous copies fill ahead of the dot; 0 if the warps wait for their loads
-  Count buffer_bytes = 0;    ///< of each
-  Count step_bytes = 0;      ///< that the warps write from their registers in each step
-  bool widened = false;      ///< the warps convert it, and so read it back as soon as they have written it
-  PricedWork transposition;  ///< in each step, to move elements one by one
+  int buffers = 0;         ///< that asynchronous copies fill ahead of the dot; 0 if the warps wait for their loads
+  Count buffer_bytes = 0;  ///< of each
+  Count step_bytes = 0;    ///< that the warps write from their registers in each step
+  bool widened = false;    ///< the warps convert it, and so read it back as soon as they have written it
+  Work transposition;      ///< in each step, to move elements one by one
 
   bool pipelined() const { return buffers > 0; }
   Count pipeline_bytes() const { return buffers * buffer_bytes; }
-  bool transposed() const { return transposition.fma_ops > 0; }
+  bool transposed() const { return transposition.shared > 0; }
 };
 
 Staging triton_staging(const DotOperand& operand, const TritonDot& dot, int stages, const Hardware& hardware);
+
+/// The assembler gives up a few registers if another block then fits an SM.
+double assembled_registers(double wanted, int threads, const Hardware& hardware);
 
 /// Of the barriers on which the warps wait for a dot.
 Count barrier_bytes(const TritonDot& dot, int stages);

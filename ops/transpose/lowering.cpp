@@ -1,20 +1,43 @@
 #include <algorithm>
 
 #include "ops/shared/dimensions.hpp"
+#include "ops/shared/facts.hpp"
 #include "ops/shared/own_kernels.hpp"
-#include "ops/shared/parts.hpp"
-#include "ops/shared/stream.hpp"
 #include "ops/transpose/geometry.hpp"
 #include "ops/transpose/operator.hpp"
 
 namespace tilecast {
 namespace {
 
-/// The sectors that a row of a tile shares with its neighbours, over all of its sectors. The neighbour comes a whole
-/// row of tiles later, so L2 completes such a sector from DRAM.
-double partial_sector_share(const RowAccess& access) {
-  if (access.row_bytes == access.pitch_bytes) return 0;
-  return 2.0 * (sector_bytes - alignment(access.pitch_bytes, sector_bytes)) / access.row_bytes;
+Plan transpose_plan(const TransposeProblem& problem, const TransposeTiling& tiling, const InstructionCounts& counts) {
+  const char* kernel = tiling.staged ? "transpose" : "transpose_naive";
+  const CompiledCode& code = counts[kernel];
+  const int bytes = facts(problem.dtype).bits / 8;
+  const double turns = tiling.turns();
+  const Side across = tiled(tiling.tile_n, Affine::x);
+  const Side down = tiled(tiling.tile_m, Affine::y);
+  Role role{.warps = tiling.warps};
+  role.prologue.push_back({.loads = {{.array = "in", .box = {down, across}, .width_bytes = bytes}},
+                           .work = code("tile") + code("load", turns)});
+  Access store{.array = "out", .box = {across, down}, .width_bytes = bytes};
+  if (tiling.staged) {
+    role.prologue.push_back({.work = shared_accesses(turns, std::max(bytes / 4, 1)) +
+                                     shared_accesses(turns, column_passes(problem.dtype, tiling)) +
+                                     Work{.barriers = 1}});
+  } else {
+    store.request = {warp_threads, 1};  // every lane writes to a row of its own
+  }
+  role.prologue.push_back({.work = code("store", turns), .stores = {std::move(store)}});
+  checked_product("elements", {problem.rows, problem.cols});
+  return {.name = kernel,
+          .arrays = {array_of("in", problem.dtype, {problem.rows, problem.cols}),
+                     array_of("out", problem.dtype, {problem.cols, problem.rows})},
+          .launches = {{.name = kernel,
+                        .grid = {{ceil_div(problem.cols, tiling.tile_n), ceil_div(problem.rows, tiling.tile_m), 1, 1}},
+                        .registers = transpose_registers(problem.dtype, tiling),
+                        .shared_bytes = transpose_shared_bytes(problem.dtype, tiling),
+                        .roles = {std::move(role)}}},
+          .flops = 0};
 }
 
 Lowered lower_transpose(std::string_view impl, bool staged, const Request<TransposeProblem>& request) {
@@ -24,51 +47,11 @@ Lowered lower_transpose(std::string_view impl, bool staged, const Request<Transp
   if (auto refusal = require_dtype(impl, type, {fp64, fp32, tf32, fp16, bf16, fp8, int8})) return *refusal;
   const TransposeTiling tiling = transpose_tiling(staged, request.pinned);
   if (auto refusal = refusal_for(impl, transpose_objection(type, tiling))) return *refusal;
-  const std::string_view family = staged ? "own.transpose" : "own.transpose.naive";
-  const Tuning& tuning = request.fitted[family];
-  const int bytes = facts(type).bits / 8;
-  const Bytes size = 1.0 * checked_product("elements", {problem.rows, problem.cols}) * bytes;
-  const Count blocks = ceil_div(problem.rows, tiling.tile_m) * ceil_div(problem.cols, tiling.tile_n);
-  const int threads = tiling.warps * warp_threads;
-  PricedLaunch launch = memory_bound_launch(
-      {threads, transpose_registers(type, tiling), transpose_shared_bytes(type, tiling)}, blocks, tuning);
-
-  const RowAccess reads{std::min<Count>(tiling.tile_n, problem.cols) * bytes, problem.cols * bytes};
-  const RowAccess writes{std::min<Count>(tiling.tile_m, problem.rows) * bytes, problem.rows * bytes};
-  const double in_dram = dram_cost(reads, tuning) + dram_cost(writes, tuning) - 1 +
-                         tuning.split_sector_cost * partial_sector_share(writes);
-  // Without a stage in shared memory, each lane's element travels to L2 in a sector of its own.
-  const int words = std::max(bytes / register_bytes, 1);
-  const double scattered =
-      std::min<double>(sector_bytes, writes.pitch_bytes) / bytes * (1 + tuning.narrow_store_cost * (words - 1));
-  launch.operands = {{.size = size, .dram_cost = stream_cost(request.hardware, tuning) * in_dram},
-                     {.size = size,
-                      .written = true,
-                      .request_cost = staged ? write_cost(writes, tuning) : scattered * tuning.store_cost}};
-
-  // The loads and stores pass through the same memory as the tile, and get in the way of its reads.
-  launch.efficiency.fill_conflicts = 1 + 2 * tuning.operand_read_cost;
-  const double elements = 1.0 * tiling.tile_m * tiling.tile_n;
-  const Bytes pass = staged ? elements / warp_threads * bank_row_bytes : 0;
-  const PricedWork work{
-      .fma_ops = issued_ops(tuning.element_ops * elements + tuning.thread_ops * threads, 0, request.hardware),
-      .shared_bytes = pass * column_passes(type, tiling),
-      .filled_bytes = pass * words,
-      .wait = tuning.tile_cycles + tuning.instruction_cycles * tiling.turns()};
-  launch.roles = {{.actions = {{.kind = PricedAction::Kind::load, .bytes = {size / blocks}},
-                               {.work = work},
-                               {.kind = PricedAction::Kind::store, .bytes = {0, size / blocks}}},
-                   .warps = tiling.warps}};
-  keep_results_in_l2(launch, false, request.hardware, tuning);
-
-  PricedPlan plan{.launches = {std::move(launch)},
-                  .family = family,
-                  .schedule = {.tile_m = tiling.tile_m, .tile_n = tiling.tile_n, .warps = tiling.warps},
-                  .compulsory_read_bytes = size,
-                  .compulsory_write_bytes = size,
-                  .tile_efficiency = size / bytes / blocks / elements};
-  if (staged) plan.schedule.swizzle = tiling.swizzle;
-  return with_pinned_registers(std::move(plan), request);
+  PlanNotes notes{{.tile_m = tiling.tile_m, .tile_n = tiling.tile_n, .warps = tiling.warps},
+                  1.0 * problem.rows / round_up(problem.rows, tiling.tile_m) * problem.cols /
+                      round_up(problem.cols, tiling.tile_n)};
+  if (staged) notes.schedule.swizzle = tiling.swizzle;
+  return priced(transpose_plan(problem, tiling, request.fitted.counted), notes, request);
 }
 
 }  // namespace

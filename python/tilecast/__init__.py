@@ -15,8 +15,19 @@ from ._library import call as _call
 from ._options import Cases as _Cases
 from ._options import Settings as _Settings
 from ._options import Value as _Value
+from ._plan import Plan
 
-__all__ = ["DoesNotFitError", "Error", "InputError", "Record", "TilecastWarning", "explore", "network", "predict"]
+__all__ = [
+    "DoesNotFitError",
+    "Error",
+    "InputError",
+    "Plan",
+    "Record",
+    "TilecastWarning",
+    "explore",
+    "network",
+    "predict",
+]
 __version__: str = _core.version()
 
 Record: TypeAlias = dict[str, Any]
@@ -48,6 +59,7 @@ def predict(
     For example, `predict(kernel="gemm", m=[1024, 2048], n=4096, k=4096, hw="a100")`.
 
     `cases` is a table: a path, a DataFrame or a list of dicts. `set` changes the GPU, as in `{"sm.count": 144}`.
+    `plan` is your own kernel: a `Plan` or the path of one, or a list of either kind.
     `explain` adds causes and fixes, and `measured` judges a time such as "210us", or with True a table's `measured_us`.
 
     Raises InputError for a malformed request, and DoesNotFitError if the only case needs more than the GPU has. Among

@@ -20,6 +20,11 @@ def plain(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") and not isinstance(value, type) else value
 
 
+def json_value(value: object) -> object:
+    """For what `json` cannot write by itself."""
+    return plain(value) if plain(value) is not value else str(value)
+
+
 def _cell(value: object) -> str:
     value = plain(value)
     missing = value is getattr(sys.modules.get("pandas"), "NA", None) or value is None

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Protocol, SupportsFloat, TypeAlias
 
-from ._cases import Frame, plain, write_cases
+from ._cases import Frame, json_value, plain, write_cases
+from ._plan import Plan
 
 
 class DType(Protocol):
@@ -17,7 +18,7 @@ class DType(Protocol):
 
 
 File: TypeAlias = str | os.PathLike[str]
-Single: TypeAlias = File | SupportsFloat | DType | type
+Single: TypeAlias = File | SupportsFloat | DType | type | Plan
 Value: TypeAlias = Single | Iterable[Single] | None
 Settings: TypeAlias = str | Iterable[str] | Mapping[str, Value] | None
 Cases: TypeAlias = File | Frame | Iterable[Mapping[str, Any]] | None
@@ -28,6 +29,8 @@ def _single_text(name: str, value: object) -> str:
         return "on" if value else "off"
     if isinstance(value, os.PathLike):
         return os.fsdecode(value)
+    if isinstance(value, Plan):
+        return value.to_json()
     if isinstance(value, type):  # as numpy.float16 is
         return value.__name__
     if value is None or (isinstance(value, Iterable) and not isinstance(value, str)):
@@ -55,10 +58,6 @@ def _setting_texts(settings: Any) -> list[str]:
     return [settings] if isinstance(settings, str) else [_single_text("set", setting) for setting in settings]
 
 
-def _json_value(value: object) -> object:
-    return plain(value) if plain(value) is not value else str(value)
-
-
 def needs_files(options: Mapping[str, object]) -> bool:
     return isinstance(options.get("config"), Mapping) or not isinstance(options.get("cases"), str | os.PathLike | None)
 
@@ -68,7 +67,7 @@ def as_files(options: Mapping[str, object], folder: Path) -> dict[str, object]:
     named = dict(options)
     if isinstance(config := options.get("config"), Mapping):
         named["config"] = path = folder / "model.json"
-        path.write_text(json.dumps(dict(config), default=_json_value), encoding="utf-8")
+        path.write_text(json.dumps(dict(config), default=json_value), encoding="utf-8")
     if not isinstance(cases := options.get("cases"), str | os.PathLike | None):
         named["cases"] = path = folder / "cases"
         write_cases(cases, path)

@@ -56,6 +56,7 @@ std::vector<double> gaps(const std::vector<Planned>& all) {
   found.reserve(all.size());
   for (const Planned& asked : all) {
     found.push_back(std::abs(evaluated(asked, Engine::model).time_us / evaluated(asked, Engine::sim).time_us - 1));
+    if (found.back() >= 0.3) UNSCOPED_INFO(asked.question.command());
   }
   std::ranges::sort(found);
   return found;
@@ -88,19 +89,20 @@ TEST_CASE("the simulator plays every tile once, with all of its steps, and the s
     INFO(asked.question.command());
     Count tiles = 0;
     double flops = 0;
-    const bool multiplies = !asked.plan.main().paced;
+    double scalar_flops = 0;
     const auto count = [&](const Event& event) {
       if (const auto* tile = std::get_if<TileEvent>(&event)) tiles += tile->sms.count;
       if (const auto* ran = std::get_if<ActionEvent>(&event)) {
         const PricedWork& work = ran->action->work;
-        flops += ran->sms.count * (multiplies ? work.matrix_flops : 2 * work.fma_ops);
+        flops += ran->sms.count * work.matrix_flops;
+        scalar_flops += ran->sms.count * 2 * work.fma_ops;
       }
     };
     const Prediction watched = evaluated(asked, Engine::sim, {false, count});
     Count planned_tiles = 0;
     for (const PricedLaunch& launch : asked.plan.launches) planned_tiles += launch.grid.tiles();
     CHECK(tiles == planned_tiles);
-    CHECK(flops >= watched.flops * (1 - 1e-9));
+    CHECK((flops > 0 ? flops : scalar_flops) >= watched.flops * (1 - 1e-9));
     CHECK(evaluated(asked, Engine::sim, {.skip_ahead = false}).time_us == watched.time_us);
   }
 }
@@ -132,8 +134,7 @@ TEST_CASE("the closed form follows the simulator on any GPU") {
   const std::vector<double> found = gaps(sweep(1500, 16'384, 1e6));
   CHECK(mean(found) < 0.025);
   CHECK(found.at(found.size() * 95 / 100) < 0.10);
-  CHECK(found.at(found.size() - 2) < 0.3);
-  CHECK(found.back() < 0.6);  // a backward pass whose window leaves nine tiles in ten with no work
+  CHECK(found.back() < 0.3);
 }
 
 TEST_CASE("the closed form follows the simulator on causal grids of one to three waves") {

@@ -1,4 +1,5 @@
 // What must hold for any question. RC_PARAMS="seed=2 max_success=20000" looks further than the usual run does.
+#include <fmt/core.h>
 #include <rapidcheck.h>
 
 #include <cmath>
@@ -81,15 +82,17 @@ TEST_CASE("bytes are conserved: every input reaches an SM, and DRAM moves no mor
     Bytes code = 0;
     Bytes written = 0;
     Bytes rest_of_bursts = 0;  // of which a stride asks for one sector
+    Bytes refilled = 0;        // to complete sectors that are written in part, or to add to them
     for (const PricedLaunch& launch : asked.plan.launches) {
       code += launch.code_bytes;
       for (const PricedOperand& operand : launch.operands) {
         written += operand.written ? operand.size : 0;
         rest_of_bursts += operand.size * (operand.overfetch - 1);
+        refilled += operand.refill > 0 ? operand.size : 0;
       }
     }
     RC_ASSERT(traffic.l2_to_sm >= inputs);
-    RC_ASSERT(traffic.dram_read <= (traffic.l2_to_sm + rest_of_bursts + code) * (1 + rounding));
+    RC_ASSERT(traffic.dram_read <= (traffic.l2_to_sm + rest_of_bursts + refilled + code) * (1 + rounding));
     RC_ASSERT(written >= asked.plan.compulsory_write_bytes * (1 - rounding));
     RC_ASSERT(traffic.dram_write <= written * (1 + rounding));
     if (asked.request.conditions.cache == Cache::warm) return;
@@ -112,6 +115,44 @@ TEST_CASE("at one clock, a schedule is never slower with more bandwidth or faste
                          evaluate(asked.plan, asked.hardware, locked, engine).time_us;
     const bool queues = answer.blocks_per_sm > 1 || asked.plan.main().roles.back().copies > 1;
     RC_ASSERT(ratio <= (!queues ? 1.002 : engine == Engine::model ? 1.02 : 1.15));
+  }));
+}
+
+TEST_CASE("no value is a switch: next to no merging takes as long as none") {
+  CHECK(holds_for_answers([](const Planned& asked, const Prediction& answer) {
+    Question pinned = asked.question;
+    const auto time_us = [&](const char* fraction) {
+      pinned.settings = {std::string("l2.merged_fraction=") + fraction};
+      Case request = asked.request;
+      request.schedule = answer.schedule;
+      request.engine = Engine::model;
+      return std::get<Prediction>(predict(request, pinned.hardware())).time_us;
+    };
+    RC_ASSERT(std::abs(time_us("0.000001") / time_us("0") - 1) < 0.003);
+  }));
+}
+
+TEST_CASE("a smaller L2 never saves a schedule any reads from DRAM") {
+  CHECK(holds_for_answers([](const Planned& asked, const Prediction& answer) {
+    Question smaller = asked.question;
+    smaller.settings = {"l2.size_bytes=0.25x"};
+    const Prediction with_less =
+        evaluate(asked.plan, smaller.hardware(), asked.request.conditions, asked.request.engine);
+    RC_ASSERT(with_less.traffic.dram_read >= answer.traffic.dram_read * (1 - rounding));
+  }));
+}
+
+TEST_CASE("narrower weights never take less of the tensor cores") {
+  CHECK(holds([] {
+    const std::string gemm = fmt::format(
+        "--impl triton --engine model --dtype fp16 --tile 128x128x64 --stages 3 --warps 8 --clock-mhz 1000 "
+        "--m {} --n {} --k {} --weight-dtype ",
+        draw(1, longest), 16 * draw(1, 512), 128 * draw(1, 64));
+    const auto matrix_us = [&](const char* weights) {
+      const Prediction found = answer(gemm + weights);
+      return std::ranges::find(found.breakdown, "matrix", &TimeShare::name)->time_us;
+    };
+    RC_ASSERT(matrix_us(draw(0, 1) == 0 ? "int4" : "int8") >= matrix_us("fp16") * (1 - rounding));
   }));
 }
 

@@ -135,6 +135,32 @@ TEST_CASE("counts past 2^32 are exact, and those past 2^62 are refused") {
   CHECK_THROWS_AS(outcome_of(too_many), InputError);
 }
 
+TEST_CASE("a GPU that merges next to none of its SMs' reads takes as long as one that merges none") {
+  const std::string kernel = GENERATE("triton", "mma");
+  const auto time_us = [&](const char* fraction) {
+    return answer("--tile 64x64x64 --stages 4 --warps 4 --impl " + kernel + " --set l2.merged_fraction=" + fraction)
+        .time_us;
+  };
+  CHECK(time_us("0.0001") == Approx(time_us("0")).epsilon(0.001));
+}
+
+TEST_CASE("the default attention is no slower with a faster L2") {
+  const double usual_us = answer("--kernel flash_attn").time_us;  // whose blocks meet in another order, by a few ticks
+  CHECK(answer("--kernel flash_attn --set l2.bandwidth_gb_s=1.2x").time_us <= Approx(usual_us));
+}
+
+TEST_CASE("a wave shares only what L2 can hold while its blocks drift") {
+  const Prediction small = answer("--mnk 16384 --set l2.size_bytes=1MiB");
+  const Prediction usual = answer("--mnk 16384");
+  CHECK(small.traffic.dram_read > 2 * usual.traffic.dram_read);
+  CHECK(small.time_us > usual.time_us);
+}
+
+TEST_CASE("narrow weights do not speed up a GEMM that the tensor cores hold back") {
+  const std::string gemm = "--impl triton --m 4096 --n 28672 --k 8192 --dtype fp16 --weight-dtype ";
+  CHECK(answer(gemm + "int4").time_us >= answer(gemm + "fp16").time_us);
+}
+
 TEST_CASE("an A100 sustains about 257 TFLOP/s, not 312") {
   const Prediction sustained = answer("--m 8192 --n 8192 --k 8192 --hw a100 --load sustained");
   CHECK(sustained.flops / sustained.time_us / 1e6 == Approx(257).epsilon(0.05));

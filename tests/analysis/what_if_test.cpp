@@ -5,6 +5,7 @@
 #include "ops/options/options.hpp"
 #include "ops/options/records.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/random_cases.hpp"
 
 using namespace tilecast;
 
@@ -32,7 +33,7 @@ TEST_CASE("a plausible what-if gets a time for every kernel") {
   const Spec base = shipped_spec(GENERATE("a100", "h100"));
   for (const std::vector<std::string>& settings : what_ifs) {
     const Hardware gpu = with_settings(base, settings).hardware;
-    for (const std::string_view kernel : kernel_names()) {
+    for (const std::string_view kernel : built_in_kernels()) {
       const Outcome outcome = predict(make_case(std::vector<Cell>{{"kernel", std::string(kernel)}}), gpu);
       const auto* answer = std::get_if<Prediction>(&outcome);
       const std::string refusal = answer == nullptr ? std::get<Refusal>(outcome).reason : "";

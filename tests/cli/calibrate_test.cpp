@@ -52,6 +52,15 @@ TEST_CASE_METHOD(RecordedRig, "a benchmark that crashes the runner costs its own
   CHECK_THAT(output("cat mine.json"), mentions("dram.read_achieved") && !mentions("l2.latency_ns"));
 }
 
+TEST_CASE_METHOD(FakeRig, "a raw file of format 1 replays to the spec that it gave then, with no complaint") {
+  const std::string released = TILECAST_SOURCE_DIR "/tests/store/fixtures/version_2/";
+  const ShellResult result = run("tilecast calibrate --hw h100 --out mine.json --replay '" + released + "raw.json'");
+  CHECK(result.status == 0);
+  CHECK_THAT(result.err, !mentions("warning"));
+  CHECK(nlohmann::json::parse(output("cat mine.json")) ==
+        nlohmann::json::parse(file_contents(released + "calibrated.json")));
+}
+
 TEST_CASE_METHOD(FakeRig, "without a GPU calibrate says so in one line, and writes no spec") {
   const ShellResult result = run("touch bin/tilecast-runner.down; tilecast calibrate --out mine.json");
   CHECK(result.status == 4);

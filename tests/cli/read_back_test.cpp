@@ -30,7 +30,7 @@ const std::string unfused_backward =
 }  // namespace
 
 TEST_CASE_METHOD(ReadBack, "an answer read back pins neither its clock nor its estimated registers") {
-  for (const std::string& question : {std::string(), unfused_backward}) {
+  for (const std::string& question : {std::string("--tile 256x128x64"), unfused_backward}) {
     CAPTURE(question);
     const auto check = [&](const std::string& table) {
       for (const std::string& change : {std::string(), half_clock})

@@ -1,5 +1,6 @@
 #include "fit/collectives.hpp"
 
+#include "model/hardware/spec.hpp"
 #include "ops/collective/nccl.hpp"
 #include "tests/support/catch.hpp"
 

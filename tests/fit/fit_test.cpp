@@ -24,11 +24,11 @@ Parameter parameter(double& value, double least, double most, std::size_t terms)
 
 const TuningKey& key(std::string_view name) { return *std::ranges::find(tuning_keys(), name, &TuningKey::name); }
 
-/// Attention cases timed by the model itself, with `startup_us` changed. Every third is held out, and `spoiled` times
-/// slower.
-std::vector<Sample> samples_with_startup(double startup_us, double spoiled, const Hardware& gpu) {
+/// Attention cases timed by the model itself, with `first_fetches` changed. Every third is held out, and `spoiled`
+/// times slower.
+std::vector<Sample> samples_with_fetches(double first_fetches, double spoiled, const Hardware& gpu) {
   FittedConstants truth = FittedConstants::shipped();
-  truth.set("cudnn", key("startup_us"), startup_us);
+  truth.set("cudnn", key("first_fetches"), first_fetches);
   std::vector<Sample> samples;
   for (Count index = 0; index < 90; ++index) {
     Sample sample{.held_out = index % 3 == 0};
@@ -65,6 +65,31 @@ TEST_CASE("the search stops at a bound") {
   CHECK(value == 1);
 }
 
+TEST_CASE("a constant that presses against its bound does not hold back one that it is tied to") {
+  double first = 0.5;
+  double second = 0.5;
+  std::vector parameters{parameter(first, 0, 1, 2), parameter(second, 0, 9, 2)};
+  const auto error = [&](std::size_t term) { return term == 0 ? first + second - 3 : 0.1 * (first - 5); };
+  minimise(parameters, {{1, 1}, error}, 10);
+  CHECK(first == 1);
+  CHECK(second == Approx(2).margin(0.01));
+}
+
+TEST_CASE("a standard error shrinks with the root of the rows, and is vast for constants that replace each other") {
+  double alone = 0;
+  double first = 0;
+  double second = 0;
+  const std::vector parameters{parameter(alone, -1, 1, 100), parameter(first, -1, 1, 200),
+                               parameter(second, -1, 1, 200)};
+  const auto error = [&](std::size_t term) {
+    return (term < 100 ? alone : first + second) + (term % 2 == 0 ? 0.2 : -0.2);
+  };
+  const std::vector<double> errors = standard_errors(parameters, {std::vector(200, 1.0), error});
+  CHECK(errors[0] == Approx(0.2 / 10).epsilon(0.01));
+  CHECK(errors[1] > 100);
+  CHECK(errors[2] > 100);
+}
+
 TEST_CASE("a constant that no measurement depends on goes to its typical value") {
   double value = 0.9;
   std::vector parameters{parameter(value, 0, 1, 1)};
@@ -84,7 +109,7 @@ TEST_CASE("a scan finds a step that has no slope") {
 TEST_CASE("a fit follows the fitted rows and never the held-out ones") {
   const Hardware gpu = load_hardware("h100");
   const auto fitted = [&](double spoiled) {
-    Fitter fitter(samples_with_startup(6, spoiled, gpu), gpu, FittedConstants::shipped(), {"cudnn"}, {});
+    Fitter fitter(samples_with_fetches(12, spoiled, gpu), gpu, FittedConstants::shipped(), {.families = {"cudnn"}}, 60);
     fitter.fit(0);
     fitter.fit(0);
     fitter.finish();
@@ -119,14 +144,17 @@ TEST_CASE("about a quarter of a table is held out, with all the schedules of a p
                             &Sample::held_out));
 }
 
-TEST_CASE("every shipped constant is within its bounds, and the manual explains it") {
+TEST_CASE("a family has at most five constants, none on a bound, and the manual explains each") {
   std::ifstream file(source_dir + "/docs/model.md");
   const std::string manual(std::istreambuf_iterator<char>(file), {});
   for (const TuningKey& each : tuning_keys()) CHECK_THAT(manual, mentions("`" + std::string(each.name) + "`"));
   for (const auto& [name, family] : FittedConstants::shipped().families()) {
+    INFO(name);
+    CHECK(std::ssize(family.stated) <= most_family_constants);
     for (const TuningKey* stated : family.stated) {
-      INFO(name << ' ' << stated->name);
-      CHECK(std::clamp(family.tuning.*stated->member, stated->least, stated->most) == family.tuning.*stated->member);
+      INFO(stated->name);
+      CHECK(family.tuning.*stated->member > stated->least);
+      CHECK(family.tuning.*stated->member < stated->most);
     }
   }
 }

@@ -22,6 +22,7 @@ void check_corpus(const std::string& reader, bool (*target)(std::string_view)) {
 TEST_CASE("the spec reader keeps its laws on its corpus, whole and cut short") { check_corpus("spec", spec); }
 TEST_CASE("the table reader keeps its laws on its corpus, whole and cut short") { check_corpus("table", table); }
 TEST_CASE("the config reader keeps its laws on its corpus, whole and cut short") { check_corpus("config", config); }
+TEST_CASE("the plan reader keeps its laws on its corpus, whole and cut short") { check_corpus("plan", plan); }
 TEST_CASE("the range reader keeps its laws on its corpus, whole and cut short") { check_corpus("range", range); }
 
 }  // namespace

@@ -11,6 +11,7 @@ namespace tilecast::fuzz {
 bool spec(std::string_view bytes);
 bool table(std::string_view bytes);
 bool config(std::string_view bytes);
+bool plan(std::string_view bytes);
 bool range(std::string_view bytes);
 
 inline void require(bool holds, std::string_view law) {

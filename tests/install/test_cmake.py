@@ -50,9 +50,10 @@ class CMakeTest(InstallTest):
         )
         self.assertEqual(from_file["time_us"], record["time_us"])
 
-    def test_the_installed_tree_works_and_has_one_header(self):
+    def test_the_installed_tree_works_and_has_only_the_public_headers(self):
         self.check_tree(self.prefix)
-        self.assertEqual([path.name for path in self.prefix.rglob("*.hpp")], ["tilecast.hpp"])
+        headers = {path.name for path in self.prefix.rglob("*.hpp")}
+        self.assertEqual(headers, {"tilecast.hpp", "plan.hpp", "builder.hpp"})
 
     def test_the_packages_work_wherever_they_are_unpacked(self):
         self.follow("Packages", "checkout")
@@ -74,6 +75,16 @@ class CMakeTest(InstallTest):
             self.assertIn(f"{record['seq_q']} tokens: {record['time_us']:g} us", printed)
         shutil.copy(ROOT / "tests/install/library_test.cpp", self.home / "project/sweep.cpp")
         self.shell("cmake --build out && out/sweep", "project")
+
+        pages = {language: text for language, _, text in blocks("plans.md") if language in ("cpp", "json")}
+        (self.home / "project/sweep.cpp").write_text(pages["cpp"])
+        (self.home / "project/gemm.json").write_text(pages["json"])
+        [record] = json.loads(
+            self.shell(f"{self.prefix}/bin/tilecast predict --plan gemm.json --format json", "project")
+        )
+        self.assertIn(
+            f"{record['plan_id']}: {record['time_us']:g} us", self.shell("cmake --build out && out/sweep", "project")
+        )
 
     def check_completion(self, complete):
         (self.folder("elsewhere") / "shapes.csv").touch()

@@ -39,7 +39,7 @@ class PipTest(InstallTest):
 
         self.shell(f"{environment}/bin/pip install --quiet pandas pandas-stubs mypy")
         self.shell(f"{environment}/bin/python -B -m unittest discover '{ROOT}/tests/python'")
-        code = blocks("python.md")
+        code = blocks("python.md") + blocks("plans.md")
         manual = "\n".join(text for language, _, text in code if language == "python")
         (self.folder("elsewhere") / "manual.py").write_text(manual)
         self.shell(f"{environment}/bin/python manual.py")

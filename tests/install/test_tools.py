@@ -3,9 +3,11 @@
 Each runs on a small part of its work, and a fit writes nothing. No time is judged.
 """
 
+import csv
 import os
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 from support import ROOT, InstallTest
@@ -21,6 +23,30 @@ SMALL_WORK = {
     "network_bench": [],
     "query_bench": ["cases.db", "2000"],
 }
+# What makes each job of the fitter quick, and a heading that it prints.
+FAMILIES_JOB = (f"--rounds 0 --sample 5 {ROOT}/validate/recorded/h100/own_gemm_mma.csv", "held out")
+FIT_JOBS = {
+    "--leave-out": (f"--sample 5 {ROOT}/validate/recorded/h100/own_gemm_mma.csv", "left out"),
+    "--instructions": ("", "L2 bytes"),
+    "--collectives": ("", "held out"),
+    "--evidence": ("", "checked"),
+    "--count": ("", "on a bound"),
+}
+
+# Stand-ins for a GPU's programs. A case has a launch for each split, and every counter reads a thousand times its m.
+RUNNER = """import json, sys
+for line in sys.stdin:
+    print(json.dumps({"seen_launches": json.loads(line).get("case", {}).get("splits", 1) + 1, "seen_memsets": 1}))
+"""
+PROFILER = """import csv, json, sys
+metrics = sys.argv[sys.argv.index("--metrics") + 1].split(",")
+with open(sys.argv[sys.argv.index("--log-file") + 1], "w") as log:
+    print("==PROF== Connected", file=log)
+    table = csv.writer(log, quoting=csv.QUOTE_ALL)
+    table.writerows([["ID", "Kernel Name", *metrics], ["", "", *["inst"] * len(metrics)]])
+    for case in (json.loads(line)["case"] for line in sys.stdin):
+        table.writerows([at, "toy", *[f"{case['m']},{at:03}"] * len(metrics)] for at in range(case.get("splits", 1)))
+"""
 
 
 class ToolsTest(InstallTest):
@@ -52,4 +78,21 @@ class ToolsTest(InstallTest):
                 for name, kind in re.findall(r"(\w+_(\w+)\.csv)", command):
                     (self.folder("elsewhere") / name).write_text(rows[kind])
                 shortened = re.sub(r"--write|--restarts \d+", "", command)
-                self.assertIn("held out", self.shell(f"{BUILD}/{shortened} --rounds 0"))
+                less, heading = next((job for option, job in FIT_JOBS.items() if option in command), FAMILIES_JOB)
+                self.assertIn(heading, self.shell(f"{BUILD}/{shortened} {less}"))
+
+    def test_the_counts_of_each_launch_are_recorded_and_read_back(self):
+        folder = self.folder("counting")
+        for name, text in {"runner": RUNNER, "ncu": PROFILER}.items():
+            (folder / name).write_text(f"#!{sys.executable}\n{text}")
+            (folder / name).chmod(0o755)
+        (folder / "cases.tsv").write_text("impl\tm\tsplits\nmma\t64\t2\nmma\t128\t\n")
+        count = f"PATH=$PWD:$PATH {sys.executable} {ROOT}/scripts/count.py"
+        table = self.shell(f"{count} cases.tsv ./runner | tee counts.tsv", "counting")
+        rows = [
+            (row["m"], row["seen_launch"], row["seen_alu"])
+            for row in csv.DictReader(table.splitlines(), delimiter="\t")
+        ]
+        self.assertEqual(rows, [("64", "0", "64000"), ("64", "1", "64001"), ("128", "0", "128000")])
+        self.assertEqual(self.shell(f"{count} counts.tsv ./runner", "counting"), table)
+        self.assertRegex(self.shell(f"{BUILD}/tilecast-fit --instructions counts.tsv", "counting"), r"toy +3 ")

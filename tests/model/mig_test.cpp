@@ -1,5 +1,6 @@
 #include "model/hardware/mig.hpp"
 
+#include <map>
 #include <numeric>
 
 #include "model/hardware/devices.hpp"
@@ -28,17 +29,23 @@ TEST_CASE("a MIG slice has its profile's SMs, and its shares of L2 and memory") 
   CHECK(load_hardware("a100-40gb:3g.20gb").sm.count == 42);
 }
 
-TEST_CASE(
-    "every shipped MIG profile has a little less than the memory in its name, and comes back from a stored spec") {
+TEST_CASE("every shipped MIG profile has the memory that the driver lists, and comes back from a stored spec") {
+  const auto listed_gib = [](std::string_view gpu, const std::string& profile) {
+    const std::map<int, int> ampere{{5, 4864}, {10, 9728}, {20, 19968}, {40, 40192}, {80, 80896}};
+    const std::map<int, int> small_ampere{{5, 4864}, {10, 9984}, {20, 20096}, {40, 40320}};
+    const std::map<int, int> hopper{{10, 9984},  {20, 20096}, {40, 40448}, {80, 81152},
+                                    {18, 16384}, {35, 33280}, {71, 71424}, {141, 143360}};
+    const auto& mib = gpu == "a100-40gb" ? small_ampere : gpu.starts_with("a100") ? ampere : hopper;
+    return mib.at(std::stoi(profile.substr(profile.find('.') + 1))) / 1024.0;
+  };
   int profiles = 0;
   for (const std::string_view gpu : shipped_spec_names()) {
     const Spec whole = shipped_spec(gpu);
     for (const std::string& profile : whole.hardware.mig.profiles) {
       CAPTURE(gpu, profile);
       const Spec slice = mig_slice(whole, profile);
-      const double named_gib = std::stod(profile.substr(profile.find('.') + 1));
-      CHECK(slice.hardware.dram.size_gib < named_gib);
-      CHECK(slice.hardware.dram.size_gib > 0.88 * named_gib);
+      CHECK(slice.hardware.dram.size_gib ==
+            Approx(std::min(listed_gib(gpu, profile), whole.hardware.dram.size_gib)).margin(0.01));
       CHECK(slice.hardware.dram.size_gib <= whole.hardware.dram.size_gib);
       CHECK(spec_json(parse_spec(spec_json(slice.entries), "stored").entries) == spec_json(slice.entries));
       ++profiles;

@@ -3,6 +3,7 @@
 
 #include "analysis/explain/explanation.hpp"
 #include "analysis/explore/explore.hpp"
+#include "model/plan/verify.hpp"
 #include "tests/support/answers.hpp"
 #include "tests/support/catch.hpp"
 
@@ -38,7 +39,7 @@ TEST_CASE("the backward pass has twice the forward's operations, and a fused ker
 
 TEST_CASE("recomputing holds an fp32 gradient of Q where storing holds the weights and their gradients") {
   const Prediction fused = answer(backward + gqa_shape + " --impl mma --splits 1");
-  CHECK(fused.workspace_bytes == 2 * q_size + row_term_size);
+  CHECK(fused.workspace_bytes == 2 * q_size + 2 * row_term_size);  // a copy of the log-sum lies beside each term
   CHECK(fused.peak_memory_bytes == 4 * q_size + 4 * k_size + row_term_size + fused.workspace_bytes);
   const Prediction stored = answer(backward + gqa_shape + " --impl unfused");
   CHECK(stored.workspace_bytes == 2 * scores_size);
@@ -64,18 +65,57 @@ TEST_CASE("the libraries make the launches that a profiler sees") {
   CHECK(answer(backward + "--impl fa2 --head-dim 256").shared_bytes == 180'224);
 }
 
-TEST_CASE("a causal mask nearly halves a fused backward pass, and saves the unfused one little") {
+TEST_CASE("a causal mask nearly halves a fused backward pass, and saves the unfused one no matmul") {
   const auto share = [](const std::string& impl) {
     return answer(backward + "--causal on --impl " + impl).time_us / answer(backward + "--impl " + impl).time_us;
   };
   for (const char* impl : {"fa2", "cudnn", "mma"}) CHECK(share(impl) == Approx(0.55).margin(0.07));
   CHECK(share("unfused") > 0.8);
+  const auto unfused_matmuls = [](const char* mask) {
+    const PricedPlan plan = Planned::of(Question::of(backward + mask + " --impl unfused")).value().plan;
+    double steps = 0;
+    for (const PricedLaunch& launch : plan.launches)
+      steps += launch.path == MatrixPath::mma ? launch.grid.tiles() * classify(launch.grid).mean_steps : 0;
+    return steps;
+  };
+  CHECK(unfused_matmuls("--causal off") > 0);
+  CHECK(unfused_matmuls("--causal on") == unfused_matmuls("--causal off"));
 }
 
 TEST_CASE("keys that have left every window cost their loads and stores, but no matmuls") {
   const std::string last_queries = backward + "--impl mma --splits 1 --seq-q 64 --seq-kv 8192";
-  const auto shared_bytes = [&](const char* mask) { return answer(last_queries + mask).traffic.shared; };
-  CHECK(shared_bytes(" --window 64") < shared_bytes(" --causal on") / 6);  // K and V still fill theirs
+  const Prediction few = answer(last_queries + " --window 64");
+  const Prediction all = answer(last_queries + " --causal on");
+  const auto matrix_us = [](const Prediction& pass) {
+    return std::ranges::find(pass.breakdown, "matrix", &TimeShare::name)->time_us;
+  };
+  CHECK(few.traffic.shared < all.traffic.shared / 6);  // K and V still fill theirs
+  CHECK(matrix_us(few) < matrix_us(all) / 32);         // the window lies in one of 64 key tiles
+  CHECK(dram_bytes(few) == Approx(dram_bytes(all)).epsilon(0.01));
+}
+
+TEST_CASE("a causal key tile runs the query tiles from its diagonal on, once for each head of its group") {
+  const PricedPlan plan =
+      Planned::of(Question::of(backward + gqa_shape + " --impl mma --causal on --tile 64x32 --warps 4 --splits 1"))
+          .value()
+          .plan;
+  const TileGrid& grid = plan.main().grid;
+  REQUIRE(grid.extent[0] == 64);
+  for (Count tile = 0; tile < 64; ++tile) CHECK(grid.steps_of({tile}).count == 4 * (32 - tile / 2));
+}
+
+TEST_CASE("the plans of our attention kernels are ones that a user could have written") {
+  const std::string kernel = GENERATE(
+      "flash_attn_bwd --impl mma --splits 1", "flash_attn_bwd --impl mma --splits 3", "flash_attn_bwd --impl unfused",
+      "flash_attn --impl unfused", "flash_attn --impl wgmma", "flash_attn --impl wgmma --dtype fp8 --tile-m 192",
+      "flash_attn --impl wgmma --specialize off --persistent off --cluster 2x1 --tile 128x128 --stages 2");
+  const std::string shape =
+      GENERATE("--seq 4096 --causal on --kv-heads 8", "--seq 333 --head-dim 64", "--seq-q 1 --seq-kv 5000 --kv-heads 4",
+               "--seq-q 70 --seq-kv 3000 --window 20", "--seq-q 900 --seq-kv 100 --causal on", "--seq 1");
+  CAPTURE(kernel, shape);
+  const PricedPlan plan = Planned::of(Question::of("--kernel " + kernel + " " + shape)).value().plan;
+  REQUIRE(plan.facts != nullptr);
+  CHECK_NOTHROW(verify(*plan.facts));
 }
 
 TEST_CASE("mma splits the queries of a few KV heads, and not those of a full grid") {
@@ -113,7 +153,7 @@ TEST_CASE("explore finds a backward schedule that beats a poor one, and is no sl
 
 TEST_CASE("an explanation sets the recomputed operations beside the bytes and the memory that they save") {
   CHECK_THAT(cause(backward + gqa_shape + " --impl mma --splits 1", "recompute"),
-             mentions("17.18 GFLOP (25%)") && mentions("more DRAM traffic and 243 MB more peak memory"));
+             mentions("17.18 GFLOP (25%)") && mentions("more DRAM traffic and 242.9 MB more peak memory"));
   CHECK_THAT(cause(backward + gqa_shape + " --impl unfused", "scores"),
              mentions("268.4 MB") && mentions("less peak memory, for 17.18 GFLOP more"));
   CHECK_THAT(cause("--kernel flash_attn --impl unfused " + gqa_shape, "scores"), mentions("134.2 MB"));

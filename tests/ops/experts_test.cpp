@@ -60,7 +60,8 @@ TEST_CASE("one expert that takes every token is a plain GEMM") {
   const Prediction grouped = answer("--kernel grouped_gemm --experts 1 --top-k 1 --tokens 2048" + shape);
   const Prediction plain = answer("--impl triton --m 2048" + shape);
   CHECK(grouped.tiles == plain.tiles);
-  CHECK(grouped.traffic.l2_to_sm == Approx(plain.traffic.l2_to_sm));
+  const Bytes row_indices = 4.0 * 128 * grouped.tiles;
+  CHECK(grouped.traffic.l2_to_sm - plain.traffic.l2_to_sm == Approx(row_indices).epsilon(0.1));
   CHECK(grouped.time_us == Approx(plain.time_us).epsilon(0.1));  // each kernel has constants of its own
 }
 

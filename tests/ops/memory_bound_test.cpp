@@ -18,6 +18,14 @@ Explanation explained(const std::string& options) {
   return explain({question.request(), answer(options)}, question.hardware());
 }
 
+/// Without the kernels' own code.
+Bytes data_read(const std::string& options) {
+  Bytes read = answer(options).traffic.dram_read;
+  const Planned asked = Planned::of(Question::of(options)).value();
+  for (const PricedLaunch& launch : asked.plan.launches) read -= launch.code_bytes;
+  return read;
+}
+
 Cause first_cause(const std::string& options) { return explained(options).causes.at(0); }
 
 TEST_CASE("a fused chain reads each input once, and an unfused one passes every step through memory") {
@@ -27,8 +35,8 @@ TEST_CASE("a fused chain reads each input once, and an unfused one passes every 
   CHECK(fused.launches == 1);
   CHECK(unfused.launches == 3);
   CHECK(fused.flops == unfused.flops);
-  CHECK(fused.traffic.dram_read == Approx(2 * bf16_array));
-  CHECK(unfused.traffic.dram_read == Approx(4 * bf16_array));
+  CHECK(data_read(chain) == Approx(2 * bf16_array));
+  CHECK(data_read(chain + " --fuse off") == Approx(4 * bf16_array));
   CHECK(fused.peak_memory_bytes == 3 * bf16_array);
   CHECK(unfused.peak_memory_bytes == 4 * bf16_array);
   CHECK(unfused.time_us / fused.time_us == Approx(7.0 / 3).epsilon(0.12));
@@ -40,8 +48,7 @@ TEST_CASE("a kernel that DRAM holds back spends most of its time waiting for mem
 }
 
 TEST_CASE("the steps of a small unfused chain find their inputs in L2") {
-  CHECK(answer("--kernel elementwise --op sin+square+add --elements 1M --fuse off").traffic.dram_read ==
-        Approx(2 * 2 << 20));
+  CHECK(data_read("--kernel elementwise --op sin+square+add --elements 1M --fuse off") == Approx(2 * 2 << 20));
 }
 
 TEST_CASE("a stride wastes sectors until each element has its own, and bursts after that") {
@@ -65,18 +72,19 @@ TEST_CASE("divergence is free while DRAM is the limit, and then costs in proport
   CHECK(with("add", 4).time_us == Approx(with("add", 1).time_us).epsilon(0.02));
   CHECK(with("gelu", 32).time_us / with("gelu", 16).time_us == Approx(2).epsilon(0.05));
   CHECK(with("gelu", 32).bound == "fma");
-  CHECK(with("gelu", 32).traffic.dram_read == with("gelu", 1).traffic.dram_read);
+  CHECK(with("gelu", 32).traffic.l2_to_sm == with("gelu", 1).traffic.l2_to_sm);
   CHECK(answer("--kernel elementwise --impl torch --divergence 2").unchecked);
 }
 
 TEST_CASE("a column of an unswizzled tile takes a pass through shared memory for each word of a row, up to 32") {
-  const auto passes = [](const std::string& options) {
-    return answer("--kernel transpose " + options).traffic.shared / (8192.0 * 4096 / 32 * 128);
+  const auto more_passes = [](const std::string& options) {
+    const auto bytes = [&](const char* swizzle) {
+      return answer("--kernel transpose " + options + swizzle).traffic.shared;
+    };
+    return (bytes(" --swizzle off") - bytes(" --swizzle on")) / (8192.0 * 4096 / 32 * 128);
   };
-  CHECK(passes("--dtype fp32") == Approx(1 + 1));
-  CHECK(passes("--dtype fp32 --swizzle off") == Approx(1 + 32));
-  CHECK(passes("--dtype bf16 --swizzle off --tile 32x32") == Approx(1 + 16));
-  CHECK(passes("--impl naive") == 0);
+  CHECK(more_passes("--dtype fp32") == Approx(32 - 1));
+  CHECK(more_passes("--dtype bf16 --tile 32x32") == Approx(16 - 1));
   CHECK(answer("--kernel transpose --swizzle off").bound == "shared");
   CHECK(answer("--kernel transpose").bound == "dram");
   CHECK(answer("--kernel transpose --impl naive").bound == "l2");

@@ -72,7 +72,7 @@ TEST_CASE("each option keeps its own value on the way through a record") {
                      {"tile_n", "32"},    {"stages", "5"},         {"warps", "8"},        {"cluster", "1x2"},
                      {"splits", "6"},     {"registers", "200"},    {"persistent", "1"},   {"specialize", "0"},
                      {"swizzle", "1"},    {"cache", "warm"},       {"load", "sustained"}, {"fuse", "0"},
-                     {"engine", "model"}, {"clock_mhz", "1402.5"}, {"tma", "0"}};
+                     {"engine", "model"}, {"clock_mhz", "1402.5"}, {"tma", "0"},          {"timer", "graph"}};
   Cells cells = GENERATE(Cells{{"kernel", "gemm"},
                                {"out_dtype", "fp32"},
                                {"m", "3"},
@@ -94,7 +94,9 @@ TEST_CASE("each option keeps its own value on the way through a record") {
                                {"value_dim", "48"},
                                {"latent", "1"},
                                {"causal", "1"},
-                               {"window", "10"}});
+                               {"window", "10"},
+                               {"page_size", "16"},
+                               {"append_kv", "1"}});
   cells.insert(cells.end(), shared.begin(), shared.end());
   const Record record = case_record(make_case(cells));
   CHECK(record.fields().size() == cells.size());

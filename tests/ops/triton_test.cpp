@@ -120,17 +120,17 @@ TEST_CASE("triton: fp8 and tf32 pay for an operand that does not run along k") {
     return triton_tflops(options + " --layout nt") / triton_tflops(options + " --layout nn");
   };
   CHECK(slowdown("--dtype fp8") > 2);
-  CHECK(slowdown("--dtype tf32") > 1.1);
+  CHECK(slowdown("--dtype tf32") > 1.8);
   CHECK(slowdown("--dtype fp16") == Approx(1).epsilon(0.05));
   CHECK(slowdown("--dtype fp8 --hw b200") == Approx(1).epsilon(0.05));  // tcgen05 reads bytes either way round
 
-  // With mma.sync, each of B's 8,192 bytes in a step is read by two warps, and holds a bank of four.
+  // With mma.sync, each of B's 16,384 bytes in a step is read by two warps, and holds a bank of four.
   const auto shared_traffic = [](const std::string& layout) {
-    return answer("--impl triton --dtype fp8 --hw l40s --m 128 --n 128 --k 64 --tile 128x128x64 --warps 8 --layout " +
+    return answer("--impl triton --dtype fp8 --hw l40s --m 128 --n 128 --k 128 --tile 128x128x128 --warps 8 --layout " +
                   layout)
         .traffic.shared;
   };
-  CHECK(shared_traffic("nn") - shared_traffic("nt") == Approx(8192 * 2 * 3));
+  CHECK(shared_traffic("nn") - shared_traffic("nt") == Approx(16384 * 2 * 3));
 
   // B passes through the registers, and so has one buffer where A has three.
   const std::string tile = "--dtype fp8 --tile 128x128x64 --stages 3 --warps 8";

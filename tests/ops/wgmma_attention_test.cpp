@@ -102,8 +102,7 @@ TEST_CASE("the timeline shows the softmax under the matmuls, and a store under t
     }
     return hidden / all;
   };
-  CHECK(std::ranges::count(slices, Lane::softmax, &Timeline::Slice::lane) ==
-        Count{4} * 8 * 2 * 2);  // tiles, steps, groups, parts
+  CHECK(std::ranges::count(slices, Lane::softmax, &Timeline::Slice::lane) == Count{4} * 8 * 2);  // tiles, steps, groups
   CHECK(hidden_share(Lane::softmax) > 0.9);
   CHECK(hidden_share(Lane::store) > 0.5);
 }

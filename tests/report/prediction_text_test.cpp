@@ -50,7 +50,7 @@ TEST_CASE("one answer fits a screen, marks what was assumed, and has a breakdown
   CHECK(prediction_text(text_result({}, fixed_prediction()), given) == R"(gemm (cublas) on A GPU
 Problem     dtype=bf16* out_dtype=bf16* batch=1* m=4096 n=4096* k=4096* layout=nt*
             weight_dtype=bf16* sparsity=none* epilogue=none*
-Conditions  cache=cold load=burst* fuse=on* engine=sim*   (* assumed)
+Conditions  cache=cold timer=device* load=burst* fuse=on* engine=sim*   (* assumed)
 
 Time        200.0 µs in 1 launch; 80% range 190.0 to 212.5 µs
 Rate        687.2 TFLOP/s; the datasheet roofline would take 138.9 µs
@@ -77,7 +77,7 @@ TEST_CASE("several answers show what they share once, and what differs in column
         R"(gpu: A GPU (checked against kernels measured on this product)
 Common to all: kernel=gemm impl=cublas dtype=bf16 out_dtype=bf16 batch=1 n=4096 k=4096 layout=nt
                weight_dtype=bf16 sparsity=none epilogue=none stages=4 cluster=2x1 persistent=on
-               cache=cold load=burst fuse=on engine=sim clock_mhz=1612
+               cache=cold timer=device load=burst fuse=on engine=sim clock_mhz=1612
 
    m  tile        time_us  tflops  bound   waves  wave_efficiency  label  error
   64  128x256x64      200   687.2  tensor      4           0.9697  first

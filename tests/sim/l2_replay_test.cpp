@@ -10,12 +10,12 @@ constexpr Bytes slice = 1000;
 constexpr Count side = 8;
 
 /// A GEMM of 8 by 8 tiles on 4 SMs. Each tile reads the slice of its row and that of its column.
-PricedPlan product(Count raster_group) {
+PricedPlan product(Count raster_group, Count steps = 1) {
   PricedLaunch launch{
       .block = {.threads = warp_threads},
-      .grid = {.extent = {side, side, 1, 1}, .raster_group = raster_group},
+      .grid = {.extent = {side, side, 1, 1}, .raster_group = raster_group, .steps = steps},
       .operands = {{.size = side * slice, .axes = Axes("1101")}, {.size = side * slice, .axes = Axes("1110")}},
-      .roles = {{.actions = {{.kind = PricedAction::Kind::load, .bytes = {slice, slice}}}}}};
+      .roles = {{.actions = {{.kind = PricedAction::Kind::load, .bytes = {slice / steps, slice / steps}}}}}};
   return {.launches = {launch}};
 }
 
@@ -43,9 +43,13 @@ TEST_CASE("an L2 that holds the operands reads each once, in any order of tiles"
 }
 
 TEST_CASE("an L2 that keeps nothing from wave to wave reads what each wave touches") {
-  CHECK(slices_missed(product(1), 1) == Approx(16 * (1 + 4)));
-  CHECK(slices_missed(product(2), 1) == Approx(16 * (2 + 2)));
-  CHECK(slices_missed(product(8), 1) == Approx(16 * (4 + 1)));
+  CHECK(slices_missed(product(1, 10), 1) == Approx(16 * (1 + 4)));
+  CHECK(slices_missed(product(2, 10), 1) == Approx(16 * (2 + 2)));
+  CHECK(slices_missed(product(8, 10), 1) == Approx(16 * (4 + 1)));
+}
+
+TEST_CASE("an L2 that cannot hold one step of a wave reads all that each tile asks for") {
+  CHECK(slices_missed(product(2), 1) == Approx(64 * 2));
 }
 
 TEST_CASE("an L2 that holds a raster group's rows reads the columns once for each raster group") {
@@ -86,8 +90,10 @@ TEST_CASE("results that L2 has no room for go on to DRAM") {
   PricedLaunch& launch = plan.launches.front();
   launch.operands = {{.size = side * side * slice, .written = true}};
   launch.roles.front().actions = {{.kind = PricedAction::Kind::store, .bytes = {slice}}};
+  launch.kept_bytes = 64 * slice;
   CHECK(traffic(plan, 100).written == Approx(64 * slice));
   CHECK(traffic(plan, 100).written_back == 0);
+  launch.kept_bytes = 10 * slice;
   CHECK(traffic(plan, 10).written_back == Approx(54 * slice));
 }
 

@@ -62,6 +62,8 @@ TEST_CASE_METHOD(TwoRuns, "an option matches by its whole name and its whole val
   CHECK(find_cases(database, {.options = {{"dtype", {"fp16"}}}}) == Ids{6});
   CHECK(find_cases(database, {.options = {{"n", {Count{512}}}, {"tile_m", {Count{32}, Count{128}}}}}) == Ids{2, 4});
   CHECK(find_cases(database, {.options = {{"epilogue", {"none"}}}}) == Ids{1, 2, 3, 4, 5});
+  CHECK(find_cases(database, {.options = {{"timer", {"device"}}}}) == find_cases(database, {}));
+  CHECK(find_cases(database, {.options = {{"timer", {"graph"}}}}).empty());
 }
 
 TEST_CASE_METHOD(TwoRuns, "the fastest measurement is found for each problem on each GPU") {

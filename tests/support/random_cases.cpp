@@ -10,6 +10,7 @@
 #include "model/hardware/keys.hpp"
 #include "ops/implementations.hpp"
 #include "ops/options/options.hpp"
+#include "ops/user_plans.hpp"
 
 namespace tilecast {
 namespace {
@@ -25,7 +26,7 @@ std::string any_gpu(const Draw& draw) {
 
 /// Starts a case of any kernel, with its implementation, type, conditions and form.
 Drawer any_kernel(const Draw& draw) {
-  const Kernel kernel{one_of(draw, kernel_names())};
+  const Kernel kernel{one_of(draw, built_in_kernels())};
   Drawer d(draw, kernel);
   d.set("kernel", name(kernel));
   d.set("impl", one_of(draw, implementation_names(kernel)));
@@ -46,6 +47,12 @@ std::string extreme_setting(const SpecKey& key, const Draw& draw) {
 }
 
 }  // namespace
+
+std::vector<std::string_view> built_in_kernels() {
+  std::vector<std::string_view> names(kernel_names().begin(), kernel_names().end());
+  std::erase(names, plan_kernel.name);
+  return names;
+}
 
 Question Question::of(std::string_view options) {
   Question question{"h100"};

@@ -13,6 +13,9 @@
 // Random questions, as a user would type them, so that a failure prints a command that repeats it.
 namespace tilecast {
 
+/// All but the one that needs a user's plan.
+std::vector<std::string_view> built_in_kernels();
+
 struct Question {
   std::string hw;
   std::vector<Cell> cells;

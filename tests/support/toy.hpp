@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "model/cost/costs.hpp"
+#include "model/hardware/mechanisms.hpp"
 
 // A GPU and launches with round numbers, for timings that can be worked out by hand.
 namespace tilecast::toy {
@@ -19,7 +20,8 @@ inline Hardware gpu(int sms, int blocks_per_sm = 1) {
                  .max_warps = 64,
                  .max_blocks = blocks_per_sm,
                  .max_threads_per_block = 1024},
-          .shared = {.allocation_unit_bytes = 1}};
+          .shared = {.allocation_unit_bytes = 1},
+          .mechanisms = std::make_shared<Mechanisms>()};
 }
 
 /// An action with the cost that it is to have.
@@ -36,6 +38,9 @@ struct Step {
 
   /// It takes this long with all of the chip's DRAM bandwidth.
   Step& from_dram(Cycles cycles) {
+    static const Mechanisms none{};
+    cost.mechanisms = &none;
+    cost.moves = true;
     for (ActionCost::Memory& memory : cost.memory) memory.dram_us = cycles / clock_mhz;
     return *this;
   }

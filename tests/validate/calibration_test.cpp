@@ -87,6 +87,62 @@ TEST_CASE_METHOD(Card, "calibrating a calibrated spec changes nothing") {
   for (const SpecEntry& entry : once.entries) CHECK(to_text(twice[entry.key].value) == to_text(entry.value));
 }
 
+TEST_CASE_METHOD(Card, "a barrier's cycles are a line in its warps") {
+  set("instructions", "cycles", [](const Record& point) { return 20 + (3 * at(point, "warps")); });
+  const SmSpec sm = hardware().sm;
+  CHECK(sm.barrier_cycles == Approx(20));
+  CHECK(sm.barrier_warp_cycles == Approx(3));
+  CHECK(sm.alu_results_per_clock == Approx(16 * 32 / 68.0).epsilon(0.001));
+}
+
+TEST_CASE_METHOD(Card, "wgmma's latency is what waiting for each adds, and its least time is one group's share") {
+  set("wgmma", "cycles", [](const Record& point) {
+    return (std::max(at(point, "width") / 2, 9.0) * at(point, "groups")) + (point["waits"] == Value{"each"} ? 50 : 0);
+  });
+  const TensorSpec tensor = hardware().tensor;
+  CHECK(tensor.async_latency_cycles == Approx(50));
+  CHECK(tensor.async_least_cycles == Approx(9));
+}
+
+TEST_CASE_METHOD(Card, "a block's start is what a wave takes beyond its blocks' own time") {
+  set("block_start", "time_us",
+      [](const Record& point) { return 3 + (at(point, "waves") * (at(point, "busy_cycles") + 300) / 1500); });
+  set("block_start", "sm_mhz", [](const Record& /*point*/) { return 1500; });
+  CHECK(hardware().launch.block_start_cycles == Approx(300));
+}
+
+TEST_CASE_METHOD(Card, "known costs of short requests and of narrow copies come back, without the launch floor") {
+  const double floor_us = hardware().launch.floor_us;
+  set("accesses", "time_us", [&](const Record& point) {
+    const double rows = 32 * at(point, "width_bytes") / at(point, "row_bytes");
+    const double cycles =
+        (rows * std::max(at(point, "row_bytes"), 80.0) / 128) + (point["kind"] == Value{"copy"} ? 5 : 0);
+    return floor_us + (at(point, "requests") * cycles / 1500);
+  });
+  set("accesses", "sm_mhz", [](const Record& /*point*/) { return 1500; });
+  const Hardware gpu = hardware();
+  CHECK(gpu.l2.request_bytes == Approx(80));
+  CHECK(gpu.l1.copy_cycles == Approx(5));
+}
+
+TEST_CASE_METHOD(Card, "a GPU without wgmma, TMA or clusters skips their figures, and no others") {
+  for (const char* benchmark : {"wgmma", "boxes", "remote_shared"}) raw.points.at(benchmark).clear();
+  std::erase_if(raw.points.at("block_start"), [](const Record& point) { return at(point, "cluster_blocks") > 1; });
+  const Calibration result = calibration();
+  CHECK(result.gaps.empty());
+  for (const char* key : {"tensor.async_latency_cycles", "tensor.async_least_cycles", "shared.bulk_box_cycles"})
+    CHECK(std::ranges::count(result.entries, key, &SpecEntry::key) == 0);
+  CHECK(std::ranges::count(result.entries, "launch.block_start_cycles", &SpecEntry::key) == 1);
+}
+
+TEST_CASE_METHOD(Card, "a benchmark is missed only in a file whose format has it") {
+  raw.points.erase("spills");
+  CHECK(calibration().gaps.size() == 1);
+  raw.format = 1;
+  CHECK(calibration().gaps.empty());
+  CHECK(parse_raw(raw_json(raw), "raw.json").format == 1);
+}
+
 TEST_CASE_METHOD(Card, "a write costs what it adds to a copy") {
   set("streams", "read_us", [](const Record& point) { return 2 + (at(point, "bytes") / 3000e3); });
   set("streams", "copy_us", [](const Record& point) { return 5 + (at(point, "bytes") * (1 / 3000e3 + 1 / 1676e3)); });
@@ -271,7 +327,7 @@ TEST_CASE_METHOD(Card, "raw measurements come back from their file, and other fi
                                   raw_json(raw).substr(0, 999), std::string(100'000, '[')}) {
     CHECK_THROWS_WITH(parse_raw(text, "raw.json"), mentions("raw.json is not a file that"));
   }
-  CHECK_THROWS_WITH(parse_raw(R"({"format": 2})", "raw.json"), mentions("newer"));
+  CHECK_THROWS_WITH(parse_raw(R"({"format": 3})", "raw.json"), mentions("newer"));
 }
 
 }  // namespace

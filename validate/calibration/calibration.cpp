@@ -18,11 +18,12 @@ struct Step {
   std::string_view subject;
   std::string_view benchmark;
   void (*run)(Worksheet&);
+  int since_format = 1;  ///< earlier raw files were never meant to show it
   Origin::Kind kind = Origin::Kind::microbenchmark;
 };
 
 constexpr std::array steps{
-    Step{"the GPC sizes", "clusters", find_clusters, Origin::Kind::device_query},
+    Step{"the GPC sizes", "clusters", find_clusters, 1, Origin::Kind::device_query},
     Step{"the launch floor", "launch", find_launch_floor},
     Step{"the SM's rates", "rates", find_rates},
     Step{"the latencies", "latency", find_latencies},
@@ -33,6 +34,18 @@ constexpr std::array steps{
     Step{"the merging of L2 reads", "l2_sharing", find_l2_merging},
     Step{"L2's capacity", "l2_capacity", find_l2_capacity},
     Step{"L2's capacity for written data", "l2_dirty", find_dirty_capacity},
+    Step{"the costs of single instructions", "instructions", find_instruction_costs, 2},
+    Step{"the overlap of instructions", "overlap", show_overlap, 2},
+    Step{"wgmma's costs", "wgmma", find_wgmma_costs, 2},
+    Step{"a block's start", "block_start", find_block_start, 2},
+    Step{"a kernel's first loads", "cold_start", show_cold_start, 2},
+    Step{"cp.async's costs", "accesses", find_copy_costs, 2},
+    Step{"cp.async's latency", "l2", show_copy_latency, 2},
+    Step{"the cost of short requests", "accesses", find_short_requests, 2},
+    Step{"the costs of atomics", "atomics", find_atomic_costs, 2},
+    Step{"the costs of spills", "spills", find_spill_costs, 2},
+    Step{"TMA's costs", "boxes", find_box_costs, 2},
+    Step{"remote shared memory's costs", "remote_shared", show_remote_shared, 2},
     Step{"the highest clock", "sustained_clock", find_boost_clock},
     Step{"the highest clock with tensor cores", "burst_clock", find_tensor_clock},
     Step{"the energies", "sustained_clock", scale_energies},
@@ -74,6 +87,7 @@ Calibration calibrate(const RawMeasurements& raw, const Spec& start) {
   }
   std::vector<std::string> gaps;
   for (const Step& step : steps) {
+    if (raw.format < step.since_format) continue;
     Worksheet attempt = sheet;  // a step that fails half way leaves nothing behind
     attempt.credit(step.kind, step.benchmark);
     try {

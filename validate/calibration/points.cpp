@@ -16,6 +16,12 @@ double number(const Record& point, std::string_view field) {
 
 }  // namespace
 
+double median_of(std::vector<double> values) {
+  if (values.empty()) throw Inconclusive("points are missing");
+  std::ranges::sort(values);
+  return std::midpoint(values[(values.size() - 1) / 2], values[values.size() / 2]);
+}
+
 PointSet::PointSet(const RawMeasurements& raw, std::string_view benchmark) {
   const auto found = raw.points.find(benchmark);
   if (found == raw.points.end()) throw Inconclusive("the benchmark " + std::string(benchmark) + " gave no result");
@@ -39,6 +45,8 @@ PointSet PointSet::between(std::string_view field, double low, double high) cons
 
 PointSet PointSet::top(std::string_view field, double share) const { return between(field, share * largest(field)); }
 
+PointSet PointSet::bottom(std::string_view field) const { return where(field, std::ranges::min(values(field))); }
+
 std::vector<PointSet> PointSet::each() const {
   std::vector<PointSet> sets;
   sets.reserve(points_.size());
@@ -61,11 +69,7 @@ std::vector<double> PointSet::values(std::string_view field) const {
   return found;
 }
 
-double PointSet::median(std::string_view field) const {
-  std::vector<double> sorted = values(field);
-  std::ranges::sort(sorted);
-  return std::midpoint(sorted[(sorted.size() - 1) / 2], sorted[sorted.size() / 2]);
-}
+double PointSet::median(std::string_view field) const { return median_of(values(field)); }
 
 double PointSet::largest(std::string_view field) const { return std::ranges::max(values(field)); }
 

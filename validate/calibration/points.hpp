@@ -16,6 +16,9 @@ class Inconclusive : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// Throws Inconclusive if there are no values.
+double median_of(std::vector<double> values);
+
 /// Some of one benchmark's points. Whatever needs a point or a field that is not there throws Inconclusive.
 class PointSet {
  public:
@@ -27,6 +30,9 @@ class PointSet {
 
   /// The points whose field is at least `share` of its largest value.
   PointSet top(std::string_view field, double share = 1) const;
+
+  /// The points whose field has its smallest value.
+  PointSet bottom(std::string_view field) const;
 
   /// Each point as a set of its own.
   std::vector<PointSet> each() const;

@@ -19,7 +19,6 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr int raw_format = 1;
 constexpr int max_nesting = 8;
 constexpr Seconds time_limit{115};  // for all the benchmarks together
 constexpr Seconds time_limit_for_one{45};
@@ -61,14 +60,16 @@ std::string raw_json(const RawMeasurements& raw) {
   return fmt::format(
       "{{\n  \"format\": {},\n  \"measured_at\": {},\n  \"gpu\": {},\n  \"sm_count\": {},\n  \"versions\": {},\n"
       "  \"timing_method\": {},\n  \"benchmarks\": {{\n{}\n  }}\n}}\n",
-      raw_format, to_json_value(raw.measured_at), to_json_value(raw.device.name), raw.device.sm_count,
+      raw.format, to_json_value(raw.measured_at), to_json_value(raw.device.name), raw.device.sm_count,
       to_json_object(raw.device.versions), to_json_value(raw.device.timing_method), fmt::join(benchmarks, ",\n"));
 }
 
 RawMeasurements parse_raw(std::string_view text, const std::string& path) try {
   const Json json = parse_json<Json>(text, max_nesting, NonFinite::refused);
-  if (json.at("format").get<double>() > raw_format) throw InputError("it is from a newer Tilecast; upgrade");
-  RawMeasurements raw{.measured_at = json.at("measured_at"),
+  const double format = json.at("format");
+  if (format > raw_format) throw InputError("it is from a newer Tilecast; upgrade");
+  RawMeasurements raw{.format = static_cast<int>(std::max(format, 1.0)),
+                      .measured_at = json.at("measured_at"),
                       .device = {.name = json.at("gpu"),
                                  .sm_count = json.at("sm_count"),
                                  .versions = from_json_object(json.at("versions").dump()),

@@ -14,11 +14,17 @@
 namespace tilecast {
 
 /// In the order in which they run. The sustained loads come last, since they leave the card hot.
-inline constexpr std::array<std::string_view, 13> microbenchmark_names{
-    "properties", "clusters",    "launch",   "latency", "dram",        "streams",        "l2",
-    "l2_sharing", "l2_capacity", "l2_dirty", "rates",   "burst_clock", "sustained_clock"};
+inline constexpr std::array<std::string_view, 23> microbenchmark_names{
+    "properties",  "clusters",   "launch",      "latency",     "dram",           "streams",
+    "l2",          "l2_sharing", "l2_capacity", "l2_dirty",    "instructions",   "overlap",
+    "wgmma",       "accesses",   "atomics",     "spills",      "boxes",          "remote_shared",
+    "block_start", "cold_start", "rates",       "burst_clock", "sustained_clock"};
+
+/// Format 1 lacks the benchmarks from `instructions` to `cold_start`.
+inline constexpr int raw_format = 2;
 
 struct RawMeasurements {
+  int format = raw_format;
   std::string measured_at;  ///< UTC, as 2026-12-01T09:30:00Z
   Device device;
   std::map<std::string, std::vector<Record>, std::less<>> points;  ///< by benchmark; one that failed is absent

@@ -23,6 +23,20 @@ void find_l2_merging(Worksheet& sheet);
 void find_l2_capacity(Worksheet& sheet);
 void find_dirty_capacity(Worksheet& sheet);
 
+void find_instruction_costs(Worksheet& sheet);
+void show_overlap(Worksheet& sheet);
+void find_wgmma_costs(Worksheet& sheet);
+void find_block_start(Worksheet& sheet);
+void show_cold_start(Worksheet& sheet);
+
+void find_copy_costs(Worksheet& sheet);
+void show_copy_latency(Worksheet& sheet);
+void find_short_requests(Worksheet& sheet);
+void find_atomic_costs(Worksheet& sheet);
+void find_spill_costs(Worksheet& sheet);
+void find_box_costs(Worksheet& sheet);
+void show_remote_shared(Worksheet& sheet);
+
 void find_boost_clock(Worksheet& sheet);
 void find_tensor_clock(Worksheet& sheet);
 void scale_energies(Worksheet& sheet);

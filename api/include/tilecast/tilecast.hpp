@@ -1,5 +1,5 @@
 // Tilecast as a library: `predict`, `explore` and `network`, with the options and the records of the command line.
-// This header is the whole of its interface, and keeps working from one version to the next. It needs C++17.
+// The installed headers are the whole of its interface, and keep working from one version to the next. They need C++17.
 #pragma once
 
 #include <cstdint>
@@ -71,6 +71,15 @@ using AfterCase = std::function<void()>;
 Results predict(const Options& options, const AfterCase& after_case = {});
 Results explore(const Options& options, const AfterCase& after_case = {});
 Results network(const Options& options, const AfterCase& after_case = {});
+
+/// Your own kernel. <tilecast/plan.hpp> defines it, and <tilecast/builder.hpp> helps to state one.
+struct Plan;
+
+/// Each throws an Error that names the field, if the plan is malformed. The option `plan` takes such a text as it does
+/// a path: `predict({{"plan", plan_to_json(plan)}, {"hw", "a100"}})`.
+std::string plan_to_json(const Plan& plan);
+Plan plan_from_json(std::string_view text);
+Plan load_plan(const std::string& path);
 
 /// The release, such as `0.1.0`.
 std::string_view version() noexcept;

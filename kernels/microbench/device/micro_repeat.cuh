@@ -61,3 +61,18 @@ DEVICE void repeat(const Pace& pace, Tally* tallies, Step&& step) {
   } while (watch.before(pace.cycles));
   watch.report(steps, tallies);
 }
+
+/// For warps that must agree on the number of steps, and for steps so short that a look at the clock would count. The
+/// first round fills the instruction cache.
+template <class Step>
+DEVICE void repeat_counted(u32 steps, Tally* tallies, Step&& step) {
+#pragma unroll 1
+  for (int round = 0; round < 2; ++round) {
+    const u32 count = round == 0 ? 1 : steps;
+    __syncthreads();
+    const Stopwatch watch;
+#pragma unroll 1
+    for (u32 done = 0; done < count; ++done) step();
+    watch.report(count, tallies);
+  }
+}

@@ -1,15 +1,19 @@
 #include "kernels/microbench/microbench.hpp"
 
+#include "kernels/microbench/benchmarks.hpp"
 #include "tests/support/catch.hpp"
 
 namespace tilecast {
 
-TEST_CASE("every microbenchmark compiles, and keeps its loop's values in registers") {
+TEST_CASE("every microbenchmark compiles, and only that of spills keeps values in local memory") {
   const DiskCache cache(TILECAST_BINARY_DIR "/kernel-cache");
   const int compute_capability = GENERATE(80, 89, 90);
-  for (const Program& program : microbenchmark_programs(compute_capability)) {
+  // Ada differs from Ampere only in the types that the loads multiply.
+  const auto programs = (compute_capability == 89 ? load_programs : microbenchmark_programs)(compute_capability);
+  compile_all(programs, compute_capability, cache);  // on every core; only `compile` says why one fails
+  for (const Program& program : programs) {
     CAPTURE(compute_capability, program.file, program.defines);
-    CHECK(compile(program, compute_capability, cache).local_bytes == 0);
+    CHECK((compile(program, compute_capability, cache).local_bytes > 0) == (program == spill_program()));
   }
 }
 

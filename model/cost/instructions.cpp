@@ -1,0 +1,150 @@
+#include "model/cost/instructions.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "model/cost/costs.hpp"
+#include "model/hardware/mechanisms.hpp"
+
+namespace tilecast {
+namespace {
+
+constexpr int wgmma_warps = 4;
+
+struct MatrixPrice {
+  double flops = 0;
+  Cycles cycles = 0;      ///< of the whole SM's matrix units
+  double wavefronts = 0;  ///< for operands that an asynchronous instruction reads from shared memory
+  double b_wavefronts = 0;
+  Cycles drain = 0;
+};
+
+MatrixPrice price_matrix(const MatrixWork& matrix, const Crew& crew, const PricedLaunch& launch,
+                         const Hardware& hardware) {
+  const auto [m, n, k] = matrix.shape;
+  const double issuers = matrix.instruction == MatrixInstruction::fma     ? crew.warps * warp_threads
+                         : matrix.instruction == MatrixInstruction::mma   ? crew.warps
+                         : matrix.instruction == MatrixInstruction::wgmma ? crew.warps / wgmma_warps
+                                                                          : 1;
+  const double count = matrix.count * crew.repeats * issuers;
+  MatrixPrice price{.flops = 2.0 * m * n * k * count};
+  price.cycles = price.flops / (matrix_flops_per_clock(launch, hardware) * achieved_share(launch, hardware));
+  if (launch.path != MatrixPath::async_mma) return price;
+  const double a_rows = matrix.a_in_registers ? 0 : matrix.sparse ? m / 2.0 : m;
+  price.wavefronts = count * (a_rows + n) * k * element_bytes(launch.math) / line_bytes;
+  price.b_wavefronts = price.wavefronts * n / (a_rows + n);
+  price.cycles = std::max(price.cycles, count * hardware.tensor.async_least_cycles);
+  price.drain = hardware.mechanisms->drain_share * matrix.waits * crew.repeats * hardware.tensor.async_latency_cycles;
+  return price;
+}
+
+/// The bytes that `mma` takes from the registers in a cycle, relative to those of 16-bit types.
+double operand_rate(const PricedLaunch& launch, const Hardware& hardware) {
+  const auto& rates = hardware.tensor.flops_per_clock;
+  return std::min(rates[launch.math] * element_bytes(launch.math) / (2 * rates[DType::fp16]), 1.0);
+}
+
+/// Of the instructions that the SM can issue, those that its FMA pipe can take.
+double on_fma_pipe_share(const SmSpec& sm) { return sm.fp32_flops_per_clock / 2 / (sm.partitions * warp_threads); }
+
+}  // namespace
+
+double issued_instructions(const Work& work) {
+  return work.fma + work.alu + work.special + work.fp64 + work.control + work.shared + work.shuffles + work.barriers +
+         work.spill_loads + work.spill_stores + (work.matrix ? work.matrix->count : 0);
+}
+
+WorkPrice price_work(const Work& work, const AccessWork& accesses, const Crew& crew, const PricedLaunch& launch,
+                     const Hardware& hardware) {
+  const Mechanisms& costs = *hardware.mechanisms;
+  const SmSpec& sm = hardware.sm;
+  const MatrixPrice matrix = work.matrix ? price_matrix(*work.matrix, crew, launch, hardware) : MatrixPrice{};
+  const double warp_runs = crew.warps * crew.repeats;
+  const double lanes = warp_runs * warp_threads;
+
+  // Each pipe's time is that of the whole SM, as if the warps were spread over its partitions.
+  const double matrix_count = work.matrix ? work.matrix->count : 0;
+  const double issued = warp_runs * (issued_instructions(work) - matrix_count) + accesses.instructions;
+  const double control = warp_runs * work.control / sm.partitions;
+  const Cycles issue = costs.issue_cycles * issued / sm.partitions + costs.control_cycles * control;
+  const Cycles on_fma_pipe = 2 * lanes * work.fma / sm.fp32_flops_per_clock;
+  // A pipe holds an instruction up only for the cycles that it needs beyond the issue slot's one.
+  const double fma_stalling = std::clamp(2 * (1 - on_fma_pipe_share(sm)), 0.0, 1.0);
+  const Cycles pipes = std::max({fma_stalling * on_fma_pipe, 2 * lanes * work.fp64 / sm.fp64_flops_per_clock,
+                                 warp_runs * work.alu * warp_threads / sm.alu_results_per_clock});
+  const Cycles arithmetic =
+      std::max(std::lerp(std::max(issue, pipes), in_series(issue, pipes), costs.pipe_conflicts), on_fma_pipe);
+  const Cycles special = lanes * work.special / (sm.special_results_per_clock * sm.special_achieved);
+  const double own_wavefronts = warp_runs * (std::max(work.wavefronts, work.shared) + work.shuffles + work.spill_loads +
+                                             work.spill_stores * hardware.l1.spill_store_cycles) +
+                                accesses.wavefronts;
+  // An asynchronous instruction goes on reading its operands through most of a copy's time in the pipe.
+  const double hidden = std::min(accesses.wavefronts, std::min(costs.copy_overlap, 1.0) * matrix.b_wavefronts);
+  const double a_share = matrix.wavefronts > 0 ? 1 - matrix.b_wavefronts / matrix.wavefronts : 0;
+  const double wavefronts = own_wavefronts + accesses.filled_wavefronts + matrix.wavefronts - hidden +
+                            costs.copy_clash * a_share * accesses.wavefronts;
+  const Cycles wavefront = line_bytes / (hardware.shared.bytes_per_clock * hardware.shared.achieved);
+
+  // The matrix unit shares the register file's ports with all other instructions, and FMAs their issue slots too.
+  // Control instructions have registers of their own.
+  const Cycles beside_async = std::max(arithmetic - (costs.issue_cycles + costs.control_cycles) * control, 0.0) +
+                              costs.async_shared_weight * own_wavefronts * wavefront;
+  const Cycles in_the_way = launch.path == MatrixPath::async_mma ? costs.async_interference * beside_async
+                            : launch.path == MatrixPath::mma
+                                ? costs.mma_interference * arithmetic * operand_rate(launch, hardware)
+                            : crew.beside_matrix ? issue + costs.fma_interference * own_wavefronts * wavefront
+                                                 : 0;
+  WorkPrice price{.amounts = {.matrix_flops = matrix.flops,
+                              .fma_ops = lanes * (work.fma + work.alu + work.fp64),
+                              .special_ops = lanes * work.special,
+                              .shared_bytes = (wavefronts + hidden) * line_bytes,
+                              .l1_bytes = accesses.l1_wavefronts * line_bytes}};
+  SmCost& cost = price.cost;
+  cost.matrix_cycles = matrix.cycles;
+  cost.busy[Resource::matrix] = matrix.cycles + in_the_way;
+  cost.busy[Resource::fma] = arithmetic;
+  cost.busy[Resource::special] = special;
+  cost.busy[Resource::shared] = wavefronts * wavefront;
+
+  // A warp is tied to one partition's units, and stalls on its own results unless another warp fills the gaps.
+  const double partition_warps = std::ceil(crew.warps / sm.partitions);
+  const double crowding = partition_warps * sm.partitions / crew.warps;
+  const Cycles others = in_series(crowding * in_series(in_series(arithmetic, costs.uniform_cycles * control), special),
+                                  own_wavefronts * wavefront);
+  const double groups = std::max(crew.warps / wgmma_warps, 1.0);
+  const Cycles on_matrix_unit = crowding * cost.busy[Resource::matrix];
+  const Cycles together = launch.path == MatrixPath::fma ? in_series(on_matrix_unit, others)
+                          : launch.path == MatrixPath::mma
+                              ? on_matrix_unit
+                              : on_matrix_unit + costs.async_holdup * beside_async / groups;
+  const Cycles units = std::max({together, others, cost.busy[Resource::shared]});
+  const Cycles stalls =
+      (costs.stall_cycles * issued / crew.warps +
+       crew.repeats * (costs.control_stall_cycles * work.control + costs.special_stall_cycles * work.special)) /
+      (partition_warps * partition_warps);
+  const Cycles chain =
+      crew.repeats / work.chains *
+      (sm.latency_cycles * (work.fma + work.alu + work.fp64 + work.control) + sm.special_latency_cycles * work.special +
+       sm.shuffle_latency_cycles * work.shuffles + hardware.shared.latency_cycles * (work.shared + work.spill_loads) +
+       (launch.path == MatrixPath::mma ? hardware.tensor.mma_latency_cycles * matrix_count : 0));
+  const Cycles barriers =
+      crew.repeats * (work.barriers * (sm.barrier_cycles + sm.barrier_warp_cycles * crew.barrier_warps) +
+                      work.serial * sm.latency_cycles);
+  const Cycles lone_work = std::max((launch.path == MatrixPath::async_mma ? others : units) + stalls,
+                                    in_series(launch.path == MatrixPath::async_mma ? others : units, chain));
+  price.exposed = partition_warps > 1 ? std::pow(partition_warps, -costs.warp_hiding) : 1;
+  // Warps reach a barrier at different times, and the first to come wait for the last.
+  price.issuing = lone_work + barriers +
+                  costs.barrier_skew * price.exposed * std::sqrt(std::min(work.barriers, 1.0) * crew.repeats * others);
+  // While one warpgroup waits for its instructions to drain, another's keep the unit busy.
+  cost.duration = matrix.drain > 0
+                      ? std::max({units, units / groups + matrix.drain, lone_work}) +
+                            (costs.group_drains + costs.group_drains_each * work.matrix->waits * crew.repeats) *
+                                hardware.tensor.async_latency_cycles * (1 - 1 / groups) +
+                            barriers
+                      : std::max(units, price.issuing);
+  price.on_units = units;
+  return price;
+}
+
+}  // namespace tilecast
