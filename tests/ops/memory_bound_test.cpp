@@ -77,14 +77,13 @@ TEST_CASE("divergence is free while DRAM is the limit, and then costs in proport
 }
 
 TEST_CASE("a column of an unswizzled tile takes a pass through shared memory for each word of a row, up to 32") {
-  const auto more_passes = [](const std::string& options) {
-    const auto bytes = [&](const char* swizzle) {
-      return answer("--kernel transpose " + options + swizzle).traffic.shared;
-    };
-    return (bytes(" --swizzle off") - bytes(" --swizzle on")) / (8192.0 * 4096 / 32 * 128);
+  const auto passes = [](const std::string& options) {
+    return answer("--kernel transpose " + options).traffic.shared / (8192.0 * 4096 / 32 * 128);
   };
-  CHECK(more_passes("--dtype fp32") == Approx(32 - 1));
-  CHECK(more_passes("--dtype bf16 --tile 32x32") == Approx(16 - 1));
+  CHECK(passes("--dtype fp32") == Approx(1 + 1));
+  CHECK(passes("--dtype fp32 --swizzle off") == Approx(1 + 32));
+  CHECK(passes("--dtype bf16 --swizzle off --tile 32x32") == Approx(1 + 16));
+  CHECK(passes("--impl naive") == 0);
   CHECK(answer("--kernel transpose --swizzle off").bound == "shared");
   CHECK(answer("--kernel transpose").bound == "dram");
   CHECK(answer("--kernel transpose --impl naive").bound == "l2");

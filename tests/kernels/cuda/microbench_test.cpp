@@ -8,8 +8,7 @@ namespace tilecast {
 TEST_CASE("every microbenchmark compiles, and only that of spills keeps values in local memory") {
   const DiskCache cache(TILECAST_BINARY_DIR "/kernel-cache");
   const int compute_capability = GENERATE(80, 89, 90);
-  // Ada differs from Ampere only in the types that the loads multiply.
-  const auto programs = (compute_capability == 89 ? load_programs : microbenchmark_programs)(compute_capability);
+  const auto programs = microbenchmark_programs(compute_capability);
   compile_all(programs, compute_capability, cache);  // on every core; only `compile` says why one fails
   for (const Program& program : programs) {
     CAPTURE(compute_capability, program.file, program.defines);
