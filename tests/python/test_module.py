@@ -98,7 +98,7 @@ class RecordsTest(unittest.TestCase):
 
     def test_records_can_be_changed_and_asked_again(self):
         [before] = tilecast.predict(m=128, impl="triton", explain=True)
-        [after] = tilecast.predict(cases=[before | {"m": 8192}])
+        [after] = tilecast.predict(cases=[before | {"m": 8192, "load": "sustained"}])
         self.assertGreater(after["time_us"], before["time_us"])
         self.assertNotIn("explanation", after)
         self.assertNotEqual(after["clock_mhz"], before["clock_mhz"])
