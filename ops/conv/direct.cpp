@@ -67,8 +67,8 @@ Action DirectPlanner::async_copies(Plan& plan) const {
   if (block_.copy_bytes == chunk_bytes) weights.request = {warp_threads, chunk_bytes / size_};
   Access pixels = weights;
   pixels.array = view.name;
-  pixels.box.front() =
-      spread_over(view.shape.front(), groups_, Affine::y, inside_ * tiling_.warps * block_.window_pixels);
+  const double rows = whole_rows(inside_ * tiling_.warps * block_.window_pixels, pixels);
+  pixels.box.front() = spread_over(view.shape.front(), groups_, Affine::y, rows);
   return {.takes = "stages",
           .loads = {std::move(pixels), std::move(weights)},
           .work = code_("pixel_copy", pixel_copies_) + code_("filter_copy", filter_copies_) +

@@ -44,7 +44,8 @@ Lowered lower_implicit(const GemmTiling& tiling, const Request<ConvProblem>& req
     // Whole chunks are shared out among the slices that copy, each of which needs the tap.
     const double taps = pieces > 1 ? 0 : std::min(mma_slices(frame) - 1, rows);
     const Work finding = code("tap", taps) + code("row", pieces * rows);
-    copies.work = finding + zero_fills((tiling.tile_m - image.box.front().size) * copies_a_row, block.copy_bytes);
+    copies.work =
+        finding + zero_fills((tiling.tile_m - image.box.front().size * image.passes) * copies_a_row, block.copy_bytes);
     copies.operands.insert(copies.operands.begin(), std::move(image));
     gathering = gathering + finding;
   } else {

@@ -74,11 +74,21 @@ Side spread_over(Count length, Count tiles, Affine::Variable axis, double size) 
   return {std::max<Count>(std::llround(size), advance), {axis, advance}, true};
 }
 
+double whole_rows(double mean_rows, Access& load) {
+  const double nearest = std::max(std::round(mean_rows), 1.0);
+  const bool bypasses_l1 = load.instruction == AccessInstruction::tma ||
+                           (load.instruction == AccessInstruction::cp_async && load.width_bytes == widest_access_bytes);
+  constexpr double rounding = 1e-9;
+  if (!bypasses_l1 || mean_rows < 1 || std::abs(mean_rows - nearest) < rounding) return nearest;
+  load.passes = mean_rows / std::floor(mean_rows);
+  return std::floor(mean_rows);
+}
+
 void gather_from_image(const ConvProblem& conv, Count pixels, double inside, Access& load, Plan& plan) {
   const Affine::Variable axis = load.box[1].at.times[Affine::x] != 0 ? Affine::x : Affine::y;
   const Count tiles = plan.launches.front().grid.tiles[axis];
   const double outputs = 1.0 * pixels / tiles;
-  const double rows = std::max(std::round(outputs * inside), 1.0);
+  const double rows = whole_rows(outputs * inside, load);
   const double of_a_row = std::max(pixels_under(conv, outputs) / outputs, covered_pixels(conv) / tiles / rows);
   const Array& view = plan.arrays.emplace_back(covered_view("image", conv, static_cast<Count>(std::ceil(of_a_row))));
   load.array = view.name;

@@ -26,6 +26,9 @@ Array covered_view(const std::string& image, const ConvProblem& conv, Count pixe
 /// `tiles` boxes of at least this size, which together cover a dimension of that length.
 Side spread_over(Count length, Count tiles, Affine::Variable axis, double size);
 
+/// The whole rows of a box for a mean of so many. A load that bypasses L1 asks for the fraction in a further pass.
+double whole_rows(double mean_rows, Access& load);
+
 /// Makes a GEMM's load of A, which has `pixels` rows, read the share `inside` of its tile from the plan's array
 /// "image". Each row has a part of the tile's pixels for its own, and goes round them as the filter's places do.
 void gather_from_image(const ConvProblem& conv, Count pixels, double inside, Access& load, Plan& plan);

@@ -54,12 +54,12 @@ TEST_CASE("an implicit GEMM reads a pixel from DRAM once and from L2 for each pl
   CHECK(implicit.traffic.dram_read == Approx(default_activations + default_filters).epsilon(0.01));
   constexpr double beside_padding = 166.0 / 168 * 166 / 168;
   CHECK(implicit.traffic.l2_to_sm ==
-        Approx(9 * beside_padding * default_activations + implicit.tiles * default_filters).epsilon(0.001));
+        Approx(9 * beside_padding * default_activations + implicit.tiles * default_filters).epsilon(1e-12));
 
   // A patch of 32 pixels has a window of 6x10, less the padding. Each 16 bytes of those take a whole sector.
   const Prediction direct = conv("--impl direct --tile 128x64x8");
   constexpr double windows = default_activations * 60.0 / 32 * 82 / 84 * 68 / 70;
-  CHECK(direct.traffic.l2_to_sm == Approx(2 * (windows + direct.tiles * default_filters)).epsilon(0.001));
+  CHECK(direct.traffic.l2_to_sm == Approx(2 * (windows + direct.tiles * default_filters)).epsilon(1e-12));
   CHECK(direct.bound == "fma");
 }
 
