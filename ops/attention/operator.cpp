@@ -47,6 +47,11 @@ void check_attention(const AttentionProblem& problem) {
   if (problem.heads % problem.kv_heads != 0) {
     throw InputError(fmt::format("heads ({}) must be a multiple of kv-heads ({})", problem.heads, problem.kv_heads));
   }
+  if (problem.append_kv == true && problem.seq_q > problem.seq_kv) {
+    throw InputError(fmt::format(
+        "append-kv adds a key for each query, and seq-kv counts those; so seq-kv ({}) must be at least seq-q ({})",
+        problem.seq_kv, problem.seq_q));
+  }
   if (is_latent(problem) && value_width(problem) > problem.head_dim) {
     throw InputError(fmt::format("a latent value is part of its key, so value-dim ({}) must be at most head-dim ({})",
                                  value_width(problem), problem.head_dim));
@@ -103,7 +108,9 @@ void attention_sizes(Drawer& d, Count longest) {
   d.set("kv_heads", kv_heads);
   d.set("heads", kv_heads * d.pick({1, 1, 4, 7}));
   d.set("seq_kv", keys);
-  d.set("seq_q", d.pick({keys, keys, keys, Count{1}, d.length(longest)}));
+  const Count queries = d.pick({keys, keys, keys, Count{1}, d.length(longest)});
+  const bool appends = std::ranges::count(d.cells(), "append_kv", &Cell::name) > 0;
+  d.set("seq_q", appends ? std::min(queries, keys) : queries);
   d.set("head_dim", d.pick({128, 128, 64, 64, 32, 80, 96, 192, 256}));
   d.set_sometimes(15, "window", d.size(longest));
   if (d.chance(15)) d.set("value_dim", d.pick({64, 32, 128}));

@@ -30,6 +30,12 @@ TEST_CASE("appending to the KV cache is a launch of its own, and leaves the olde
   CHECK(appending.traffic.dram_read == Approx(bare.traffic.dram_read).epsilon(0.01));
 }
 
+TEST_CASE("a cache cannot hold fewer keys than are appended to it") {
+  const std::string call = "--kernel flash_attn --append-kv on --seq-kv 256 --seq-q ";
+  CHECK(answer(call + "256").launches == 2);
+  CHECK_THROWS_WITH(answer(call + "257"), mentions("seq-kv (256) must be at least seq-q (257)"));
+}
+
 TEST_CASE("pages cost FlashAttention-3 most on short sequences") {
   const auto slowdown = [](const std::string& shape) {
     const std::string call = "--kernel flash_attn --impl fa3 --causal on " + shape;
