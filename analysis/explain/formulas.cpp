@@ -85,15 +85,13 @@ std::vector<Formula> resource_formulas(const CostedLaunch& costed, const Predict
   return formulas;
 }
 
-Formula roofline_formula(const PricedPlan& plan, const Prediction& prediction, const Hardware& hardware) {
-  const PricedLaunch& launch = peak_launch(plan, hardware);
-  const double peak =
-      1e6 * highest_clock_mhz(launch, hardware) * hardware.sm.count * matrix_flops_per_clock(launch, hardware);
+Formula roofline_formula(const PricedPlan& plan, const Predicted& subject, const Hardware& hardware) {
+  const auto [flops_per_us, compulsory, kept] = roofline_terms(plan, hardware, subject.request.conditions);
   return {"roofline",
-          fmt::format("max({} / {}, {} / {} GB/s)", prefixed(plan.flops, "FLOP"), prefixed(peak, "FLOP/s"),
-                      prefixed(plan.compulsory_read_bytes + plan.compulsory_write_bytes, "B"),
+          fmt::format("max({} / {}, ({} - {} in L2) / {} GB/s)", prefixed(plan.flops, "FLOP"),
+                      prefixed(1e6 * flops_per_us, "FLOP/s"), prefixed(compulsory, "B"), prefixed(kept, "B"),
                       figure(hardware.dram.bandwidth_gb_s)),
-          prediction.roofline_us};
+          subject.prediction.roofline_us};
 }
 
 Formula sum_formula(const Prediction& prediction) {
@@ -115,7 +113,7 @@ std::vector<Formula> formulas_of(const Predicted& subject, const PricedPlan& pla
                  CacheRules(plan, hardware, subject.request.conditions.cache, subject.request.conditions.timer));
   std::vector<Formula> formulas =
       resource_formulas(cost_launch(launch, placement, traffic, hardware), subject.prediction, hardware);
-  formulas.push_back(roofline_formula(plan, subject.prediction, hardware));
+  formulas.push_back(roofline_formula(plan, subject, hardware));
   formulas.push_back(sum_formula(subject.prediction));
   return formulas;
 }

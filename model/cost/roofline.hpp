@@ -14,4 +14,13 @@ const PricedLaunch& peak_launch(const PricedPlan& plan, const Hardware& hardware
 /// of the output, or with a warm cache of anything.
 double roofline_us(const PricedPlan& plan, const Hardware& hardware, const Conditions& conditions);
 
+/// What goes into that, beside the plan's operations and DRAM's bandwidth.
+struct RooflineTerms {
+  double flops_per_us = 0;
+  Bytes compulsory = 0;
+  Bytes kept = 0;  ///< of those, by L2
+};
+
+RooflineTerms roofline_terms(const PricedPlan& plan, const Hardware& hardware, const Conditions& conditions);
+
 }  // namespace tilecast

@@ -101,6 +101,24 @@ TEST_CASE("a library is not told to change what its caller cannot") {
   }
 }
 
+TEST_CASE("the roofline's formula gives its figure") {
+  // 67.4 MB of inputs and 131 kB of results. A cold L2 keeps the results, and a warm one 50 MiB of anything.
+  const auto roofline = [](const std::string& options) {
+    const auto formulas = Explained("--m 16 --n 4096 --k 8192 " + options).explanation.formulas;
+    return *std::ranges::find(formulas, "roofline", &Formula::name);
+  };
+  constexpr double inputs = 2.0 * 8192 * (4096 + 16);
+  constexpr double results = 2.0 * 16 * 4096;
+  const double bytes_per_us = 1e3 * shipped_spec("h100").hardware.dram.bandwidth_gb_s;
+  const Formula cold = roofline("--cache cold");
+  CHECK_THAT(cold.text, mentions("(67.5 MB - 131.1 kB in L2)"));
+  CHECK(cold.time_us == Approx(inputs / bytes_per_us));
+  const Formula warm = roofline("--cache warm");
+  CHECK_THAT(warm.text, mentions("(67.5 MB - 52.43 MB in L2)"));
+  CHECK(warm.time_us == Approx((inputs + results - 50 * 0x1p20) / bytes_per_us));
+  CHECK_THAT(roofline("--clock-mhz 1000").text, mentions("/ 540.7 TFLOP/s"));  // 132 SMs of 4,096 a cycle
+}
+
 TEST_CASE("an explanation agrees with the predictions behind it") {
   int fixes = 0;
   for (const char* options :
