@@ -18,6 +18,7 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 
 include(cmake/targets.cmake)
+include(cmake/precompiled.cmake)
 include(cmake/unity.cmake)
 
 if(TILECAST_PORTABLE)
@@ -29,6 +30,8 @@ endif()
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 include(cmake/icu.cmake)
+tilecast_precompile(hot)
+tilecast_precompile(cold)
 
 add_subdirectory(base)
 add_subdirectory(model)

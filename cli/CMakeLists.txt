@@ -5,4 +5,4 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(tilecast ${sources})
 target_link_libraries(tilecast PRIVATE tilecast_stored_commands Boost::program_options fmt::fmt)
 set_source_files_properties(arguments.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)  # Boost is slow to compile
-set_source_files_properties(main.cpp PROPERTIES COMPILE_DEFINITIONS TILECAST_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(tilecast PRIVATE TILECAST_VERSION="${PROJECT_VERSION}")

@@ -3,7 +3,9 @@
 find_program(TILECAST_CCACHE ccache)
 if(TILECAST_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   # Paths are taken from the checkout's root, so that another checkout, or pip's copy, finds the same objects.
-  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${TILECAST_CCACHE})
+  # The sloppiness is what ccache needs to keep objects that use a precompiled header.
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_SLOPPINESS=pch_defines,time_macros
+                                  ${TILECAST_CCACHE})
 endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O2")  # assertions stay on
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)  # the Python module, and a user's shared library, take the same objects

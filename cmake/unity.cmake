@@ -1,6 +1,6 @@
 # Most of a file's compile time goes into templates that its neighbours use too, so the sources of a folder are
 # compiled together. Their private names must therefore differ. A batch stays small enough to rebuild in seconds.
-set(tilecast_batch_bytes 140000)
+set(tilecast_batch_bytes 180000)
 
 # tilecast_batch_together(FOLDERS...) has small folders count as the first of them, since each batch costs some seconds.
 function(tilecast_batch_together first)
@@ -11,7 +11,7 @@ function(tilecast_batch_together first)
 endfunction()
 
 # A prediction spends little time in these folders, so they get the optimisations that are quick to compile.
-set(tilecast_cold_folders "^(analysis_explain|api|bench|cli|fit|kernels|model_plan_json|network_config|report_plot|store|validate)")
+set(tilecast_cold_folders "^(analysis_explain|api|cli|fit|kernels|model_plan_json|network_config|report_plot|store|validate)")
 
 # Gives the target's sources in each folder to batches of about equal size, named FOLDER_1, FOLDER_2 and so on.
 function(tilecast_batch target)
@@ -41,6 +41,12 @@ function(tilecast_batch target)
 
   list(REMOVE_DUPLICATES folders)
   foreach(folder IN LISTS folders)
+    set(level hot)
+    if(folder MATCHES "${tilecast_cold_folders}")
+      set(level cold)
+    elseif(target MATCHES "^test_")
+      set(level test)
+    endif()
     math(EXPR batches "1 + ${${folder}_bytes} / ${tilecast_batch_bytes}")
     list(LENGTH ${folder}_sources count)
     set(index 0)
@@ -48,10 +54,13 @@ function(tilecast_batch target)
       math(EXPR batch "1 + ${index} * ${batches} / ${count}")
       math(EXPR index "${index} + 1")
       set_property(SOURCE ${source} TARGET_DIRECTORY ${target} PROPERTY UNITY_GROUP ${folder}_${batch})
-      if(folder MATCHES "${tilecast_cold_folders}")
-        set_property(SOURCE ${built}/CMakeFiles/${target}.dir/Unity/unity_${folder}_${batch}_cxx.cxx
-                     TARGET_DIRECTORY ${target} PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-Og>)
+      get_source_file_property(alone ${source} TARGET_DIRECTORY ${target} SKIP_UNITY_BUILD_INCLUSION)
+      if(alone)
+        tilecast_compile_at(${level} ${target} ${source})
       endif()
+    endforeach()
+    foreach(batch RANGE 1 ${batches})
+      tilecast_compile_at(${level} ${target} ${built}/CMakeFiles/${target}.dir/Unity/unity_${folder}_${batch}_cxx.cxx)
     endforeach()
   endforeach()
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)

@@ -6,12 +6,12 @@
 #include <array>
 #include <cctype>
 #include <cmath>
-#include <nlohmann/json.hpp>
 #include <ostream>
 #include <utility>
 
 #include "base/errors.hpp"
 #include "base/input/controls.hpp"
+#include "base/input/json.hpp"
 #include "base/input/number.hpp"
 #include "base/input/text.hpp"
 #include "base/suggest.hpp"
@@ -26,7 +26,7 @@ std::string json_string(const std::string& text) {
   const bool plain =
       std::ranges::all_of(text, [](unsigned char c) { return c >= ' ' && c < 0x7F && c != '"' && c != '\\'; });
   if (plain) return fmt::format("\"{}\"", text);
-  return with_escaped_controls(nlohmann::json(text).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
+  return with_escaped_controls(dump_json(nlohmann::json(text)));
 }
 
 std::string json_value(const Value& value) {

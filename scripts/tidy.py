@@ -55,12 +55,14 @@ def batches(build: Path) -> list[Batch]:
     found = []
     for entry in json.loads((build / "compile_commands.json").read_text()):
         file = Path(entry["file"])
-        if file.suffix == ".cxx":
+        if file.parent.name == "Unity":
             sources = [Path(name) for name in re.findall(r'#include "(.*)"', file.read_text())]
         else:
             sources = [] if file.is_relative_to(build) else [file]
         compiler, *words = shlex.split(entry["command"])
-        flags = [word for word in words[: words.index("-o")] if not word.startswith("--param")]
+        flags = [word for word in words[: words.index("-o")] if not word.startswith(("--param", "-mstringop"))]
+        if "-include" in flags:  # the precompiled header, which is GCC's
+            del flags[flags.index("-include") : flags.index("-include") + 2]
         if sources:
             found.append(Batch(sources, compiler, flags))
     return found

@@ -1,11 +1,16 @@
 find_package(Catch2 REQUIRED)
+tilecast_precompile(test tests/support/catch.hpp)
+if(TARGET tilecast_test_headers)
+  target_link_libraries(tilecast_test_headers PRIVATE Catch2::Catch2)
+endif()
 
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 add_library(test_support STATIC ${support})
 target_link_libraries(test_support PUBLIC tilecast_settings Catch2::Catch2 fmt::fmt)
 target_compile_definitions(test_support PUBLIC TILECAST_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
                                                TILECAST_BINARY_DIR="${PROJECT_BINARY_DIR}")
-target_compile_options(test_support PUBLIC -O0)  # test code compiles several times faster, and does little itself
+target_compile_options(test_support PUBLIC ${tilecast_test_options})
+set_target_properties(test_support PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)  # main.cpp configures Catch2's header
 set_source_files_properties(support/random_cases.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)  # it needs the model
 
 # Cases tagged [long] repeat over thousands of recorded rows what others do on a few, and would take minutes here.

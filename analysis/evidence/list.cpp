@@ -1,9 +1,9 @@
 #include "analysis/evidence/list.hpp"
 
-#include <nlohmann/json.hpp>
 #include <utility>
 
 #include "base/embedded.hpp"
+#include "base/input/json.hpp"
 
 namespace tilecast {
 
@@ -26,7 +26,7 @@ const EvidenceList& EvidenceList::shipped() {
 }
 
 EvidenceList EvidenceList::read(std::string_view text) {
-  const auto document = nlohmann::ordered_json::parse(text);
+  const auto document = parse_own_json<nlohmann::ordered_json>(text);
   EvidenceList list;
   document.at("credits").get_to(list.credits);
   for (const auto& line : document.at("kinds")) {
@@ -52,10 +52,10 @@ std::string EvidenceList::text() const {
     line["held_out"] = errors.held_out;
     if (errors.unfitted) line["unfitted"] = true;
     line["ratios"] = errors.ratios;
-    lines += (lines.empty() ? "\n" : ",\n") + line.dump();
+    lines += (lines.empty() ? "\n" : ",\n") + dump_json(line);
   }
   return "{\n\"origin\": \"written by tilecast-fit --evidence; see docs/accuracy.md\",\n\"credits\": " +
-         nlohmann::ordered_json(credits).dump(2) + ",\n\"kinds\": [" + lines + "\n]\n}\n";
+         dump_json(nlohmann::ordered_json(credits), 2) + ",\n\"kinds\": [" + lines + "\n]\n}\n";
 }
 
 }  // namespace tilecast

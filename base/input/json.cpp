@@ -98,7 +98,20 @@ class Builder final : public Json::json_sax_t {
  private:
   Json& next_place() {
     if (open_.empty()) return root_;
-    return open_.back()->is_array() ? open_.back()->emplace_back() : (*open_.back())[key_];
+    if (open_.back()->is_array()) return open_.back()->emplace_back();
+    auto& members = open_.back()->template get_ref<typename Json::object_t&>();
+    make_room(members);
+    return members[key_];
+  }
+  /// An ordered object is a vector with constant keys. Left to grow by itself, it would copy all that its members hold.
+  static void make_room(typename Json::object_t& members) {
+    if constexpr (requires { members.capacity(); }) {
+      if (members.size() < members.capacity()) return;
+      typename Json::object_t larger;
+      larger.reserve(2 * members.size() + 12);
+      for (auto& [key, value] : members) larger.emplace_back(key, std::move(value));
+      members.swap(larger);
+    }
   }
   bool add(Json value) {
     next_place() = std::move(value);
@@ -138,13 +151,23 @@ class Builder final : public Json::json_sax_t {
 template <typename Json>
 Json parse_json(std::string_view text, int max_nesting, NonFinite non_finite) {
   std::deque<Special> specials;
-  const std::string plain = with_zeros(text, specials);
+  const bool may_have_specials =
+      text.find("NaN") != std::string_view::npos || text.find("Infinity") != std::string_view::npos;
+  const std::string plain = may_have_specials ? with_zeros(text, specials) : std::string(text);
   Json root;
   Builder<Json> builder(root, max_nesting, std::move(specials), non_finite);
-  Json::sax_parse(plain, &builder, Json::input_format_t::json, /*strict=*/true, /*ignore_comments=*/true);
+  Json::sax_parse(plain, &builder, Json::input_format_t::json, /*strict=*/true,
+                  /*ignore_comments=*/true);
   return root;
 }
 
+template <typename Json>
+std::string dump_json(const Json& json, int indent) {
+  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
+template std::string dump_json(const nlohmann::json&, int);
+template std::string dump_json(const nlohmann::ordered_json&, int);
 template nlohmann::json parse_json(std::string_view, int, NonFinite);
 template nlohmann::ordered_json parse_json(std::string_view, int, NonFinite);
 

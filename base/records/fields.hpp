@@ -1,14 +1,11 @@
 #pragma once
 
 #include <array>
-#include <cmath>
 #include <cstddef>
 #include <optional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
-#include <type_traits>
-#include <variant>
 #include <vector>
 
 #include "base/record.hpp"
@@ -24,12 +21,57 @@ enum class FieldForm {
   rounded,     ///< a real number becomes a count, where a count can hold it
 };
 
+/// A member's value as a record holds it. `T` is one of the types of `MemberOf`.
+template <typename T>
+Value field_value(const T& member, FieldForm form = FieldForm::plain);
+
+/// The other way. A value of another kind leaves the member zero or empty.
+template <typename T>
+void read_value(const Value& value, T& member);
+
+template <typename Row, typename T>
+struct MemberPointer {
+  T Row::* pointer = nullptr;
+};
+
+/// Points to a member of one of these types. A std::variant for each struct would add seconds to most compilations.
+template <typename Row, typename... Types>
+struct MemberAmong : MemberPointer<Row, Types>... {
+  template <typename T, typename Owner>
+  constexpr MemberAmong(T Owner::* member) {
+    MemberPointer<Row, T>::pointer = member;
+  }
+
+  /// Null if the member is of another type.
+  template <typename T>
+  constexpr T Row::* as() const {
+    return MemberPointer<Row, T>::pointer;
+  }
+
+  constexpr std::size_t size() const { return ((MemberPointer<Row, Types>::pointer ? sizeof(Types) : 0) + ...); }
+  constexpr std::size_t alignment() const { return ((MemberPointer<Row, Types>::pointer ? alignof(Types) : 0) + ...); }
+
+  Value value_in(const Row& row, FieldForm form) const {
+    Value value;
+    ((MemberPointer<Row, Types>::pointer ? void(value = field_value(row.*MemberPointer<Row, Types>::pointer, form))
+                                         : void()),
+     ...);
+    return value;
+  }
+
+  void read(const Value& value, Row& row) const {
+    ((MemberPointer<Row, Types>::pointer ? read_value(value, row.*MemberPointer<Row, Types>::pointer) : void()), ...);
+  }
+};
+
+template <typename Row>
+using MemberOf = MemberAmong<Row, double, Count, bool, std::string, Parts, std::optional<double>, std::optional<Count>,
+                             std::optional<bool>, std::optional<std::string>>;
+
 template <typename Row>
 struct FieldOf {
   std::string_view name;
-  std::variant<double Row::*, Count Row::*, bool Row::*, std::string Row::*, Parts Row::*, std::optional<double> Row::*,
-               std::optional<Count> Row::*, std::optional<bool> Row::*, std::optional<std::string> Row::*>
-      member;
+  MemberOf<Row> member;
   FieldForm form = FieldForm::plain;
 };
 
@@ -42,8 +84,7 @@ template <typename Row, std::size_t size>
 consteval std::array<FieldOf<Row>, size> field_table(FieldOf<Row> (&&fields)[size]) {  // NOLINT(*-avoid-c-arrays)
   const auto aligned = [](std::size_t bytes, std::size_t unit) { return (bytes + unit - 1) / unit * unit; };
   std::size_t bytes = 0;
-  for (const FieldOf<Row>& field : fields)
-    std::visit([&]<typename T>(T Row::*) { bytes = aligned(bytes, alignof(T)) + sizeof(T); }, field.member);
+  for (const FieldOf<Row>& field : fields) bytes = aligned(bytes, field.member.alignment()) + field.member.size();
   if (aligned(bytes, alignof(Row)) != sizeof(Row)) throw std::logic_error("the table does not match its struct");
   return std::to_array(fields);
 }
@@ -52,45 +93,15 @@ consteval std::array<FieldOf<Row>, size> field_table(FieldOf<Row> (&&fields)[siz
 template <typename Row, typename T>
 consteval std::string_view field_name(T Row::* member) {
   for (const FieldOf<Row>& field : fields_of<Row>) {
-    if (std::holds_alternative<T Row::*>(field.member) && std::get<T Row::*>(field.member) == member) return field.name;
+    if (field.member.template as<T>() == member) return field.name;
   }
   throw std::logic_error("the member is not in its struct's table");
-}
-
-/// A member's value as a record holds it.
-template <typename T>
-Value field_value(const T& member, FieldForm form = FieldForm::plain) {
-  if constexpr (requires { member.has_value(); }) {
-    return member ? field_value(*member, form) : Value();
-  } else if constexpr (std::is_same_v<T, double>) {
-    const bool whole = form == FieldForm::rounded && member < static_cast<double>(max_count);
-    return whole ? Value(static_cast<Count>(std::round(member))) : Value(member);
-  } else if constexpr (std::is_integral_v<T>) {
-    return Count{member};
-  } else {
-    return member.empty() && form != FieldForm::never_null ? Value() : Value(member);
-  }
-}
-
-/// Empty if the value is of another kind. Whole and real numbers convert, since files and SQLite mix them.
-template <typename T>
-std::optional<T> value_as(const Value& value) {
-  if constexpr (std::is_arithmetic_v<T>) {
-    if (const auto* count = std::get_if<Count>(&value)) return static_cast<T>(*count);
-    const auto* real = std::get_if<double>(&value);
-    const bool fits = real != nullptr && (!std::is_same_v<T, Count> || std::abs(*real) <= max_count);
-    return fits ? std::optional(static_cast<T>(*real)) : std::nullopt;
-  } else {
-    const auto* held = std::get_if<T>(&value);
-    return held == nullptr ? std::nullopt : std::optional(*held);
-  }
 }
 
 /// Sets a field of the record for each member.
 template <typename Row>
 void write_fields(const Row& row, Record& record) {
-  for (const FieldOf<Row>& field : fields_of<Row>)
-    record.set(field.name, std::visit([&](auto member) { return field_value(row.*member, field.form); }, field.member));
+  for (const FieldOf<Row>& field : fields_of<Row>) record.set(field.name, field.member.value_in(row, field.form));
 }
 
 /// Sets the same fields, to null.
@@ -103,16 +114,7 @@ void write_nulls(Record& record) {
 template <typename Row>
 Row read_fields(const Record& record) {
   Row row;
-  for (const FieldOf<Row>& field : fields_of<Row>) {
-    const auto read = [&]<typename T>(T Row::* member) {
-      if constexpr (requires { (row.*member).has_value(); }) {
-        row.*member = value_as<typename T::value_type>(record[field.name]);
-      } else {
-        row.*member = value_as<T>(record[field.name]).value_or(T{});
-      }
-    };
-    std::visit(read, field.member);
-  }
+  for (const FieldOf<Row>& field : fields_of<Row>) field.member.read(record[field.name], row);
   return row;
 }
 
@@ -123,7 +125,7 @@ template <typename... Rows>
 std::vector<std::string> field_names(WithParts parts = WithParts::no) {
   std::vector<std::string> names;
   const auto add = [&]<typename Row>(const FieldOf<Row>& field) {
-    if (parts == WithParts::yes || !std::holds_alternative<Parts Row::*>(field.member)) names.emplace_back(field.name);
+    if (parts == WithParts::yes || !field.member.template as<Parts>()) names.emplace_back(field.name);
   };
   const auto add_all = [&](const auto& fields) {
     for (const auto& field : fields) add(field);

@@ -40,7 +40,7 @@ SpecValue value_of(const Json& json, const std::string& key) {
   if (json.is_string()) return json.get<std::string>();
   if (json.is_array() && std::ranges::all_of(json, &Json::is_number)) return json.get<std::vector<double>>();
   if (json.is_array() && std::ranges::all_of(json, &Json::is_string)) return json.get<std::vector<std::string>>();
-  throw InputError(fmt::format("{}: {} is not a value that it takes", key, quote(json.dump())));
+  throw InputError(fmt::format("{}: {} is not a value that it takes", key, quote(dump_json(json))));
 }
 
 void collect(const Json& json, const std::string& path, const Origin& around, std::vector<SpecEntry>& entries) {
@@ -60,21 +60,21 @@ void collect(const Json& json, const std::string& path, const Origin& around, st
 
 void check_format(const Json& format) {
   if (!format.is_number() || format < 1 || format != std::floor(format.get<double>())) {
-    throw InputError(fmt::format("format: {} is not a version; write {}", quote(format.dump()), spec_format));
+    throw InputError(fmt::format("format: {} is not a version; write {}", quote(dump_json(format)), spec_format));
   }
   if (format > spec_format) {
     throw InputError(fmt::format("it has format {}, and this tilecast reads up to {}; use a newer tilecast",
-                                 format.dump(), spec_format));
+                                 dump_json(format), spec_format));
   }
 }
 
-std::string json_text(std::string_view text) { return Json(text).dump(-1, ' ', false, Json::error_handler_t::replace); }
+std::string json_text(std::string_view text) { return dump_json(Json(text)); }
 
 std::string json_value(const SpecValue& value) {
   if (const auto* text = std::get_if<std::string>(&value)) return json_text(*text);
   if (std::holds_alternative<std::vector<double>>(value)) return "[" + to_text(value) + "]";
   const auto* words = std::get_if<std::vector<std::string>>(&value);
-  return words == nullptr ? to_text(value) : Json(*words).dump(-1, ' ', false, Json::error_handler_t::replace);
+  return words == nullptr ? to_text(value) : dump_json(Json(*words));
 }
 
 }  // namespace

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
-#include <nlohmann/json.hpp>
 #include <utility>
 #include <vector>
 
 #include "base/embedded.hpp"
+#include "base/input/json.hpp"
 
 namespace tilecast {
 
@@ -271,7 +271,7 @@ std::span<const MechanismKey> mechanism_keys() { return mechanism_table; }
 std::vector<Architecture> read_architectures(std::span<const std::string_view> texts) {
   std::vector<Architecture> architectures;
   for (const std::string_view text : texts) {
-    const auto document = nlohmann::ordered_json::parse(text);
+    const auto document = parse_own_json<nlohmann::ordered_json>(text);
     Architecture& own =
         architectures.emplace_back(Architecture{document.at("origin"), document.at("compute_capability")});
     for (const MechanismKey& key : mechanism_table) {
@@ -306,12 +306,12 @@ std::shared_ptr<const Mechanisms> shipped_mechanisms(int compute_capability) {
 }
 
 std::string with_mechanisms(std::string_view text, const Mechanisms& mechanisms) {
-  auto document = nlohmann::ordered_json::parse(text);
+  auto document = parse_own_json<nlohmann::ordered_json>(text);
   auto& values = document["mechanisms"];
   for (const MechanismKey& key : mechanism_table) {
     if (values.contains(key.name)) values[key.name] = mechanisms.*key.member;
   }
-  return document.dump(2) + "\n";
+  return dump_json(document, 2) + "\n";
 }
 
 }  // namespace tilecast

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <array>
-#include <nlohmann/json.hpp>
 
 #include "base/errors.hpp"
+#include "base/input/json.hpp"
 #include "base/input/text.hpp"
 #include "base/suggest.hpp"
 #include "network/config/parts.hpp"
@@ -37,8 +37,8 @@ void refuse_misspelling(const ConfigFields& config, const nlohmann::json& known,
 }  // namespace
 
 nlohmann::json fields_with_defaults(const ConfigFields& config, const ModelType& type, Transformer& model) {
-  nlohmann::json fields = nlohmann::json::parse(type.fields);
-  const nlohmann::json aliases = nlohmann::json::parse(type.aliases);
+  nlohmann::json fields = parse_own_json(type.fields);
+  const nlohmann::json aliases = parse_own_json(type.aliases);
   std::vector<std::string> assumed;
   for (auto field = fields.begin(); field != fields.end(); ++field) {
     const std::string alias = aliases.value(field.key(), field.key());

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <nlohmann/json.hpp>
 
 #include "base/errors.hpp"
+#include "base/input/json.hpp"
 #include "base/input/number.hpp"
 #include "base/input/text.hpp"
 
@@ -108,10 +108,9 @@ std::vector<std::pair<std::string, ConfigFields>> ConfigFields::each_within(std:
 void ConfigFields::refuse(std::string_view name, std::string_view wanted) const {
   if (!has(name)) throw InputError(fmt::format("the field '{}' is missing; it takes {}", path(name), wanted));
   const nlohmann::json& value = (*this)[name];
-  const std::string given = value.is_string() ? value.get<std::string>()
-                            : value.is_number_float()
-                                ? fmt::format("{}", value.get<double>())
-                                : value.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  const std::string given = value.is_string()         ? value.get<std::string>()
+                            : value.is_number_float() ? fmt::format("{}", value.get<double>())
+                                                      : dump_json(value);
   throw InputError(fmt::format("{}: {} is not {}", path(name), quote(given), wanted));
 }
 

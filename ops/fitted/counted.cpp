@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <cassert>
-#include <nlohmann/json.hpp>
 
+#include "base/input/json.hpp"
 #include "model/plan/plan.hpp"
 
 namespace tilecast {
@@ -18,7 +18,7 @@ Work CompiledCode::operator()(std::string_view piece, double runs) const {
 
 InstructionCounts InstructionCounts::read(std::string_view text) {
   InstructionCounts counts;
-  const auto document = nlohmann::ordered_json::parse(text);
+  const auto document = parse_own_json<nlohmann::ordered_json>(text);
   for (const auto& [kernel, pieces] : document.at("kernels").items()) {
     for (const auto& [piece, pipes] : pieces.items())
       counts.kernels[kernel].pieces.push_back({piece, pipes.at(0), pipes.at(1), pipes.at(2)});

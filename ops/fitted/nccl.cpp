@@ -1,9 +1,9 @@
 #include "ops/fitted/nccl.hpp"
 
-#include <nlohmann/json.hpp>
 #include <span>
 
 #include "base/embedded.hpp"
+#include "base/input/json.hpp"
 
 namespace tilecast {
 
@@ -17,8 +17,8 @@ const NcclConstants& NcclConstants::shipped() {
   return constants;
 }
 
-NcclConstants NcclConstants::read(std::string_view text) { return nlohmann::json::parse(text).get<NcclConstants>(); }
+NcclConstants NcclConstants::read(std::string_view text) { return parse_own_json(text).get<NcclConstants>(); }
 
-std::string NcclConstants::text() const { return nlohmann::json(*this).dump(2) + "\n"; }
+std::string NcclConstants::text() const { return dump_json(nlohmann::json(*this), 2) + "\n"; }
 
 }  // namespace tilecast

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <cassert>
-#include <nlohmann/json.hpp>
 
 #include "base/embedded.hpp"
 #include "base/errors.hpp"
+#include "base/input/json.hpp"
 
 namespace tilecast {
 
@@ -56,7 +56,7 @@ const FittedConstants& FittedConstants::shipped() {
 }
 
 void FittedConstants::read(std::string_view file, std::string_view text) {
-  const auto document = nlohmann::ordered_json::parse(text);
+  const auto document = parse_own_json<nlohmann::ordered_json>(text);
   for (const auto& [name, entries] : document.items()) {
     Family family{std::string(file), entries.at("origin")};
     for (const auto& [constant, value] : entries.at("constants").items()) {
@@ -77,7 +77,7 @@ std::string FittedConstants::text_of(std::string_view file) const {
     auto& constants = entries["constants"] = nlohmann::ordered_json::object();
     for (const TuningKey* key : family.stated) constants[std::string(key->name)] = family.tuning.*key->member;
   }
-  return document.dump(2) + "\n";
+  return dump_json(document, 2) + "\n";
 }
 
 void FittedConstants::set(std::string_view family, const TuningKey& key, double value) {

@@ -22,7 +22,10 @@ void check_round_trip() {
       const bool is_real = std::is_same_v<T, double> || std::is_same_v<T, std::optional<double>>;
       return is_real && field.form != FieldForm::rounded ? Value(place + 0.5) : Value(place);
     };
-    record.set(field.name, std::visit(value, field.member));
+    const auto set = [&]<typename... Types>(const MemberAmong<Row, Types...>& member) {
+      ((member.template as<Types>() ? record.set(field.name, value(member.template as<Types>())) : void()), ...);
+    };
+    set(field.member);
   }
   Record copy;
   write_fields(read_fields<Row>(record), copy);

@@ -29,7 +29,7 @@ constexpr Count most_objects = 1 << 14;
   const std::string shown = given.is_string()   ? "the text " + quote(given.get_ref<const std::string&>())
                             : given.is_array()  ? "a list"
                             : given.is_object() ? "an object"
-                                                : given.dump();
+                                                : dump_json(given);
   path.refuse(fmt::format("it takes {}, and not {}", wanted, shown));
 }
 
