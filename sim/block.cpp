@@ -57,18 +57,16 @@ void Block::skip(Count steps, Cycles cycles) {
   next_time_ += cycles;
 }
 
-void Block::describe(Cycles now, std::vector<double>& state) const {
-  const auto ahead = [&](Cycles time) { return std::max(time - now, 0.0); };
-  const std::size_t described = state.size();
-  state.resize(described + 3 * cursors_.size() + 2 * slots_.size());
-  auto out = state.begin() + described;
+double* Block::describe(Cycles now, double* out) const {
+  const auto ahead = [&](Cycles time) { return std::max(time, now) - now; };
+  const Count pacer_steps = steps_left();
   auto thread = program_->threads.begin();
   for (const Cursor& cursor : cursors_) {
-    *out++ = (thread++)->loops ? cursor.steps_left - steps_left() : 0;
+    *out++ = (thread++)->loops ? cursor.steps_left - pacer_steps : 0;
     *out++ = cursor.instruction ? cursor.instruction->index : -1;
     *out++ = ahead(cursor.free_at);
   }
-  for (int buffer = 0; buffer < max_buffers; ++buffer) {
+  for (int buffer = 0; buffer < max_buffers && program_->buffers[buffer].first_slot < program_->slots; ++buffer) {
     const BlockProgram::Buffer& ring = program_->buffers[buffer];
     int position = cursors_[ring.filler].slot[buffer];
     for (int seen = 0; seen < ring.stages; ++seen) {
@@ -77,6 +75,7 @@ void Block::describe(Cycles now, std::vector<double>& state) const {
       if (++position == ring.first_slot + ring.stages) position = ring.first_slot;
     }
   }
+  return out;
 }
 
 void Block::enter_tile(int thread) {

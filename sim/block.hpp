@@ -63,8 +63,9 @@ class Block {
   Count steps_left() const { return cursors_[program_->pacer].steps_left; }
   void skip(Count steps, Cycles cycles);
 
-  /// Appends all that decides how the loop goes on, seen from `now` and from the pacer's step.
-  void describe(Cycles now, std::vector<double>& state) const;
+  /// Writes all that decides how the loop goes on, seen from `now` and from the pacer's step. Returns the end.
+  double* describe(Cycles now, double* out) const;
+  std::size_t described_size() const { return 3 * cursors_.size() + 2 * slots_.size(); }
 
  private:
   struct Cursor {

@@ -29,7 +29,7 @@ Price::Price(const Demand& demand, const Demand& fullest)
   }
 }
 
-const Prices& PriceList::at(int blocks, Count all_blocks) {
+const Prices& PriceList::find(int blocks, Count all_blocks) {
   const int most_blocks = std::max(blocks, static_cast<int>(ceil_div(all_blocks, costed_.placement.sms)));
   const double sharers = rounded_up(static_cast<double>(all_blocks) / blocks);
   const auto [found, is_new] = prices_.try_emplace({blocks, most_blocks, sharers});

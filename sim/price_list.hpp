@@ -46,9 +46,21 @@ class PriceList {
 
   /// For an SM with `blocks` of the `all_blocks` on the chip. Bandwidth goes to SMs in proportion to their requests in
   /// flight, and so to their blocks; the share is rounded down to eight binary digits. Prices last as long as the list.
-  const Prices& at(int blocks, Count all_blocks);
+  const Prices& at(int blocks, Count all_blocks) {
+    if (blocks != last_.blocks || all_blocks != last_.all_blocks)
+      last_ = {blocks, all_blocks, &find(blocks, all_blocks)};
+    return *last_.prices;
+  }
 
  private:
+  const Prices& find(int blocks, Count all_blocks);
+
+  /// While tiles are waiting, every SM asks for the same.
+  struct Asked {
+    int blocks = -1;
+    Count all_blocks = 0;
+    const Prices* prices = nullptr;
+  } last_;
   const CostedLaunch& costed_;
   double clock_mhz_;
   std::map<std::tuple<int, int, double>, Prices> prices_;

@@ -9,10 +9,12 @@ namespace {
 constexpr Count typical_lap_steps = 64;
 
 void describe(std::span<const Block> blocks, Cycles now, std::vector<double>& state) {
-  state.clear();
+  state.resize(blocks.size() * blocks.front().described_size());
+  double* end = state.data();
   for (const Block& block : blocks) {
-    if (!block.retired()) block.describe(now, state);
+    if (!block.retired()) end = block.describe(now, end);
   }
+  state.resize(end - state.data());
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "model/closed_form/block_bounds.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bitset>
 #include <cmath>
 #include <optional>
@@ -11,6 +12,13 @@ namespace {
 using ByBuffer = std::array<Cycles, max_buffers>;
 
 Cycles nearly_the_longer(Cycles first, Cycles second) { return std::sqrt(in_series(first * first, second * second)); }
+
+Cycles on_busiest_of_sm(const ByResource& busy) {
+  Cycles most = 0;
+#pragma GCC unroll 8
+  for (std::size_t resource = 0; resource < sm_resource_count; ++resource) most = std::max(most, busy[resource]);
+  return most;
+}
 
 /// Lone slots that are refilled in different parts of a step hold their role up one after the other.
 Cycles step_with_refills(Cycles step, std::bitset<max_buffers> lone, const ByBuffer& held, const ByBuffer& fill_time) {
@@ -71,7 +79,7 @@ BlockBounds::BlockBounds(const CostedLaunch& costed, const Situation& situation)
       asynchronous_(costed.launch.path == MatrixPath::async_mma),
       blocks_(situation.blocks) {
   // After the first wave, SMs have drifted apart and borrow what the others leave of the chip's bandwidth.
-  const std::size_t binding_resources = situation.wave == Wave::first ? resource_count : sm_resource_count;
+  const bool chip_binds = situation.wave == Wave::first;
   ByBuffer filled_at{};
   ByBuffer fill_time{};
   ByBuffer unloaded_fill_time{};
@@ -82,6 +90,7 @@ BlockBounds::BlockBounds(const CostedLaunch& costed, const Situation& situation)
     convoy.emplace(blocks_ * costed.launch.roles.front().copies);
   auto cost = costed.costs.begin();
   for (const PricedRole& role : costed.launch.roles) {
+    const double copies = role.copies;
     LinearCost chain;
     ByBuffer held{};
     std::bitset<max_buffers> lone_slots;
@@ -91,25 +100,27 @@ BlockBounds::BlockBounds(const CostedLaunch& costed, const Situation& situation)
     Cycles longest_pause = 0;
     for (const PricedAction& action : role.actions) {
       const Cycles collision = cost->collision;
-      if (action.phase == Phase::loop) collisions_ += (blocks_ - 1) * role.copies * collision;
+      if (action.phase == Phase::loop) collisions_ += (blocks_ - 1) * copies * collision;
       const Demand demand = (cost++)->demand(situation);
       if (convoy) convoy->run(demand);
-      Cycles busiest_resource = 0;
-      for (std::size_t resource = 0; resource < resource_count; ++resource) {
-        busy_[resource].part(action.phase) += role.copies * demand.busy[resource];
-        if (resource < binding_resources) busiest_resource = std::max(busiest_resource, demand.busy[resource]);
-      }
+      ByResource& summed = action.phase == Phase::loop ? busy_per_step_ : busy_fixed_;
+#pragma GCC unroll 8
+      for (std::size_t resource = 0; resource < resource_count; ++resource)
+        summed[resource] += copies * demand.busy[resource];
+      Cycles busiest_resource = on_busiest_of_sm(demand.busy);
+      if (chip_binds)
+        busiest_resource = std::max({busiest_resource, demand.busy[Resource::l2_write], demand.busy[Resource::dram]});
       const Cycles service = std::max(demand.duration, busiest_resource);
-      longest_turn_ = std::max(longest_turn_, role.copies * busiest_resource);
-      queued = std::max(queued, std::min((role.copies - 1) * (busiest_resource - collision),
-                                         role.copies * busiest_resource - service));
+      longest_turn_ = std::max(longest_turn_, copies * busiest_resource);
+      queued = std::max(queued,
+                        std::min((copies - 1) * (busiest_resource - collision), copies * busiest_resource - service));
       if (action.kind == PricedAction::Kind::work && action.phase == Phase::loop) {
-        turns_of_a_step_ += role.copies * busiest_resource;
-        const Cycles pause = busiest_resource > 0 && role.copies == 1 ? service - busiest_resource : 0;
+        turns_of_a_step_ += copies * busiest_resource;
+        const Cycles pause = busiest_resource > 0 && copies == 1 ? service - busiest_resource : 0;
         second_pause_ = std::max(second_pause_, std::min(pause, longest_pause));
         longest_pause = std::max(longest_pause, pause);
       }
-      if (action.kind == PricedAction::Kind::work) working_.part(action.phase) += role.copies * service;
+      if (action.kind == PricedAction::Kind::work) working_.part(action.phase) += copies * service;
 
       const bool in_loop = action.phase == Phase::loop;
       if (action.takes != no_buffer) {
@@ -122,7 +133,7 @@ BlockBounds::BlockBounds(const CostedLaunch& costed, const Situation& situation)
         const bool through_the_loop = stages == 1 && action.phase == Phase::epilogue && taken_first[freed];
         Cycles& bound = in_loop ? slot_period_ : through_the_loop ? lone_tile_ : hand_over_;
         // A lone slot is refilled only when every copy of the role has had its turn.
-        const Cycles turns = in_loop && stages == 1 ? (role.copies - 1) * busiest_resource : 0;
+        const Cycles turns = in_loop && stages == 1 ? (copies - 1) * busiest_resource : 0;
         bound = std::max(bound, (fill_time[freed] + now + service + turns - taken_at[freed]) / stages);
         if (in_loop) stages_ = std::max(stages_, stages);
         held[freed] += chain.per_step + service;
@@ -151,9 +162,7 @@ BlockBounds::BlockBounds(const CostedLaunch& costed, const Situation& situation)
     const TilePattern& pattern = costed.placement.pattern;
     hand_over_ = std::max(hand_over_, chain.at(persistent_ && pattern.uniform() ? pattern.mean_steps : 0));
   }
-  for (std::size_t resource = 0; resource < sm_resource_count; ++resource) {
-    busiest_step_ = std::max(busiest_step_, busy_[resource].per_step);
-  }
+  busiest_step_ = on_busiest_of_sm(busy_per_step_);
 }
 
 Cycles BlockBounds::together(double steps, double blocks) const {
@@ -206,7 +215,8 @@ Cycles BlockBounds::stagger(double steps) const {
 
 Cycles BlockBounds::busiest(double steps, std::size_t first, std::size_t end) const {
   Cycles most = 0;
-  for (std::size_t resource = first; resource < end; ++resource) most = std::max(most, busy_[resource].at(steps));
+  for (std::size_t resource = first; resource < end; ++resource)
+    most = std::max(most, busy(static_cast<Resource>(resource)).at(steps));
   return most;
 }
 
@@ -217,8 +227,9 @@ Cycles BlockBounds::pace(double blocks) const {
   // Where a step's actions are bound by different units, one block's often holds up another's.
   const double mixed = std::clamp(4 * (turns_of_a_step_ / busiest_step_ - 1), 0.0, 1.0);
   // Two blocks that pause twice in a step do so together about every other time. A third block fills the gap.
+  constexpr double pausing_together = 0.5;  // hand-set
   const double in_pairs = asynchronous_ ? 0 : std::max(1 - std::abs(blocks - 2), 0.0);
-  const Cycles pausing = blocks * busiest_step_ + in_pairs * second_pause_ / 2;
+  const Cycles pausing = blocks * busiest_step_ + in_pairs * second_pause_ * pausing_together;
   if (mixed == 0) return std::max(sharp, pausing);
   return std::lerp(std::max(sharp, pausing),
                    (asynchronous_ ? in_series : nearly_the_longer)(blocks * busiest_step_, slowest_role_.per_step),

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <optional>
 
 #include "model/cost/costs.hpp"
@@ -47,7 +46,7 @@ class BlockBounds {
   Cycles working(double steps) const { return working_.at(steps); }
 
  private:
-  const LinearCost& busy(Resource resource) const { return busy_[static_cast<std::size_t>(resource)]; }
+  LinearCost busy(Resource resource) const { return {busy_fixed_[resource], busy_per_step_[resource]}; }
   Cycles busiest(double steps, std::size_t first, std::size_t end) const;
   Cycles pace(double blocks) const;
   Cycles loop(double steps, Cycles pace) const;
@@ -55,7 +54,8 @@ class BlockBounds {
   bool persistent_;
   bool asynchronous_;
   double blocks_;
-  std::array<LinearCost, resource_count> busy_{};
+  ByResource busy_fixed_{};
+  ByResource busy_per_step_{};
   LinearCost slowest_role_;
   LinearCost working_;
   Cycles collisions_ = 0;           ///< of a step with the other blocks, which `one_step_` already holds

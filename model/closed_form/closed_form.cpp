@@ -1,7 +1,9 @@
 #include "model/closed_form/closed_form.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <optional>
 
 #include "model/closed_form/block_bounds.hpp"
 
@@ -20,19 +22,40 @@ Situation fullest_sm(Count tiles, const Placement& placement, Wave wave, double 
   return {clock_mhz, tiles / blocks, wave, blocks};
 }
 
+/// The bounds of a launch's blocks in the few situations that it meets, several of which often turn out the same.
+class KnownBounds {
+ public:
+  explicit KnownBounds(const CostedLaunch& costed) : costed_(costed) {}
+
+  const BlockBounds& in(const Situation& situation) {
+    std::size_t at = 0;
+    while (bounds_.at(at) && situations_[at] != situation) ++at;
+    if (bounds_[at]) return *bounds_[at];
+    situations_[at] = situation;
+    return bounds_[at].emplace(costed_, situation);
+  }
+
+ private:
+  static constexpr std::size_t most_situations = 4;  // the first wave, later ones, the tail and a lone block
+
+  const CostedLaunch& costed_;
+  std::array<Situation, most_situations> situations_;
+  std::array<std::optional<BlockBounds>, most_situations> bounds_;
+};
+
 struct Span {
   Cycles cycles = 0;
   Cycles occupied = 0;
 };
 
-Span one_wave(const CostedLaunch& costed, const BlockBounds& first, double clock_mhz) {
+Span one_wave(const CostedLaunch& costed, KnownBounds& bounds, const BlockBounds& first, double clock_mhz) {
   const Placement& placement = costed.placement;
   const TilePattern& pattern = placement.pattern;
   const double sms = std::min<Count>(placement.tiles, placement.sms);
   const Cycles mean = first.together(pattern.mean_steps);
   const Cycles occupied = sms * first.together(pattern.mean_steps, placement.tiles / sms);
   if (pattern.uniform()) return {mean, occupied};
-  const BlockBounds alone(costed, {clock_mhz, sms, Wave::first});
+  const BlockBounds& alone = bounds.in({clock_mhz, sms, Wave::first});
   const double company = std::lerp(pattern.mean_steps, pattern.longest_steps, company_towards_longest);
   return {first.together(company) + alone.together(pattern.longest_steps) - alone.together(company), occupied};
 }
@@ -67,11 +90,11 @@ Cycles ragged_end(const Placement& placement, const BlockBounds& later, const Bl
   return std::max(last_end - unfinished, 0.0);
 }
 
-Span many_waves(const CostedLaunch& costed, const BlockBounds& first, double clock_mhz) {
+Span many_waves(const CostedLaunch& costed, KnownBounds& bounds, const BlockBounds& first, double clock_mhz) {
   const Placement& placement = costed.placement;
   const double steps = placement.pattern.mean_steps;
   const double sms = placement.sms;
-  const BlockBounds later(costed, fullest_sm(placement.slots, placement, Wave::later, clock_mhz));
+  const BlockBounds& later = bounds.in(fullest_sm(placement.slots, placement, Wave::later, clock_mhz));
   const Cycles round = later.round(steps);
   const double later_waves = static_cast<double>(placement.tiles - placement.slots) / placement.slots;
   const Cycles opening = first.opening(steps, later_waves);
@@ -79,8 +102,7 @@ Span many_waves(const CostedLaunch& costed, const BlockBounds& first, double clo
 
   if (!placement.pattern.uniform()) {
     const double longest = placement.pattern.longest_steps;
-    const BlockBounds alone =
-        placement.slots == placement.sms ? later : BlockBounds(costed, {clock_mhz, sms, Wave::later});
+    const BlockBounds& alone = bounds.in({clock_mhz, sms, Wave::later});
     const Cycles even = opening + later_waves * round;
     const Cycles all_longest = first.together(longest) + std::ceil(later_waves) * later.round(longest);
     const Cycles ragged = std::min(even + ragged_end(placement, later, alone), all_longest);
@@ -93,19 +115,20 @@ Span many_waves(const CostedLaunch& costed, const BlockBounds& first, double clo
   // The tail's tiles go to the slots that come free first, but share the SM with the others until those are done.
   const Situation tail = fullest_sm(tail_tiles, placement, Wave::later, clock_mhz);
   const Cycles head_start = (placement.occupancy.blocks_per_sm - tail.blocks) * first.stagger(steps) / 2;
-  const Cycles tail_round = std::max(BlockBounds(costed, tail).round(steps) - head_start, 0.0);
+  const Cycles tail_round = std::max(bounds.in(tail).round(steps) - head_start, 0.0);
   const Cycles cycles = std::max(
       {full_waves + tail_round, ceil_div(placement.tiles, placement.sms) * later.on_matrix_unit(steps), chip_bound});
   return {cycles, sms * full_waves + std::min<double>(tail_tiles, sms) * (cycles - full_waves)};
 }
 
 /// The SMs' last blocks cannot start before the dispatcher gets to them, and then have little company.
-Span wait_for_dispatch(Span span, const CostedLaunch& costed, double clock_mhz) {
+Span wait_for_dispatch(Span span, const CostedLaunch& costed, KnownBounds& bounds, double clock_mhz) {
   const Placement& placement = costed.placement;
   const Count earlier_blocks = (placement.tiles - 1) / placement.sms * placement.sms;
   const Cycles last_start = earlier_blocks * costed.block_us * clock_mhz;
   if (last_start == 0) return span;
-  const BlockBounds alone(costed, {clock_mhz, 1.0 * placement.sms, placement.waves() == 1 ? Wave::first : Wave::later});
+  const BlockBounds& alone =
+      bounds.in({clock_mhz, 1.0 * placement.sms, placement.waves() == 1 ? Wave::first : Wave::later});
   const Cycles delay = std::max(last_start + alone.together(placement.pattern.mean_steps) - span.cycles, 0.0);
   return {span.cycles + delay, span.occupied + delay * placement.sms};
 }
@@ -114,9 +137,10 @@ Span wait_for_dispatch(Span span, const CostedLaunch& costed, double clock_mhz) 
 
 LaunchTiming closed_form(const CostedLaunch& costed, double clock_mhz) {
   const Placement& placement = costed.placement;
-  const BlockBounds first(costed, fullest_sm(placement.first_wave_tiles(), placement, Wave::first, clock_mhz));
-  Span span = (placement.waves() == 1 ? one_wave : many_waves)(costed, first, clock_mhz);
-  if (costed.block_us > 0) span = wait_for_dispatch(span, costed, clock_mhz);
+  KnownBounds bounds(costed);
+  const BlockBounds& first = bounds.in(fullest_sm(placement.first_wave_tiles(), placement, Wave::first, clock_mhz));
+  Span span = (placement.waves() == 1 ? one_wave : many_waves)(costed, bounds, first, clock_mhz);
+  if (costed.block_us > 0) span = wait_for_dispatch(span, costed, bounds, clock_mhz);
   return {span.cycles, span.occupied,
           std::min(placement.tiles * first.working(placement.pattern.mean_steps), span.occupied)};
 }

@@ -70,18 +70,18 @@ ByteCosts byte_costs(const PricedLaunch& launch, const L2Traffic& traffic, const
   return costs;
 }
 
-ActionCost action_cost(const SmCost& on_sm, const PricedAction& action, const PricedRole& role,
-                       const PricedLaunch& launch, const ByteCosts& bytes, const Hardware& hardware) {
-  ActionCost cost{.mechanisms = hardware.mechanisms.get(),
-                  .sms = 1.0 * hardware.sm.count,
-                  .on_sm = {on_sm.busy, on_sm.duration, on_sm.latency},
-                  .matrix_cycles = on_sm.matrix_cycles,
-                  .copies = role.copies,
-                  .collision = on_sm.collision,
-                  .rounds = on_sm.rounds,
-                  .round_work = on_sm.round_work,
-                  .asking = on_sm.asking};
-  if (action.kind == PricedAction::Kind::work) return cost;
+void set_action_cost(const SmCost& on_sm, const PricedAction& action, const PricedRole& role,
+                     const PricedLaunch& launch, const ByteCosts& bytes, const Hardware& hardware, ActionCost& cost) {
+  cost.mechanisms = hardware.mechanisms.get();
+  cost.sms = hardware.sm.count;
+  cost.on_sm = {on_sm.busy, on_sm.duration, on_sm.latency};
+  cost.matrix_cycles = on_sm.matrix_cycles;
+  cost.copies = role.copies;
+  cost.collision = on_sm.collision;
+  cost.rounds = on_sm.rounds;
+  cost.round_work = on_sm.round_work;
+  cost.asking = on_sm.asking;
+  if (action.kind == PricedAction::Kind::work) return;
   const bool loads = action.kind == PricedAction::Kind::load;
   cost.waited_for = loads && action.fills == no_buffer;
   cost.moves = true;
@@ -111,7 +111,6 @@ ActionCost action_cost(const SmCost& on_sm, const PricedAction& action, const Pr
       memory.straggler_us = hardware.mechanisms->straggler_cycles * from_dram_us;
     }
   }
-  return cost;
 }
 
 /// Tells each load in a pipeline what else the block has in flight, and how long its slot is in use.
@@ -230,8 +229,10 @@ CostedLaunch cost_launch(const PricedLaunch& launch, Placement placement, const 
   costed.costs.reserve(launch.sm_costs.size());
   for (const PricedRole& role : launch.roles) {
     for (const PricedAction& action : role.actions) {
-      costed.costs.push_back(action_cost(launch.sm_costs[costed.costs.size()], action, role, launch, bytes, hardware));
-      costed.costs.back().runs = runs_per_tile(role, action, costed.placement.pattern);
+      const SmCost& on_sm = launch.sm_costs[costed.costs.size()];
+      ActionCost& cost = costed.costs.emplace_back();
+      set_action_cost(on_sm, action, role, launch, bytes, hardware, cost);
+      cost.runs = runs_per_tile(role, action, costed.placement.pattern);
     }
   }
   spare_slight_loads(costed);

@@ -34,6 +34,8 @@ struct Situation {
   double sharers = 1;  ///< an SM has one part in this many of L2's and DRAM's bandwidth
   Wave wave = Wave::first;
   double blocks = 1;  ///< on the SM
+
+  bool operator==(const Situation&) const = default;
 };
 
 /// An action's costs, in the clock domain of the resource that bears them.
@@ -75,7 +77,17 @@ struct ActionCost {
 
   Demand demand(const Situation& situation) const;
   void add_memory(const Situation& situation, Demand& result) const;
+  void add_bunching(const Situation& situation, Demand& result) const;
 };
+
+// The closed form asks this of every action in every situation, and most are plain work.
+inline Demand ActionCost::demand(const Situation& situation) const {
+  Demand result = on_sm;
+  result.duration += (situation.blocks * copies - 1) * collision;
+  if (moves) add_memory(situation, result);
+  if (tile && situation.wave == Wave::later) add_bunching(situation, result);
+  return result;
+}
 
 /// A launch on a GPU, with all that is known before it runs.
 struct CostedLaunch {

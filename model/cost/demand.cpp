@@ -24,17 +24,11 @@ Cycles softly(Cycles first, Cycles second, double softness) {
 
 }  // namespace
 
-Demand ActionCost::demand(const Situation& situation) const {
-  Demand result = on_sm;
-  result.duration += (situation.blocks * copies - 1) * collision;
-  if (moves) add_memory(situation, result);
-  if (tile && situation.wave == Wave::later) {
-    const double slower = 1 + mechanisms->balance_loss * loss_in_balance(*tile, situation, situation.blocks * copies);
-    for (Cycles& busy : result.busy) busy *= slower;
-    result.duration *= slower;
-    result.latency *= slower;
-  }
-  return result;
+void ActionCost::add_bunching(const Situation& situation, Demand& result) const {
+  const double slower = 1 + mechanisms->balance_loss * loss_in_balance(*tile, situation, situation.blocks * copies);
+  for (Cycles& busy : result.busy) busy *= slower;
+  result.duration *= slower;
+  result.latency *= slower;
 }
 
 void ActionCost::add_memory(const Situation& situation, Demand& result) const {

@@ -17,7 +17,8 @@ std::string_view limiting_resource(const CostedLaunch& costed, Cycles cycles, do
     for (const PricedAction& action : role.actions) {
       const double runs = runs_per_tile(role, action, placement.pattern);
       Demand first = cost->demand({clock_mhz, placement.tiles / tiles, Wave::first});
-      Demand later = cost->demand({clock_mhz, placement.tiles / tiles, Wave::later});
+      Demand later =
+          cost->moves || cost->tile ? cost->demand({clock_mhz, placement.tiles / tiles, Wave::later}) : first;
       first.busy[Resource::matrix] = later.busy[Resource::matrix] = (cost++)->matrix_cycles;
       for (std::size_t resource = 0; resource < resource_count; ++resource) {
         busy[resource] += runs * (first_tiles * first.busy[resource] + (tiles - first_tiles) * later.busy[resource]);

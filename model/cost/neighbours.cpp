@@ -77,8 +77,8 @@ void add_collisions(const Residency& residency, MatrixPath path, const Hardware&
   const double on_fma_pipe = path == MatrixPath::fma ? 1 : costs.fma_collisions;
   const double on_shared = path == MatrixPath::async_mma ? 0 : costs.shared_collisions;
   const double longest = residency.meets ? costs.longest_collision : costs.drifting_collision;
-  const double unhidden =
-      std::pow(std::max(1.0 * track.role.warps / hardware.sm.partitions, 1.0), -costs.wide_collisions);
+  const double partition_warps = 1.0 * track.role.warps / hardware.sm.partitions;
+  const double unhidden = partition_warps > 1 ? std::pow(partition_warps, -costs.wide_collisions) : 1;
   Cycles waits = 0;
   for (std::size_t index = 0; index < track.costs.size(); ++index) {
     SmCost& cost = track.costs[index];

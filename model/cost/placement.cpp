@@ -8,7 +8,7 @@ Placement place(const PricedLaunch& launch, const Hardware& hardware) {
   Placement placement{.occupancy = occupancy(launch.block, hardware),
                       .sms = usable_sms(launch.cluster_blocks, hardware),
                       .tiles = launch.grid.tiles(),
-                      .pattern = classify(launch.grid)};
+                      .pattern = launch.pattern ? *launch.pattern : classify(launch.grid)};
   placement.slots = Count{placement.sms} * placement.occupancy.blocks_per_sm;
   assert(placement.slots > 0 && placement.tiles > 0);
   for (const PricedRole& role : launch.roles) {

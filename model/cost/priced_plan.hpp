@@ -120,6 +120,7 @@ struct PricedLaunch {
       0;  ///< as long as DRAM would take to write these, it waits while a cold L2 takes in what it keeps
 
   TileGrid grid;
+  std::optional<TilePattern> pattern;  ///< of the grid, where `price` had to work it out
   std::vector<PricedOperand> operands;
   std::vector<PricedRole> roles;          ///< whoever fills a buffer comes before those who take from it
   std::array<int, max_buffers> stages{};  ///< the slots of each buffer

@@ -5,6 +5,12 @@
 namespace tilecast {
 
 PricedAction& Track::add(const PricedAction& action, const SmCost& cost, Cycles units) {
+  if (empty()) {
+    constexpr std::size_t usual_actions = 8;
+    role.actions.reserve(usual_actions);
+    costs.reserve(usual_actions);
+    on_units.reserve(usual_actions);
+  }
   costs.push_back(cost);
   on_units.push_back(units);
   return role.actions.emplace_back(action);

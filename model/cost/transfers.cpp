@@ -110,6 +110,7 @@ void price_transfers(std::span<Transfer> transfers, double blocks, double reside
   }
 
   const Merging merging(launch, blocks, resident, hardware);
+  launch.operands.reserve(max_operands);
   OperandList operands(launch.operands);
   std::vector<Bytes> touched(2 * history.size());  // read, then written
   for (std::size_t index = 0; index < transfers.size(); ++index) {

@@ -39,9 +39,16 @@ Sweep sweep_of(const Side& side, const std::array<double, Affine::variables>& co
   return {begin, begin + length, visited};
 }
 
-Sweep sweep_in_a_tile(const Side& side, Ranges ranges) {
-  ranges.counts[Affine::step] = ranges.mean_steps;
-  return sweep_of(side, ranges.counts, Affine::step);
+Sweep sweep_in_a_tile(const Side& side, const Ranges& ranges) {
+  const auto& times = side.at.times;
+  if ((times[Affine::step] | times[Affine::i] | times[Affine::j]) == 0) {
+    const auto begin = static_cast<double>(side.at.offset);
+    const auto length = static_cast<double>(side.size);
+    return {begin, begin + length, length};
+  }
+  auto counts = ranges.counts;
+  counts[Affine::step] = ranges.mean_steps;
+  return sweep_of(side, counts, Affine::step);
 }
 
 /// Of `draws` even draws from `among`.

@@ -19,7 +19,7 @@ bool reads_y(const std::vector<StepBound>& bounds) {
 StepRange range_of(const Steps& steps, Count sharers, TilePosition tile) {
   Count begin = 0;
   Count end = steps.table.empty() ? steps.count : std::min(steps.table[tile[0]], steps.count);
-  tile[0] /= steps.neighbours;
+  if (steps.neighbours > 1) tile[0] /= steps.neighbours;
   for (const StepBound& bound : steps.from)
     begin = std::max(begin, steps.unit * floor_div(value_at(bound, tile), bound.divisor));
   for (const StepBound& bound : steps.to)

@@ -70,7 +70,8 @@ TilePattern classify(const TileGrid& grid) {
   }
   const bool alike =
       std::ranges::all_of(pattern.classes, [&](const TileClass& c) { return c.steps == pattern.longest_steps; });
-  return alike ? uniform(pattern.longest_steps) : pattern;
+  if (alike) return uniform(pattern.longest_steps);
+  return pattern;
 }
 
 }  // namespace tilecast

@@ -189,6 +189,7 @@ struct LibraryAttention {
   void add_specialised_loop(Launch& launch, std::vector<Action>& loop) const {
     Role& producer = launch.roles.front();
     launch.buffers.push_back({"keys", kernel.slots});
+    producer.loop.reserve(2);
     producer.loop.push_back(key_load());
     loop.push_back({.takes = "keys", .work = matmul(true)});
     if (!kernel.overlaps) loop.push_back({.work = softmax()});
@@ -234,6 +235,7 @@ struct LibraryAttention {
         Role{.name = kernel.producer ? "consumers" : "", .warps = kernel.warps, .copies = kernel.groups});
 
     std::vector<Action>& start = main.roles.front().prologue;
+    start.reserve(2);
     if (problem.page_size) start.push_back(first_page_lookup(kv_head(1)));
     Action& queries = start.emplace_back(
         Action{.work = copies(1.0 * kernel.tile_m * kernel.head_dim, problem.dtype), .fills = "queries"});

@@ -14,6 +14,7 @@ namespace {
 
 constexpr std::size_t short_list_length = 8;
 constexpr int most_splits = 64;
+constexpr int most_split_waves = 3;
 constexpr int fewest_steps_of_a_split = 4;
 
 // The short list's picture of a kernel. It only has to keep the winner among the first few.
@@ -83,22 +84,24 @@ ShortList::ShortList(const Request<GemmProblem>& request, MatrixPath path, const
 void ShortList::consider(int tile_m, int tile_n, int tile_k, int entry) {
   const GemmProblem& problem = request_.problem;
   const double sms = request_.hardware.sm.count;
-  const double tiles = std::ceil(1.0 * problem.m / tile_m) * std::ceil(1.0 * problem.n / tile_n) * problem.batch;
-  const double steps = std::ceil(1.0 * problem.k / tile_k);
+  const double tiles = 1.0 * ceil_div(problem.m, tile_m) * ceil_div(problem.n, tile_n) * problem.batch;
+  const auto steps = static_cast<double>(ceil_div(problem.k, tile_k));
   const double rows = std::min<double>(tile_m, problem.m);
   const double columns = std::min<double>(tile_n, problem.n);
   const Cycles loading = cycles_per_element_ * (rows + b_share_ * columns) * tile_k;
   const Cycles step =
       std::max({cycles_per_product_ * tile_m * tile_n * tile_k, loading, rough_step_cycles}) + loading / 8;
+  // However the steps are split, they take at least this long.
+  if (choices_.size() == short_list_length && tiles * steps * step >= sms * choices_.back().rough_cycles) return;
   const Cycles ends = rough_tile_cycles + rough_store_cost * cycles_per_element_ * rows * columns;
   const auto with_splits = [&](int splits) {
     const Cycles cycles = std::ceil(tiles * splits / sms) * (std::ceil(steps / splits) * step + ends);
     add({tile_m, tile_n, splits, splits > 1 ? (cycles + rough_reduction_cycles) * split_handicap_ : cycles, entry});
   };
   with_splits(request_.pinned.splits.value_or(1));
-  if (request_.pinned.splits) return;
+  if (request_.pinned.splits || 2 * tiles > most_split_waves * sms) return;
   int tried = 1;
-  for (const double waves : {1, 2, 3}) {
+  for (int waves = 1; waves <= most_split_waves; ++waves) {
     const int splits =
         static_cast<int>(std::min({waves * sms / tiles, steps / fewest_steps_of_a_split, 1.0 * most_splits}));
     if (splits > tried) with_splits(tried = splits);

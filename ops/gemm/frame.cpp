@@ -65,7 +65,7 @@ Plan GemmFrame::plan(std::string name) const {
   const Count along_n = tiles_along(n, tile_n, cluster.n);
   checked_product("tiles", {along_m, along_n, splits, batch});
   Plan plan{.name = name, .flops = checked_product("operations", {2, batch, m, n, k})};
-  plan.arrays.reserve(5);
+  plan.arrays.reserve(6);
   plan.arrays.push_back(a_transposed(problem.layout) ? array_of("a", problem.dtype, {batch, stored_of(k, problem), m})
                                                      : array_of("a", problem.dtype, {batch, m, stored_of(k, problem)}));
   plan.arrays.push_back(b_transposed(problem.layout) ? array_of("b", weight_type(problem), {batch, n, k})
@@ -73,6 +73,7 @@ Plan GemmFrame::plan(std::string name) const {
   if (splits > 1) plan.arrays.push_back(array_of("partials", DType::fp32, {splits, batch, m, n}));
   plan.arrays.push_back(array_of("c", output_type(problem), {batch, m / rows_for_a_result(problem.chain), n}));
   if (has_bias(problem)) plan.arrays.push_back(array_of("bias", output_type(problem), {n}));
+  plan.launches.reserve(splits > 1 ? 2 : 1);
   plan.launches.push_back({std::move(name), {{along_m, along_n, splits, batch}, group_m, {steps()}, cluster.blocks()}});
   auto& tiles = plan.launches.back().grid.tiles;
   if (rasters_along_n) std::swap(tiles[0], tiles[1]);
@@ -157,7 +158,8 @@ void add_split_reduction(const std::string& partials, const std::string& results
 
   const int bytes = std::ranges::find(dtypes, out.dtype, &DTypeFacts::name)->bits / 8;
   Role role{.warps = split_reduce_threads / warp_threads};
-  role.prologue = {{.work = code("block")}};
+  role.prologue.reserve(4);
+  role.prologue.push_back({.work = code("block")});
   add_partial_loads(partials + "_flat", run, sum, code, role.prologue);
   if (count_inputs(chain, SecondInput::row) > 0) {
     const Count columns = std::min(out.shape.back(), results_run.size);
@@ -166,10 +168,10 @@ void add_split_reduction(const std::string& partials, const std::string& results
                                         .width_bytes = bytes,
                                         .passes = 1.0 * results_run.size / columns}}});
   }
-  role.prologue.push_back({.work = epilogue_work(chain, split_reduce_elements),
-                           .stores = {{.array = results + "_flat", .box = {results_run}, .width_bytes = bytes}}});
-  plan.launches.push_back(
-      {.name = "gemm_reduce", .grid = {{ceil_div(elements, results_run.size), 1, 1, 1}}, .roles = {std::move(role)}});
+  role.prologue.push_back({.work = epilogue_work(chain, split_reduce_elements)});
+  role.prologue.back().stores.push_back({.array = results + "_flat", .box = {results_run}, .width_bytes = bytes});
+  plan.launches.push_back({.name = "gemm_reduce", .grid = {{ceil_div(elements, results_run.size), 1, 1, 1}}});
+  plan.launches.back().roles.push_back(std::move(role));
 }
 
 }  // namespace tilecast

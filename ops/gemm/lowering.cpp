@@ -106,6 +106,7 @@ struct LibraryGemm {
 
   void add_specialised_loop(Plan& plan, Role& consumers) const {
     Launch& launch = plan.launches.front();
+    launch.roles.reserve(2);
     Role& producer = launch.roles.emplace_back(Role{.name = "producer", .warps = 1});
     producer.loop.push_back({.loads = operand_loads(AccessInstruction::tma, plan), .fills = "stages"});
     launch.buffers.push_back({"stages", kernel.stages});

@@ -15,14 +15,16 @@ constexpr std::array instruction_kinds{&Work::fma,      &Work::alu,         &Wor
 
 }  // namespace
 
-Work operator+(Work sum, const Work& more) {
-  for (const auto kind : instruction_kinds) sum.*kind += more.*kind;
-  sum.chains = std::min(sum.chains, more.chains);
-  if (more.matrix) sum.matrix = more.matrix;
+Work operator+(const Work& work, const Work& more) {
+  Work sum = more.matrix ? more : work;
+#pragma GCC unroll 16
+  for (const auto kind : instruction_kinds) sum.*kind = work.*kind + more.*kind;
+  sum.chains = std::min(work.chains, more.chains);
   return sum;
 }
 
 Work operator*(double runs, Work work) {
+#pragma GCC unroll 16
   for (const auto kind : instruction_kinds) work.*kind *= runs;
   if (work.matrix) work.matrix->count *= runs;
   return work;

@@ -1,0 +1,231 @@
+#include "model/cost/price_statement.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <optional>
+
+#include "model/cost/instructions.hpp"
+#include "model/hardware/mechanisms.hpp"
+
+namespace tilecast {
+namespace {
+
+/// A warp waits if any of its rows misses L1. Rows that start at different places in their sectors miss in different
+/// runs of a loop.
+double sector_phases(const RowPattern& request) {
+  if (request.is_contiguous()) return 1;
+  const auto starts = static_cast<std::uint64_t>(request.pitch_bytes | sector_bytes);
+  return std::min<double>(sector_bytes >> std::countr_zero(starts), request.rows);
+}
+
+WorkPrice part_of(WorkPrice work, double share) {
+  for (Cycles& cycles : work.cost.busy) cycles *= share;
+  work.cost.duration *= share;
+  work.cost.matrix_cycles *= share;
+  return {work.cost, work.amounts.times(share), work.issuing, work.on_units * share, work.exposed};
+}
+
+}  // namespace
+
+/// What an action's loads, stores and buffers ask of its warps.
+struct StatementPricer::AccessDuties {
+  AccessWork accesses;
+  Cycles box_cycles = 0;  ///< to ask TMA for its boxes
+  Cycles waits = 0;       ///< on the barrier of a slot that is full already
+};
+
+bool StatementPricer::is_freed_elsewhere(const PlanStatement& taking) const {
+  return std::ranges::any_of(listed_.statements, [&](const PlanStatement& other) {
+    return other.role == taking.role && std::ranges::count(other.action->frees, taking.action->takes) > 0;
+  });
+}
+
+std::pair<PricedAction, SmCost> StatementPricer::transfer_action(std::span<const Transfer> transfers, Phase phase,
+                                                                 double share) const {
+  const Mechanisms& costs = *hardware_.mechanisms;
+  const bool stores = transfers.front().stores;
+  PricedAction action{.kind = stores ? PricedAction::Kind::store : PricedAction::Kind::load, .phase = phase};
+  SmCost cost;
+  double beyond_l1 = 0;
+  for (const Transfer& transfer : transfers) {
+    for (int operand = 0; operand < max_operands; ++operand) action.bytes[operand] += share * transfer.bytes[operand];
+    cost.duration += share * transfer.link_cycles;
+    if (stores) continue;
+    const AccessInstruction instruction = transfer.access->instruction;
+    const double each_row =
+        std::min((transfer.beyond_l1 + transfer.in_flight_for_others) * std::max(transfer.access->passes, 1.0), 1.0);
+    const double misses = each_row * transfer.reach.busy_repeats;
+    // Rounds that share a line wait for it once.
+    const RowPattern& box = transfer.requests.box;
+    const bool shares_lines = transfer.repeats > 1 && box.is_contiguous();
+    beyond_l1 = std::max(beyond_l1,
+                         misses * (shares_lines ? std::clamp(box.bytes() / line_bytes, 1 / transfer.repeats, 1.0) : 1));
+    if (instruction != AccessInstruction::plain) continue;
+    const double waits =
+        (1 - std::pow(1 - each_row, sector_phases(transfer.requests.one))) * transfer.reach.busy_repeats;
+    const Cycles l2_latency = hardware_.l2.latency_ns / 1e3 * hardware_.clock.boost_mhz;
+    const Cycles latency =
+        std::lerp(costs.l1_hit_cost * hardware_.l1.latency_cycles, costs.plain_latency_cycles, waits) +
+        (waits - misses) * l2_latency;
+    cost.latency = std::max(cost.latency, latency * transfer.repeats * transfer.reach.busy_repeats);
+  }
+  cost.round_trips = transfers.front().repeats * beyond_l1;
+  cost.busy[stores ? Resource::store_link : Resource::load_link] = cost.duration;
+  return {action, cost};
+}
+
+StatementPricer::AccessDuties StatementPricer::access_duties(const PlanStatement& statement, double share) const {
+  const Action& action = *statement.action;
+  const Role& role = launch_.roles[statement.role];
+  AccessWork accesses;
+  Cycles box_cycles = 0;
+  for (const auto& transfers : {listed_.loads_of(statement), listed_.stores_of(statement)}) {
+    for (const Transfer& transfer : transfers) {
+      const double issued = transfer.requests.issued * transfer.repeats;
+      if (transfer.access->instruction == AccessInstruction::tma) {
+        box_cycles += issued * hardware_.shared.bulk_box_cycles *
+                      (transfer.stores ? 1.0 / (role.warps * role.copies) : hardware_.mechanisms->box_share);
+        accesses.filled_wavefronts += action.fills.empty() || transfer.stores ? share * transfer.wavefronts : 0;
+      } else {
+        accesses.instructions += share * issued;
+        accesses.wavefronts += share * transfer.wavefronts;
+        if (transfer.access->instruction != AccessInstruction::cp_async)
+          accesses.l1_wavefronts += share * transfer.wavefronts;
+      }
+    }
+  }
+  Cycles waits = 0;
+  if (const int takes = statement.takes; takes != no_buffer) {
+    for (const Transfer& transfer : listed_.loads_of(*listed_.filler[takes])) {
+      if (transfer.access->instruction == AccessInstruction::tma)
+        accesses.filled_wavefronts += transfer.wavefronts / listed_.takers[takes];
+    }
+    if (listed_.filler[takes]->role != statement.role || listed_.uses_tma) waits = hardware_.sm.mbarrier_cycles;
+  }
+  if (box_cycles > 0 && action.takes.empty() && !action.fills.empty() && !action.loads.empty())
+    waits += producer_waits(statement);
+  if (priced_.cluster_blocks > 1 && waits > 0) waits += hardware_.mechanisms->remote_arrive_cycles;
+  return {accesses, box_cycles, waits};
+}
+
+/// A producer looks for a free slot, and shares its partition's uniform pipe with some of the warps that it feeds.
+Cycles StatementPricer::producer_waits(const PlanStatement& filling) const {
+  const Mechanisms& costs = *hardware_.mechanisms;
+  double control = 0;
+  for (const PlanStatement& other : listed_.statements) {
+    const Role& role = launch_.roles[other.role];
+    if (other.role != filling.role && other.takes == filling.fills)
+      control += other.action->work.control * role.warps * role.copies;
+  }
+  return costs.free_slot_share * hardware_.sm.mbarrier_cycles +
+         costs.producer_company * control / hardware_.sm.partitions;
+}
+
+/// A role that takes what it loads itself refills a slot where it asks for the next load.
+bool StatementPricer::refills_itself(const PlanStatement& statement, int buffer) const {
+  return listed_.filler[buffer]->role == statement.role && listed_.filler[buffer]->phase == Phase::loop;
+}
+
+/// Those that the statement, or one before it, has taken, and that are done with here.
+void StatementPricer::free_slots(const PlanStatement& statement, bool stores_from_slot, Track& track) const {
+  const Action& action = *statement.action;
+  const Phase phase = statement.phase;
+  const bool ends_loop =
+      phase == Phase::loop && (&statement == &listed_.statements.back() || (&statement)[1].role != statement.role ||
+                               (&statement)[1].phase != phase);
+  for (const PlanStatement& taking : std::span(listed_.statements.data(), &statement + 1)) {
+    if (taking.role != statement.role || taking.takes == no_buffer) continue;
+    const int buffer = taking.takes;
+    const bool here = refills_itself(statement, buffer)
+                          ? (listed_.filler[buffer] >= &taking ? listed_.filler[buffer] == &statement : ends_loop)
+                      : is_freed_elsewhere(taking) ? std::ranges::count(action.frees, taking.action->takes) > 0
+                                                   : &taking == &statement;
+    if (here && !(stores_from_slot && action.frees.front() == taking.action->takes)) track.free_slot(buffer, phase);
+  }
+}
+
+void StatementPricer::add(const PlanStatement& statement, int groups, RoleTracks& tracks) {
+  const Mechanisms& costs = *hardware_.mechanisms;
+  const Action& action = *statement.action;
+  const Role& role = launch_.roles[statement.role];
+  const Phase phase = statement.phase;
+  Track& track = role.ping_pong && phase == Phase::epilogue ? tracks.epilogue : tracks.warps;
+  const int takes = statement.takes;
+  const int fills = statement.fills;
+  const auto loads = listed_.loads_of(statement);
+  const auto stores = listed_.stores_of(statement);
+  const double share = 1.0 / groups / role.copies;  // the copies of a role share its boxes
+
+  const auto [accesses, box_cycles, waits] = access_duties(statement, share);
+  const Crew crew{1.0 * role.warps / groups, role.warps, statement.repeats, listed_.has_matrix};
+  WorkPrice work = price_work(action.work, accesses, crew, priced_, hardware_);
+  // While asynchronous instructions are under way, their warps are free to wait and to issue.
+  const bool pipelined = action.work.matrix && priced_.path == MatrixPath::async_mma && action.work.matrix->waits == 0;
+  work.issuing += waits + box_cycles;
+  work.cost.duration = pipelined ? std::max(work.cost.duration, work.issuing) : work.cost.duration + waits + box_cycles;
+  // Such warps free the slot of the step before, or refill it, once they have issued this step.
+  std::optional<WorkPrice> rest;
+  const bool hands_back = takes != no_buffer && !is_freed_elsewhere(statement);
+  const bool refills = fills != no_buffer && !loads.empty();
+  if (pipelined && phase == Phase::loop && (hands_back || refills)) {
+    if (hands_back && listed_.filler[takes]->role != statement.role)
+      priced_.stages[takes] = std::max(launch_.buffers[takes].slots - 1, 1);
+    const double early = std::min(costs.late_release + work.issuing / work.cost.duration, 1.0);
+    rest = part_of(work, 1 - early);
+    work = part_of(work, early);
+  } else if (refills && phase == Phase::loop) {
+    // Copies that are spread over the work have mostly passed the link when it ends.
+    Cycles link = 0;
+    for (const Transfer& transfer : loads) link += transfer.link_cycles;
+    const double late = std::min(costs.copy_lead * link / work.cost.duration + costs.least_copy_lead, 1.0);
+    rest = part_of(work, late);
+    work = part_of(work, 1 - late);
+  }
+  sums_.code_instructions += issued_instructions(action.work) + accesses.instructions / crew.warps / statement.repeats;
+  if (!listed_.has_loop && statement.repeats <= 1 && loads.empty() && stores.empty())
+    sums_.straight_instructions += issued_instructions(action.work);
+  const double runs = role.copies * groups * (phase == Phase::loop ? listed_.mean_steps : 1) * priced_.grid.tiles();
+  sums_.flops += runs * (priced_.path == MatrixPath::fma && !action.work.matrix
+                             ? crew.warps * crew.repeats * warp_threads * (action.work.fma + action.work.fp64)
+                             : work.amounts.matrix_flops + (rest ? rest->amounts.matrix_flops : 0));
+
+  PricedAction priced{.phase = phase, .work = work.amounts, .takes = takes, .holds = takes != no_buffer};
+  const bool blocking_stores = !stores.empty() && (fills == no_buffer || role.copies > 1);
+  // The copy engine stores from a slot, and frees it when it is done. The warps do not wait for that.
+  const bool stores_from_slot = blocking_stores && action.frees.size() == 1 &&
+                                !refills_itself(statement, buffer_named(action.frees.front(), launch_)) &&
+                                std::ranges::all_of(action.stores, [](const Access& store) {
+                                  return store.instruction == AccessInstruction::tma;
+                                });
+  if (blocking_stores && !stores_from_slot && loads.empty() && takes == no_buffer) {
+    auto [store, cost] = transfer_action(stores, phase, share);
+    store.work = work.amounts;
+    work.cost.busy[Resource::store_link] = cost.duration;
+    const auto [shorter, longer] = std::minmax({work.cost.duration, cost.duration});
+    work.cost.duration = longer + (shorter > 0 ? costs.store_hold * work.exposed * shorter * shorter / longer : 0);
+    track.add(store, work.cost, work.on_units);
+  } else {
+    if (loads.empty() && !blocking_stores) priced.fills = fills;
+    track.add(priced, work.cost, work.on_units);
+    if (!loads.empty()) {
+      auto [load, cost] = transfer_action(loads, phase, fills == no_buffer ? share : 1);
+      load.fills = fills;
+      cost.rounds = statement.repeats;
+      cost.round_work = std::ranges::max(work.cost.busy);
+      if (fills != no_buffer && listed_.takers[fills] > 0) cost.latency += box_cycles;
+      (fills == no_buffer ? track : tracks.loader).add(load, cost);
+    }
+    if (!stores.empty()) {
+      auto [store, cost] = transfer_action(stores, phase, blocking_stores ? share : 1);
+      if (!blocking_stores) store.takes = fills;
+      if (stores_from_slot) store.frees = buffer_named(action.frees.front(), launch_);
+      (blocking_stores ? track : tracks.storer).add(store, cost);
+    }
+  }
+
+  free_slots(statement, stores_from_slot, track);
+  if (rest) track.add({.phase = phase, .work = rest->amounts}, rest->cost, rest->on_units);
+}
+
+}  // namespace tilecast
