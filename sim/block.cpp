@@ -19,12 +19,14 @@ void Block::give(const Ticket& ticket) {
     cursor.start = never;
     enter_tile(thread);
   }
+  wake();
   find_next();
 }
 
 void Block::close() {
   closed_ = true;
   for (Cursor& cursor : cursors_) cursor.start = never;
+  wake();
   find_next();
 }
 

@@ -38,7 +38,7 @@ class Block {
   /// When the next thing happens: an action starts, or the block asks for a tile.
   Cycles next_time() const { return next_time_; }
   int next_thread() const { return next_thread_; }
-  bool wants_tile() const { return next_time_ != never && !cursors_[next_thread_].instruction; }
+  bool wants_tile() const { return next_time_ < never && !cursors_[next_thread_].instruction; }
   const BlockProgram::Instruction& next_instruction() const { return *cursors_[next_thread_].instruction; }
   Wave next_wave() const { return cursors_[next_thread_].wave; }
   /// Whether the next action fills a slot of a running pipeline, rather than of one that is starting up.
@@ -98,6 +98,7 @@ class Block {
   void enter_tile(int thread);
   bool leave_tile(int thread, Cycles done);
   Cycles start_time(const Cursor& cursor) const;
+  void wake();  ///< sees whether the threads that wait for another can go on
   void find_next();
 
   const BlockProgram* program_;
@@ -141,7 +142,8 @@ inline Block::Progress Block::run(Cycles role_free, Cycles done) {
   } else if (instruction.ends_tile && leave_tile(next_thread_, done)) {
     progress = Progress::finished_tile;
   }
-  cursor.start = never;
+  cursor.start = start_time(cursor);
+  if (instruction.wakes_others) wake();
   find_next();
   return progress;
 }
@@ -173,11 +175,16 @@ inline Cycles Block::start_time(const Cursor& cursor) const {
   return start;
 }
 
+inline void Block::wake() {
+  for (Cursor& cursor : cursors_) {
+    if (cursor.start >= never) cursor.start = start_time(cursor);
+  }
+}
+
 inline void Block::find_next() {
   Cycles earliest = never;
   int thread = 0;
-  for (Cursor& cursor : cursors_) {
-    if (cursor.start == never) cursor.start = start_time(cursor);
+  for (const Cursor& cursor : cursors_) {
     if (cursor.start < earliest) {
       earliest = cursor.start;
       next_thread_ = thread;
@@ -185,7 +192,7 @@ inline void Block::find_next() {
     ++thread;
   }
   next_time_ = earliest;
-  assert(earliest != never || retired());
+  assert(earliest < never || retired());
 }
 
 }  // namespace tilecast

@@ -1,7 +1,7 @@
 #include "sim/l2_replay.hpp"
 
 #include <algorithm>
-#include <unordered_map>
+#include <numeric>
 #include <vector>
 
 namespace tilecast {
@@ -32,15 +32,30 @@ struct Slice {
   Stretch ever_touched;  ///< by the waves before
 };
 
+/// An operand whose slices several tiles touch.
+struct SharedOperand {
+  int index = 0;
+  bool follows_steps = false;
+  TilePosition strides{};  ///< from a tile's place to its slice
+  std::vector<Slice> slices;
+};
+
 class Replay {
  public:
   Replay(const PricedLaunch& launch, const Placement& placement, const CacheRules& rules)
       : launch_(launch), placement_(placement), rules_(rules) {
     for (std::size_t index = 0; index < launch.operands.size(); ++index) {
       slices_of_[index] = 1;
+      const PricedOperand& operand = launch.operands[index];
+      TilePosition strides{};
       for (int axis = 0; axis < grid_axes; ++axis) {
-        if (launch.operands[index].axes[axis]) slices_of_[index] *= launch.grid.extent[axis];
+        if (!operand.axes[axis]) continue;
+        strides[axis] = slices_of_[index];
+        slices_of_[index] *= launch.grid.extent[axis];
       }
+      if (is_private(index)) continue;
+      shared_.push_back({static_cast<int>(index), operand.streamed && launch.grid.range, strides,
+                         std::vector<Slice>(slices_of_[index])});
     }
   }
 
@@ -49,7 +64,8 @@ class Replay {
     const Count wave = std::ssize(live_);
     live_.push_back(0);
     current_.clear();
-    for (Count tile = 0; tile < tiles; ++tile) touch(launch_.grid.position(wave * placement_.slots + tile), wave);
+    for (Count tile = 0; tile < tiles && !shared_.empty(); ++tile)
+      touch(launch_.grid.position(wave * placement_.slots + tile), wave);
 
     std::array<OperandReads, max_operands> found{};
     for (std::size_t index = 0; index < launch_.operands.size(); ++index) {
@@ -81,22 +97,16 @@ class Replay {
 
   void touch(const TilePosition& tile, Count wave) {
     const TileGrid& grid = launch_.grid;
-    for (std::size_t index = 0; index < launch_.operands.size(); ++index) {
-      if (is_private(index)) continue;
-      const PricedOperand& operand = launch_.operands[index];
-      Stretch stretch{0, 1};
-      if (operand.streamed && grid.range) {
-        const StepRange steps = grid.range(tile);
-        stretch = {1.0 * steps.first / grid.steps, 1.0 * (steps.first + steps.count) / grid.steps};
-      }
-      Count id = 0;
-      for (int axis = grid_axes - 1; axis >= 0; --axis) {
-        if (operand.axes[axis]) id = id * grid.extent[axis] + tile[axis];
-      }
-      Slice& slice = slices_[index][id];
+    Stretch of_steps{0, 1};
+    if (grid.range) {
+      const StepRange steps = grid.range(tile);
+      of_steps = {1.0 * steps.first / grid.steps, 1.0 * (steps.first + steps.count) / grid.steps};
+    }
+    for (SharedOperand& operand : shared_) {
+      const Stretch stretch = operand.follows_steps ? of_steps : Stretch{0, 1};
+      Slice& slice = operand.slices[std::inner_product(tile.begin(), tile.end(), operand.strides.begin(), Count{0})];
       if (slice.wave != wave) {
-        slice = {
-            static_cast<int>(index), wave, slice.wave, {}, slice.touched, slice.ever_touched.joined(slice.touched)};
+        slice = {operand.index, wave, slice.wave, {}, slice.touched, slice.ever_touched.joined(slice.touched)};
         current_.push_back(&slice);
       }
       slice.touched = slice.touched.joined(stretch);
@@ -141,7 +151,7 @@ class Replay {
   const Placement& placement_;
   const CacheRules& rules_;
   std::array<Count, max_operands> slices_of_{};
-  std::array<std::unordered_map<Count, Slice>, max_operands> slices_;
+  std::vector<SharedOperand> shared_;
   std::vector<Slice*> current_;  ///< the slices of the wave being played
   std::vector<Bytes> live_;      ///< for each wave, the bytes that it was the last to use
 };

@@ -23,8 +23,8 @@ class Price {
   /// `most loaded` SM. The small share only keeps the next one waiting.
   Price(const Demand& demand, const Demand& fullest);
 
-  std::span<const Claim> on_sm() const { return std::span(claims_).first(on_sm_); }
-  std::span<const Claim> on_chip() const { return std::span(claims_).subspan(on_sm_, count_ - on_sm_); }
+  std::span<const Claim> on_sm() const { return {claims_.data(), on_sm_}; }
+  std::span<const Claim> on_chip() const { return {claims_.data() + on_sm_, claims_.data() + count_}; }
 
   Cycles duration = 0;
   Cycles latency = 0;     ///< from the end of its claims; less, or below zero, for a transfer that ends before they do

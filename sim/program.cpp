@@ -33,6 +33,8 @@ BlockProgram::BlockProgram(const PricedLaunch& launch) : persistent(launch.persi
                                : action.kind == PricedAction::Kind::store && action.frees != no_buffer,
            .in_loop = action.phase == Phase::loop,
            .ends_tile = &action == &role.actions.back(),
+           .wakes_others =
+               action.freed_buffer() != no_buffer || action.fills != no_buffer || &action == &role.actions.back(),
            .loop_length = ends_loop ? loop_length : 0});
     }
     threads.insert(threads.end(), role.copies, {first, loop_length > 0});

@@ -20,7 +20,8 @@ struct BlockProgram {
     bool asynchronous = false;  ///< its role goes on at once
     bool in_loop = false;
     bool ends_tile = false;
-    int loop_length = 0;  ///< on the loop's last instruction; 0 on others
+    bool wakes_others = false;  ///< a slot changes hands, or the thread may leave its tile
+    int loop_length = 0;        ///< on the loop's last instruction; 0 on others
   };
 
   struct Thread {
