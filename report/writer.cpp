@@ -25,8 +25,10 @@ namespace {
 std::string json_string(const std::string& text) {
   const bool plain =
       std::ranges::all_of(text, [](unsigned char c) { return c >= ' ' && c < 0x7F && c != '"' && c != '\\'; });
-  if (plain) return fmt::format("\"{}\"", text);
-  return with_escaped_controls(dump_json(nlohmann::json(text)));
+  if (!plain) return with_escaped_controls(dump_json(nlohmann::json(text)));
+  std::string quoted(text.size() + 2, '"');
+  text.copy(&quoted[1], text.size());
+  return quoted;
 }
 
 std::string json_value(const Value& value) {
