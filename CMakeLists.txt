@@ -35,6 +35,7 @@ tilecast_precompile(cold)
 
 add_subdirectory(base)
 add_subdirectory(model)
+add_subdirectory(triton)
 add_subdirectory(ops)
 add_subdirectory(sim)
 if(TILECAST_FUZZ)

@@ -43,7 +43,9 @@ void check_implementation(const std::string& given, std::span<const Kernel> kern
 
 CaseSource::CaseSource(const CaseQuery& query)
     : settings_(query.settings), ignore_table_hardware_(query.ignore_table_hardware) {
+  take_launches(query);
   for (const auto& [name, text] : query.options) {
+    if (name == "launch" || name == "launch_number") continue;
     const Option* option = find_option(name);
     axes_.emplace_back(name, name == "plan" ? plans_.named(text) : text,
                        option == nullptr ? OptionType::word : option->access.type);
@@ -69,6 +71,21 @@ CaseSource::CaseSource(const CaseQuery& query)
     }
   }
   for (const Axis& axis : axes_) check_values(axis);
+}
+
+/// The launches of a file vary slowest, so that its order is that of the answers.
+void CaseSource::take_launches(const CaseQuery& query) {
+  const Cell* file = find_cell(query.options, "launch");
+  const Cell* numbers = find_cell(query.options, "launch_number");
+  if (numbers != nullptr) axes_.emplace_back(numbers->name, numbers->text, OptionType::count);
+  if (file == nullptr) return;
+  if (query.table)
+    throw InputError("--launch does not go with --cases; give the table the columns launch and launch_number");
+  if (numbers == nullptr)
+    axes_.emplace_back("launch_number", fmt::format("1:{}", launches_.count_in(file->text)), OptionType::count);
+  axes_.push_back(Axis::single(file->name, file->text));
+  launch_file_ = file->text;
+  launch_columns_ = launches_.extra_columns(file->text);
 }
 
 /// A value is good if any kernel that the cases may have takes it.
@@ -178,6 +195,11 @@ std::optional<SourcedCase> CaseSource::next() {
     const std::string profile = take(own, "mig").value_or(take(fallbacks, "mig").value_or("none"));
     sourced.request = make_case(own, fallbacks);
     plans_.open(sourced.request.problem, sourced.cells);
+    if (auto origin = launch_file_ ? launches_.origin_of(sourced.request.problem) : std::nullopt) {
+      sourced.where = std::move(origin->where);
+      sourced.extras = std::move(origin->extras);
+    }
+    launches_.open(sourced.request.problem, sourced.cells);
     sourced.spec = spec_named(slice_name(hardware, profile));
   } catch (const InputError& error) {
     sourced.error = error.what();
@@ -188,7 +210,7 @@ std::optional<SourcedCase> CaseSource::next() {
 std::optional<Count> CaseSource::size() const { return table_ ? std::nullopt : std::optional(row_points_); }
 
 std::vector<std::string> CaseSource::extra_columns() const {
-  return table_ ? table_->extra_columns() : std::vector<std::string>();
+  return table_ ? table_->extra_columns() : launch_columns_;
 }
 
 std::vector<std::string> CaseSource::take_warnings() {

@@ -10,6 +10,7 @@
 #include "analysis/sweep.hpp"
 #include "analysis/table/case_table.hpp"
 #include "model/hardware/spec.hpp"
+#include "ops/user_launches.hpp"
 #include "ops/user_plans.hpp"
 
 namespace tilecast {
@@ -57,6 +58,7 @@ class CaseSource {
   std::vector<std::string> take_warnings();
 
  private:
+  void take_launches(const CaseQuery& query);
   void check_values(const Axis& axis);
   void overrule_hardware();
   void note_use(const Axis& axis, bool is_open, Kernel kernel);
@@ -75,6 +77,9 @@ class CaseSource {
   std::vector<Kernel> kernels_;
   std::map<std::string, std::shared_ptr<const Spec>> specs_;
   UserPlans plans_;
+  UserLaunches launches_;
+  std::optional<std::string> launch_file_;  ///< whose launches are the cases
+  std::vector<std::string> launch_columns_;
   std::vector<std::string> warnings_;
 
   TableRow row_;

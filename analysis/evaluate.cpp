@@ -40,7 +40,9 @@ void describe_main_launch(const CostedLaunch& costed, Prediction& prediction) {
   const PricedLaunch& launch = costed.launch;
   const Placement& placement = costed.placement;
   prediction.tiles = placement.tiles;
-  prediction.blocks = launch.persistent ? placement.first_wave_tiles() : placement.tiles;
+  prediction.blocks = launch.most_blocks < placement.tiles ? launch.most_blocks
+                      : launch.persistent                  ? placement.first_wave_tiles()
+                                                           : std::llround(placement.tiles * (1 + launch.idle_blocks));
   prediction.blocks_per_sm = placement.occupancy.blocks_per_sm;
   prediction.occupancy_limit = placement.occupancy.limit;
   prediction.usable_sms = placement.sms;
@@ -154,8 +156,8 @@ Prediction evaluate(const PricedPlan& plan, const Hardware& hardware, const Cond
                                               hardware.product, prediction.clock_mhz));
   }
   const double spread = std::exp(spread_between_cards(plan.main(), hardware, conditions, prediction.clock_mhz));
-  prediction.time_low_us = prediction.time_us / spread;
-  prediction.time_high_us = prediction.time_us * spread;
+  prediction.time_low_us = prediction.time_us / spread * plan.doubt[0];
+  prediction.time_high_us = prediction.time_us * spread * plan.doubt[1];
   return prediction;
 }
 

@@ -41,6 +41,12 @@ Axis::Axis(std::string name, std::string_view text, OptionType type) : name_(std
   }
 }
 
+Axis Axis::single(std::string name, std::string value) {
+  Axis axis(std::move(name), "value", OptionType::word);
+  axis.runs_.front().listed = std::move(value);
+  return axis;
+}
+
 Axis::Run Axis::parse_run(std::string_view text) const {
   const auto parts = split(text, ':');
   if (parts.size() > 3) throw InputError(quote(text) + " is not FIRST:LAST:STEP or FIRST:LAST:xFACTOR");

@@ -19,6 +19,9 @@ class Axis {
   /// Throws an InputError that names the option.
   Axis(std::string name, std::string_view text, OptionType type);
 
+  /// With one value, whatever commas it has.
+  static Axis single(std::string name, std::string value);
+
   const std::string& name() const { return name_; }
   Count size() const { return size_; }
   std::string operator[](Count index) const;

@@ -10,7 +10,7 @@ add_subdirectory(stored)
 find_package(Threads REQUIRED)
 
 add_library(tilecast_api STATIC library/collector.cpp library/commands.cpp library/plans.cpp library/results.cpp)
-foreach(part tilecast_base tilecast_model tilecast_ops tilecast_sim tilecast_analysis tilecast_network
+foreach(part tilecast_base tilecast_model tilecast_triton tilecast_ops tilecast_sim tilecast_analysis tilecast_network
              tilecast_commands)
   target_sources(tilecast_api PRIVATE $<TARGET_OBJECTS:${part}>)
   add_dependencies(tilecast_api ${part})

@@ -68,7 +68,7 @@ ExploreRequest explore_request(const Arguments& arguments) {
   ExploreRequest request{search_request(arguments), format_of(arguments), arguments.has("measure"),
                          arguments.has("registers")};
   check_combination(request);
-  request.short_lists = request.measure;
+  request.short_lists = request.short_lists || request.measure;
   request.cover_of_several =
       !request.measure && (request.format ? request.format == Format::text : !request.top && !request.pareto);
 

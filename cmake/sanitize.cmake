@@ -1,7 +1,7 @@
 # Keeps the sanitize preset cheap. Clang compiles instrumented code in half of GCC's time. The libraries in which the
 # tests spend their time are optimised, with the quick code generator, and the benchmarks are left out.
 
-foreach(library base model ops sim analysis report store validate)
+foreach(library base model triton ops sim analysis report store validate)
   target_compile_options(tilecast_${library} PRIVATE -O1 -fno-sanitize=object-size "SHELL:-mllvm -fast-isel")
 endforeach()
 
@@ -14,7 +14,7 @@ set_property(TARGET tilecast_api PROPERTY EXCLUDE_FROM_ALL ON)  # only the insta
 target_compile_options(tilecast_settings INTERFACE -Wno-deprecated-declarations)
 
 # The fuzzers take the same objects, with counters on the branches of those that read input.
-foreach(library base model ops analysis network)
+foreach(library base model triton ops analysis network)
   target_compile_options(tilecast_${library} PRIVATE -fsanitize-coverage=inline-8bit-counters,pc-table)
 endforeach()
 add_subdirectory(tests/fuzz/libfuzzer)

@@ -10,6 +10,7 @@ set(operator_folders
     transpose
     collective
     plan
+    launch
 )
 
 list(TRANSFORM operator_folders APPEND _operators OUTPUT_VARIABLE functions)
@@ -22,10 +23,10 @@ configure_file(table.hpp.in operator_table.hpp @ONLY)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 tilecast_library(ops ${sources})
 target_include_directories(tilecast_ops PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(tilecast_ops PUBLIC tilecast_model PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
+target_link_libraries(tilecast_ops PUBLIC tilecast_triton PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
 tilecast_batch_together(. options fitted)
 tilecast_batch_together(conv grouped_gemm attention_backward)
-tilecast_batch_together(elementwise rowwise transpose collective plan)
+tilecast_batch_together(elementwise rowwise transpose collective plan launch)
 
 file(GLOB fitted CONFIGURE_DEPENDS fitted/*.json)
 tilecast_embed(tilecast_ops fitted_files ${fitted})

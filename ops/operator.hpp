@@ -55,6 +55,7 @@ enum class ScheduleForm {
   tile_with_depth,  ///< also `tile_k` and `group_m`
   transfer,         ///< `algorithm` and `protocol`
   registers,        ///< that one alone, since the problem says the rest
+  compiled,         ///< also `warps` and `stages`, which a compiler takes
 };
 
 /// What stands in for the plan and the engines, for an operator that is timed from the links between GPUs.

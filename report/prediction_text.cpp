@@ -207,7 +207,7 @@ std::string tile_text(const Result& result) {
 
 bool is_memory_bound(const Result& result) {
   const std::string& kernel = result.kernel;
-  if (kernel == "plan") return result.bound == "dram";
+  if (kernel == "plan" || kernel == "launch") return result.bound == "dram";
   return kernel == "elementwise" || kernel == "softmax" || kernel == "transpose" || kernel.ends_with("norm");
 }
 

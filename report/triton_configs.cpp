@@ -14,9 +14,10 @@ std::string config_of(const SearchResult& record, bool with_splits, bool with_re
   const auto value = [](std::optional<Count> option) { return option.value_or(1); };
   const bool is_gemm = record.tile_k.has_value();
   std::string keys =
-      is_gemm ? fmt::format(R"("BLOCK_SIZE_M": {}, "BLOCK_SIZE_N": {}, "BLOCK_SIZE_K": {}, "GROUP_SIZE_M": {})",
-                            value(record.tile_m), value(record.tile_n), value(record.tile_k), value(record.group_m))
-              : fmt::format(R"("BLOCK_M": {}, "BLOCK_N": {})", value(record.tile_m), value(record.tile_n));
+      !record.tile_m ? ""
+      : is_gemm      ? fmt::format(R"("BLOCK_SIZE_M": {}, "BLOCK_SIZE_N": {}, "BLOCK_SIZE_K": {}, "GROUP_SIZE_M": {})",
+                                   value(record.tile_m), value(record.tile_n), value(record.tile_k), value(record.group_m))
+                     : fmt::format(R"("BLOCK_M": {}, "BLOCK_N": {})", value(record.tile_m), value(record.tile_n));
   if (with_splits) keys += fmt::format(R"(, "{}": {})", is_gemm ? "SPLIT_K" : "SPLIT_KV", value(record.splits));
   return fmt::format("triton.Config({{{}}}, num_stages={}, num_warps={}{})", keys, value(record.stages),
                      value(record.warps), with_registers ? fmt::format(", maxnreg={}", value(record.registers)) : "");

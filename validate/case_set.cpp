@@ -73,6 +73,8 @@ std::string lack_of_measurement(const Record& observed) {
 
 /// Why the case cannot be given to a runner, or nothing.
 std::string obstacle(const StoredCase& row) {
+  if (row.kernel == name(launch_kernel))
+    return "no runner takes a launch; tilecast.triton.record measures it where it runs";
   if (row.impl.empty()) return cell_text((*row.prediction)[field_name(&Result::error)]);
   if (takes_schedule(row.impl) || row.schedule.fields().empty()) return "";
   return fmt::format("{} chooses its own schedule, and cannot be measured with a given {}", row.impl,
@@ -169,11 +171,16 @@ void replay_table(const CaseQuery& query, const FamilyFilter& filter, Remarks& r
   finish_reading(source, query, had_cases, remarks);
 }
 
+CaseQuery query_of_recording(const std::filesystem::path& file) {
+  if (file.extension() != ".jsonl") return {.table = file.string()};
+  return {.options = {{"kernel", std::string(name(launch_kernel))}, {"launch", file.string()}}};
+}
+
 std::vector<CaseQuery> recordings_in(const std::filesystem::path& folder) {
   std::vector<std::filesystem::path> tables;
   std::error_code missing;
   for (const auto& entry : std::filesystem::recursive_directory_iterator(folder, missing)) {
-    if (entry.path().extension() == ".csv") tables.push_back(entry.path());
+    if (entry.path().extension() == ".csv" || entry.path().extension() == ".jsonl") tables.push_back(entry.path());
   }
   if (tables.empty()) {
     throw InputError(fmt::format("{} holds no recordings; name a table, as in --replay FILE", folder.string()));
@@ -182,7 +189,8 @@ std::vector<CaseQuery> recordings_in(const std::filesystem::path& folder) {
   std::vector<CaseQuery> queries;
   queries.reserve(tables.size());
   for (const auto& table : tables) {
-    queries.push_back({.options = {{"hw", table.parent_path().filename().string()}}, .table = table.string()});
+    std::vector<Cell>& options = queries.emplace_back(query_of_recording(table)).options;
+    options.insert(options.begin(), {"hw", table.parent_path().filename().string()});
   }
   return queries;
 }

@@ -73,4 +73,7 @@ void replay_table(const CaseQuery& query, const FamilyFilter& filter, Remarks& r
 /// there is none.
 std::vector<CaseQuery> recordings_in(const std::filesystem::path& folder);
 
+/// Of a case table, or of launches if the file's name ends in `.jsonl`.
+CaseQuery query_of_recording(const std::filesystem::path& file);
+
 }  // namespace tilecast

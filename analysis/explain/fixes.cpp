@@ -10,6 +10,7 @@
 #include "ops/operator.hpp"
 #include "ops/options/options.hpp"
 #include "ops/options/records.hpp"
+#include "ops/user_launches.hpp"
 #include "ops/words.hpp"
 
 namespace tilecast {
@@ -200,7 +201,7 @@ class FixFinder {
   }
 
   void change_precision() {
-    if (request_.problem.dtype() != DType::fp32) return;
+    if (request_.problem.dtype() != DType::fp32 || request_.problem.kernel == launch_kernel) return;
     Case changed = request_;
     changed.problem.set_dtype(DType::tf32);
     keep(attempt(Fix::Kind::precision, "multiply in tf32, if its precision will do", changed));

@@ -6,8 +6,10 @@
 #include <utility>
 
 #include "analysis/answers.hpp"
+#include "analysis/explore/rivals.hpp"
 #include "analysis/map_in_order.hpp"
 #include "base/errors.hpp"
+#include "base/records/result.hpp"
 #include "base/records/search.hpp"
 
 namespace tilecast {
@@ -65,12 +67,8 @@ std::vector<Record> ranked_records(const SourcedCase& source, const Exploration&
     space.rejected.emplace_back(rejection.reason, rejection.schedules);
   std::vector<Record> records;
   if (found.refusal) records.push_back(refusal_record(source, source.spec->hardware, *found.refusal));
-  for (const Pick& pick : found.picks) {
-    const double loss_pct = 100 * (pick.prediction.time_us / found.picks.front().prediction.time_us - 1);
-    Record& record = records.emplace_back(pick_record(source, pick));
-    const Count rank = std::ssize(records);
-    write_fields(Place{.rank = rank, .loss_pct = loss_pct, .near_tie = rank > 1 && loss_pct <= near_tie_pct}, record);
-  }
+  for (const Pick& pick : found.picks) records.push_back(pick_record(source, pick));
+  if (!found.refusal) rank_records(records);
   for (Record& record : records) write_fields(space, record);
   return records;
 }
@@ -135,6 +133,16 @@ void Study::check_size(Count searches_per_case) const {
 }
 
 void Study::run(const Search& search, const std::function<void(Explored&)>& deliver) {
+  if (cases_.kernels() != std::vector{launch_kernel}) return search_each(search, deliver);
+  Rivals rivals(search.top);
+  search_each(search, [&](Explored& explored) {
+    if (search.checkpoint) search.checkpoint();
+    rivals.add(std::move(explored));
+  });
+  for (Explored& group : rivals.take()) deliver(group);
+}
+
+void Study::search_each(const Search& search, const std::function<void(Explored&)>& deliver) {
   const auto next = [&] { return first_ ? std::exchange(first_, std::nullopt) : cases_.next(); };
   if (first_schedules_ >= space_worth_sharing || cases_.size() == 1) {
     while (auto source = next()) {
@@ -184,6 +192,16 @@ Explored Study::explore_variant(const Explored& base, const Variant& variant, co
         record);
   }
   return {std::move(source), std::move(found), {std::move(record)}};
+}
+
+void rank_records(std::span<Record> picks) {
+  const auto time_us = [](const Record& record) { return std::get<double>(record[field_name(&Figures::time_us)]); };
+  Count rank = 0;
+  for (Record& pick : picks) {
+    const double loss_pct = 100 * (time_us(pick) / time_us(picks.front()) - 1);
+    ++rank;
+    write_fields(Place{.rank = rank, .loss_pct = loss_pct, .near_tie = rank > 1 && loss_pct <= near_tie_pct}, pick);
+  }
 }
 
 Record pick_record(const SourcedCase& source, const Pick& pick) {

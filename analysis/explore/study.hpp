@@ -51,6 +51,7 @@ class Study {
 
  private:
   Search search_for(Kernel kernel, Search search) const;
+  void search_each(const Search& search, const std::function<void(Explored&)>& deliver);
   Explored explore_case(SourcedCase source, const Search& search) const;
 
   Settings settings_;
@@ -59,6 +60,9 @@ class Study {
   std::optional<SourcedCase> first_;
   double first_schedules_ = 1;
 };
+
+/// Numbers picks, which are in order, and says how much each loses against the first.
+void rank_records(std::span<Record> picks);
 
 /// A pick's result, with the columns of the case's table that pass through.
 Record pick_record(const SourcedCase& source, const Pick& pick);

@@ -38,6 +38,10 @@ CaseQuery case_query(const Arguments& arguments) {
   }
   if (arguments.has("plan") && !arguments.has("kernel"))
     query.options.push_back({"kernel", std::string(name(plan_kernel))});
+  if (arguments.has("launch") && arguments.has("plan"))
+    throw InputError("--launch does not go with --plan; leave one out");
+  if (arguments.has("launch") && !arguments.has("kernel"))
+    query.options.push_back({"kernel", std::string(name(launch_kernel))});
   return query;
 }
 

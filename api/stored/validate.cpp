@@ -62,7 +62,7 @@ std::vector<CaseQuery> wanted_recordings(const Arguments& arguments, const CaseQ
     }
   }
   for (CaseQuery& query : queries) {
-    if (arguments.has("hw")) query.options.clear();
+    if (arguments.has("hw")) std::erase_if(query.options, [](const Cell& cell) { return cell.name == "hw"; });
     query.options.insert(query.options.end(), given.options.begin(), given.options.end());
     query.settings = given.settings;
   }
@@ -71,7 +71,8 @@ std::vector<CaseQuery> wanted_recordings(const Arguments& arguments, const CaseQ
 
 std::vector<ValidatedRun> replay(const Arguments& arguments, const ValidateRequest& request, Remarks& remarks,
                                  RunMessages& messages) {
-  const std::string origin = request.query.table.value_or("the recordings");
+  const std::string origin = request.query.table.value_or(arguments.value("launch").value_or(
+      request.source == Source::recorded_table ? arguments.value("replay").value_or("") : "the recordings"));
   Run run = run_of("replay", arguments);
   run.timing_method = "as in " + origin;
   ReplayWriter writer(database_path(arguments), run, request.shard);

@@ -30,6 +30,13 @@ void refuse_case_options(const Arguments& arguments, std::string_view source) {
 }
 
 Source source_of(const Arguments& arguments) {
+  if (arguments.has("launch")) {
+    refuse(arguments, {"suite", "seed", "resume", "counters", "force"},
+           "does not go with --launch, whose times are in its file; tilecast.triton.record measures them");
+    if (!arguments.value("replay").value_or("").empty())
+      refuse(arguments, {"replay"}, "FILE does not go with --launch; name one file");
+    return Source::recorded_table;
+  }
   if (const auto table = arguments.value("replay")) {
     refuse(arguments, {"suite", "seed", "resume", "counters", "force"},
            "does not go with --replay, which measures nothing");
@@ -79,7 +86,11 @@ ValidateRequest validate_request(const Arguments& arguments) {
   }
 
   request.query.ignore_table_hardware = !request.replays() || arguments.has("hw");
-  if (request.source == Source::recorded_table && !request.query.table) request.query.table = arguments.value("replay");
+  if (request.source == Source::recorded_table && !request.query.table && !arguments.has("launch")) {
+    const CaseQuery recording = query_of_recording(*arguments.value("replay"));
+    request.query.table = recording.table;
+    std::ranges::copy(recording.options, std::back_inserter(request.query.options));
+  }
   if (request.source == Source::suite || request.source == Source::recordings) {
     refuse_case_options(arguments, request.source == Source::suite ? "--suite" : "--replay without a file");
     std::erase_if(request.query.options, [](const Cell& cell) { return cell.name == "kernel" || cell.name == "impl"; });

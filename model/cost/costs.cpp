@@ -219,7 +219,7 @@ CostedLaunch cost_launch(const PricedLaunch& launch, Placement placement, const 
       hardware.mechanisms->ramp_us * -std::expm1(-traffic.dram_read() / (hardware.mechanisms->ramp_mib * 0x1p20 + 1));
 
   costed.overhead_us = std::max(costed.overhead_us, 0.0);
-  if (!launch.persistent) costed.block_us = hardware.launch.block_ns / 1e3;
+  if (!launch.persistent) costed.block_us = (1 + launch.idle_blocks) * hardware.launch.block_ns / 1e3;
   const double dispatch_us = costed.block_us * costed.placement.tiles;
   const double dram_us =
       (traffic.dram_read() + traffic.written_back + traffic.stalling) / bytes_per_us(hardware.dram.bandwidth_gb_s);

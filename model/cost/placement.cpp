@@ -4,9 +4,21 @@
 
 namespace tilecast {
 
+// Blocks that each have many tiles run in rounds of their own, and the most loaded SM decides how long those take.
+std::pair<int, Occupancy> residence(const PricedLaunch& launch, const Hardware& hardware) {
+  const int sms = usable_sms(launch.cluster_blocks, hardware);
+  const Occupancy fitting = occupancy(launch.block, hardware);
+  if (launch.most_blocks >= launch.grid.tiles()) return {sms, fitting};
+  const Count at_once = ceil_div(launch.most_blocks, ceil_div(launch.most_blocks, Count{sms} * fitting.blocks_per_sm));
+  const auto each = static_cast<int>(ceil_div(at_once, sms));
+  return {static_cast<int>(round_up(ceil_div(at_once, each), launch.cluster_blocks)),
+          {each, each < fitting.blocks_per_sm ? "blocks" : fitting.limit}};
+}
+
 Placement place(const PricedLaunch& launch, const Hardware& hardware) {
-  Placement placement{.occupancy = occupancy(launch.block, hardware),
-                      .sms = usable_sms(launch.cluster_blocks, hardware),
+  const auto [sms, held] = residence(launch, hardware);
+  Placement placement{.occupancy = held,
+                      .sms = sms,
                       .tiles = launch.grid.tiles(),
                       .pattern = launch.pattern ? *launch.pattern : classify(launch.grid)};
   placement.slots = Count{placement.sms} * placement.occupancy.blocks_per_sm;

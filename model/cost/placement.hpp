@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <utility>
 
 #include "model/cost/priced_plan.hpp"
 #include "model/hardware/hardware.hpp"
@@ -21,7 +22,8 @@ struct Placement {
   Count first_wave_tiles() const { return tiles < slots ? tiles : slots; }
 };
 
-/// The launch's blocks must fit the GPU.
+/// The SMs that a launch uses, and its blocks on each. They must fit the GPU.
+std::pair<int, Occupancy> residence(const PricedLaunch& launch, const Hardware& hardware);
 Placement place(const PricedLaunch& launch, const Hardware& hardware);
 
 /// How often a mean tile runs an action.

@@ -107,9 +107,11 @@ std::variant<PricedPlan, Refusal> price(Plan plan, const Hardware& hardware, con
         PricedLaunch{.block = {threads_of(launch), launch.registers, launch.shared_bytes, launch.tensor_columns},
                      .cluster_blocks = launch.grid.cluster_blocks,
                      .persistent = launch.grid.persistent,
+                     .most_blocks = launch.grid.most_blocks.value_or(max_count),
                      .first_fetches = launch.first_fetches,
                      .clears = launch.cleared_bytes > 0,
                      .grid = tile_grid_of(launch.grid)});
+    result.idle_blocks = 1.0 * launch.grid.idle_blocks / result.grid.tiles();
     if (auto refusal = adopt_instructions(launch, hardware, result)) return std::move(*refusal);
     if (auto refusal = require_fit(result.block, result.cluster_blocks, hardware)) return std::move(*refusal);
     const LaunchWeight weight = price_roles(plan, launch, hardware, history, result);

@@ -4,9 +4,9 @@
 #include <utility>
 
 #include "model/cost/neighbours.hpp"
+#include "model/cost/placement.hpp"
 #include "model/cost/price_statement.hpp"
 #include "model/hardware/mechanisms.hpp"
-#include "model/plan/occupancy.hpp"
 
 namespace tilecast {
 namespace {
@@ -91,8 +91,15 @@ void RolePricer::add_role(int index) {
   for (const PlanStatement& statement : listed_.statements) {
     if (statement.role != index) continue;
     const bool first_load = tracks.loader.empty();
+    const std::size_t earlier = tracks.warps.costs.size();
     pricer_.add(statement, groups, tracks);
-    if (first_load && statement.phase == Phase::prologue) before_loads += tracks.warps.costs.back().duration;
+    if (!first_load || statement.phase != Phase::prologue) continue;
+    // The warps ask for nothing ahead while they wait for loads of their own.
+    const SmCost& last = tracks.warps.costs.back();
+    before_loads += last.duration;
+    if (last.round_trips > 0)
+      before_loads += tracks.warps.costs[earlier].duration + last.latency +
+                      last.round_trips * hardware_.l2.latency_ns / 1e3 * hardware_.clock.boost_mhz;
   }
   if (role.ping_pong && !tracks.epilogue.empty() && !tracks.warps.empty()) {
     const auto accumulators = static_cast<int>(launch_.buffers.size());
@@ -151,12 +158,13 @@ LaunchWeight RolePricer::run() {
     priced_.stages[buffer] = waited_for ? 0 : launch_.buffers[buffer].slots;
   }
 
-  const auto sms = static_cast<double>(usable_sms(priced_.cluster_blocks, hardware_));
-  const double resident = std::min<double>(grid.tiles(), sms * occupancy(priced_.block, hardware_).blocks_per_sm);
+  const auto [sms, held] = residence(priced_, hardware_);
+  const double resident = std::min<double>(grid.tiles(), 1.0 * sms * held.blocks_per_sm);
   blocks_ = std::max(resident / sms, 1.0);
   price_transfers(listed_.transfers, blocks_, resident, hardware_, history_, priced_);
 
-  start_cycles_ = hardware_.launch.block_start_cycles + (listed_.uses_tma ? costs.tma_start_cycles : 0) +
+  start_cycles_ = (1 + priced_.idle_blocks) * hardware_.launch.block_start_cycles +
+                  (listed_.uses_tma ? costs.tma_start_cycles : 0) +
                   (priced_.cluster_blocks > 1 ? costs.cluster_start_cycles : 0);
   priced_.roles.reserve(launch_.roles.size() + 2);
   priced_.sm_costs.reserve(2 * listed_.statements.size() + 2);

@@ -108,6 +108,8 @@ struct PricedLaunch {
   BlockResources block;
   int cluster_blocks = 1;
   bool persistent = false;  ///< a block stays, and its roles go on to the next tile one by one
+  Count most_blocks = max_count;
+  double idle_blocks = 0;  ///< for each tile
   DType math = DType::fp32;
   MatrixPath path = MatrixPath::fma;
   bool sparse = false;       ///< the matrix unit skips the zeros of a 2:4 operand
@@ -139,6 +141,7 @@ struct PricedPlan {
   Bytes unread_bytes = 0;            ///< parts of the inputs that are held but never read
   Count recomputed_flops = 0;        ///< done again so that their results need not be stored
   double tile_efficiency = 1;
+  std::array<double, 2> doubt{1, 1};  ///< the factors between which guesses about the data leave the time
   std::vector<std::string> warnings;
   std::shared_ptr<const Plan> facts;  ///< that were priced
 

@@ -172,7 +172,9 @@ struct Grid {
   std::optional<std::int64_t> raster_group;  ///< so many tiles along x sweep y before the next ones start
   Steps steps;
   int cluster_blocks = 1;
-  bool persistent = false;  ///< a block stays, and takes one tile after another
+  bool persistent = false;                  ///< a block stays, and takes one tile after another
+  std::optional<std::int64_t> most_blocks;  ///< that share the tiles, where the kernel starts no more than these
+  std::int64_t idle_blocks = 0;             ///< further ones that start, find no tile, and end
 };
 
 struct Launch {

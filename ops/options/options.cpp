@@ -198,7 +198,9 @@ std::vector<Option> schedule_options() {
                          return blocks ? Value(fmt::format("{}x{}", blocks->m, blocks->n)) : Value();
                        }};
   const Uses tiled = with_schedule_of({ScheduleForm::tile, ScheduleForm::tile_with_depth});
-  const Uses on_sms = with_schedule_of({ScheduleForm::tile, ScheduleForm::tile_with_depth, ScheduleForm::registers});
+  const Uses staged = with_schedule_of({ScheduleForm::tile, ScheduleForm::tile_with_depth, ScheduleForm::compiled});
+  const Uses on_sms = with_schedule_of(
+      {ScheduleForm::tile, ScheduleForm::tile_with_depth, ScheduleForm::compiled, ScheduleForm::registers});
   const Uses deep = with_schedule_of({ScheduleForm::tile_with_depth});
   const Uses transfers = with_schedule_of({ScheduleForm::transfer});
   return {
@@ -215,8 +217,8 @@ std::vector<Option> schedule_options() {
       {"tile_m", schedule, tiled, scheduled(&Schedule::tile_m, max_tile), "N", "tile rows, or queries"},
       {"tile_n", schedule, tiled, scheduled(&Schedule::tile_n, max_tile), "N", "tile columns, or keys"},
       {"tile_k", schedule, deep, scheduled(&Schedule::tile_k, max_tile), "N", "depth of one main-loop step"},
-      {"stages", schedule, tiled, scheduled(&Schedule::stages, max_stages), "N", "pipeline stages"},
-      {"warps", schedule, tiled, scheduled(&Schedule::warps, max_warps), "N", "warps in a block"},
+      {"stages", schedule, staged, scheduled(&Schedule::stages, max_stages), "N", "pipeline stages"},
+      {"warps", schedule, staged, scheduled(&Schedule::warps, max_warps), "N", "warps in a block"},
       {"group_m", schedule, deep, scheduled(&Schedule::group_m, std::numeric_limits<int>::max()), "N",
        "rows of tiles that the block order walks together"},
       {"cluster", schedule, tiled, cluster, "MxN", "blocks that share their loads"},

@@ -105,6 +105,8 @@ void for_each_member(const Visit& visit) {
     may("steps", &Grid::steps);
     may("cluster_blocks", &Grid::cluster_blocks);
     may("persistent", &Grid::persistent);
+    may("most_blocks", &Grid::most_blocks);
+    may("idle_blocks", &Grid::idle_blocks);
   } else if constexpr (std::is_same_v<Object, Steps>) {
     must("count", &Steps::count);
     may("from", &Steps::from);

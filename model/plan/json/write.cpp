@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/short_id.hpp"
 #include "model/plan/json.hpp"
 #include "model/plan/json/expression.hpp"
 #include "model/plan/json/layout.hpp"
@@ -99,13 +100,9 @@ std::string plan_json(const Plan& plan) { return plan_node(plan).laid_out(); }
 // The FNV-1a hash, which is the same on every platform. It is spelt in letters, which no spreadsheet takes for a
 // number.
 std::string plan_id(const Plan& plan) {
-  constexpr std::string_view letters = "bcdfghjkmnpqrstvwxz";
-  constexpr std::size_t length = 12;
-  std::uint64_t hash = 0xcbf29ce484222325;
-  for (const unsigned char byte : plan_node(plan).line) hash = (hash ^ byte) * 0x100000001b3;
-  std::string id;
-  for (; id.size() < length; hash /= letters.size()) id += letters[hash % letters.size()];
-  return id;
+  ShortId id;
+  id.add(plan_node(plan).line);
+  return id.text();
 }
 
 }  // namespace tilecast

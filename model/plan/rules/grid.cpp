@@ -57,6 +57,8 @@ void check_grid(const FieldPath& path, const Grid& grid, Tally& tally) {
     (path / "tiles").refuse(fmt::format("{:g} tiles pass the limit of {}; use larger ones", tiles, plan_limits::tiles));
   if (grid.raster_group) check_whole(path / "raster_group", *grid.raster_group, 1, max_dimension);
   check_whole(path / "cluster_blocks", grid.cluster_blocks, 1, plan_limits::cluster_blocks);
+  if (grid.most_blocks) check_whole(path / "most_blocks", *grid.most_blocks, grid.cluster_blocks, plan_limits::tiles);
+  check_whole(path / "idle_blocks", grid.idle_blocks, 0, plan_limits::tiles);
 
   const FieldPath steps = path / "steps";
   check_whole(steps, grid.steps.count, 1, plan_limits::steps);

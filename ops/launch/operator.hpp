@@ -1,0 +1,17 @@
+#pragma once
+
+#include <vector>
+
+#include "ops/launch/problem.hpp"
+#include "ops/operator.hpp"
+
+// What the folder's files give to one another.
+namespace tilecast {
+
+/// The launch with what a schedule pins. The figures of a compile hold only for its own warps and stages.
+triton::KernelLaunch scheduled(const LaunchProblem& problem, const Schedule& pinned);
+
+/// Faults of the source, each with its line and its cost.
+std::vector<Cause> launch_causes(const Inquiry& subject, const PricedPlan& plan);
+
+}  // namespace tilecast

@@ -1,0 +1,5 @@
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+tilecast_library(triton ${sources})
+target_link_libraries(tilecast_triton PUBLIC tilecast_model PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
+tilecast_batch_together(. ir)
+tilecast_batch_together(follow emit)

@@ -1,0 +1,72 @@
+#include "triton/compiler/compilation.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace tilecast::triton {
+namespace {
+
+constexpr int first_with_e4m3 = 89;
+
+void require_features(const Program& program, const CompileOptions& options, const Hardware& hardware) {
+  for (const Op& op : program.ops) {
+    if (through_descriptor(op.code) && !hardware.shared.bulk_copy) {
+      refuse_at(program.file, op.line,
+                fmt::format("{} needs TMA, which the {} lacks; make the IR for that GPU, where descriptors become "
+                            "pointers, as tilecast.triton.predict does",
+                            op.name, hardware.product));
+    }
+    const auto is_e4m3 = [&](ValueId value) { return program.type(value).element == Element::fp8_e4m3; };
+    const bool computes = op.code == Opcode::convert || op.name == "tt.dot";
+    if (computes && hardware.compute_capability < first_with_e4m3 &&
+        (std::ranges::any_of(op.operands, is_e4m3) || std::ranges::any_of(op.results, is_e4m3))) {
+      refuse_at(
+          program.file, op.line,
+          fmt::format("Triton has no float8e4nv on the {}; use a 16-bit type, or a GPU from Ada on", hardware.product));
+    }
+  }
+  if (options.ctas > 1 && hardware.sm.max_cluster_blocks == 1) {
+    refuse_at(program.file, 1,
+              fmt::format("ctas is {}, and the {} has no clusters; leave ctas out", options.ctas, hardware.product));
+  }
+}
+
+}  // namespace
+
+bool Compilation::is_live(OpId op) const {
+  const Op& own = program.ops[op];
+  return own.results.empty() || own.code == Opcode::atomic || is_loop(own.code) ||
+         std::ranges::any_of(own.results, [&](ValueId value) { return !values[value].uses.empty(); });
+}
+
+ValueId Compilation::stripped(ValueId value) const {
+  while (program.is_made_by(value, Opcode::trans) || program.is_made_by(value, Opcode::reshape))
+    value = program.maker(value)->operands.front();
+  return value;
+}
+
+Compilation compile(const KernelLaunch& launch, const Hardware& hardware, const Repair& repair) {
+  const Program& program = *launch.program;
+  const CompileOptions options{launch.warps, launch.stages, launch.ctas, launch.max_registers, repair};
+  require_features(program, options, hardware);
+  const ValueId hinted = options.repair.kind == Repair::Kind::hint ? program.arguments[options.repair.subject] : none;
+  Compilation state{program,
+                    hardware,
+                    options,
+                    axis_facts(program, hinted),
+                    std::vector<ValueState>(program.values.size()),
+                    std::vector<OpState>(program.ops.size())};
+  for (const auto pass : {coalesce, choose_dots, pipeline_loops, assign_layouts, count_instructions,
+                          allocate_shared_memory, allocate_registers})
+    pass(state);
+  const bool is_as_compiled = repair.kind != Repair::Kind::pipeline;
+  if (is_as_compiled) state.shared_bytes = launch.shared_bytes.value_or(state.shared_bytes);
+  state.registers = launch.registers.value_or(state.registers);
+  if (launch.spill_bytes) state.spilled_words = 1.0 * *launch.spill_bytes / word_bytes;
+  if (repair.kind == Repair::Kind::spill) state.spilled_words = 0;
+  add_spills(state);
+  return state;
+}
+
+}  // namespace tilecast::triton

@@ -1,0 +1,121 @@
+// The registers that the assembler gives each thread, from the values that are alive at once.
+#include <algorithm>
+#include <cmath>
+
+#include "model/plan/occupancy.hpp"
+#include "triton/compiler/compilation.hpp"
+#include "triton/compiler/lifetimes.hpp"
+
+namespace tilecast::triton {
+namespace {
+
+class Pressure {
+ public:
+  explicit Pressure(const Compilation& state)
+      : state_(state), cuts_before_(program_.size() + 1), hoisted_(program_.size()) {
+    // The assembler moves loads up as far as the last store or barrier, and finishes one element before the next.
+    OpId group = 0;
+    for (OpId id = 0; id < program_.size(); ++id) {
+      const Op& op = program_.ops[id];
+      const OpState& own = state.ops[id];
+      const bool cuts = is_scope(op.code) || own.dot || own.exchange.barriers > 0 || own.exchange.shuffles > 0;
+      cuts_before_[id + 1] = cuts_before_[id] + (cuts ? 1 : 0);
+      if (id > 0 && program_.ops[id - 1].parent != op.parent &&
+          !has_combiner(program_.ops[std::max(program_.ops[id - 1].parent, 0)].code))
+        group = id;
+      hoisted_[id] = group;
+      if (is_scope(op.code) || own.dot || own.exchange.barriers > 0 || (touches_memory(op.code) && !is_load(op.code)))
+        group = id + 1;
+    }
+  }
+
+  RegisterDemand run() {
+    RegisterDemand demand;
+    for (ValueId value = 0; value < std::ssize(program_.values); ++value) {
+      for (const Use& use : state_.values[value].uses) add(value, use, demand);
+    }
+    const std::vector<double> data = data_.totals();
+    const std::vector<double> indices = indices_.totals();
+    for (OpId id = 0; id < program_.size(); ++id) {
+      if (state_.ops[id].access && state_.is_live(id) && through_pointers(program_.ops[id].code))
+        demand.accesses += instructions_of(state_, id, state_.ops[id].access->layout);
+      if (data[id] + indices[id] / 2 <= demand.data + demand.indices / 2) continue;
+      demand.data = data[id];
+      demand.indices = indices[id];
+      demand.peak = id;
+    }
+    return demand;
+  }
+
+ private:
+  void add(ValueId id, Use use, RegisterDemand& demand) {
+    const Variable& value = program_.values[id];
+    const AxisFacts& facts = state_.facts[id];
+    if (value.source == none || facts.constant || use.last_reader == none) return;
+    const Op& op = program_.ops[value.source];
+    if (moves_elements(op.code) && use.from == Use::From::itself) return;
+    if (!value.is_argument && use.from == Use::From::itself && state_.lands_in_a_buffer(value.source)) return;
+    use.needed &= ~facts.offsets;
+    const double elements = state_.elements(id, use);
+    const double words = value.type.bits() == 1 ? elements / 4 : std::ceil(elements * value.type.bytes() / word_bytes);
+    OpId first = value.source;
+    if (is_loop(op.code) && !value.is_argument) first = std::min(op.end, program_.size() - 1);
+    if (use.from == Use::From::buffer) {
+      // Fragments are read a few at a time.
+      return data_.add(use.last_reader, use.last_reader,
+                       state_.ops[use.last_reader].dot ? std::min(words, 4 * std::sqrt(words)) : words);
+    }
+    for (OpId loop = program_.loop_around(first); loop > value.varies_in; loop = program_.loop_around(loop))
+      first = loop - 1;
+    first = std::max(first, 0);
+    const OpId last = std::max(last_need(program_, first, use.last_reader), first);
+    if (!facts.is_data) {
+      if (last != use.last_reader || value.is_argument)
+        indices_.add(first, value.is_argument ? op.end - 1 : last, facts.varying == 0 ? words / 2 : words);
+      return;
+    }
+    demand.elements = std::max(demand.elements, elements);
+    if (op.code == Opcode::dot) demand.accumulators = std::max(demand.accumulators, words);
+    if (op.code == Opcode::dot && state_.ops[value.source].dot->dot.instruction == DotInstruction::tcgen05) return;
+    const bool loaded = op.code == Opcode::load && use.from == Use::From::itself;
+    const bool yielded = op.parent != none && use.last_reader == program_.ops[op.parent].end - 1;
+    const bool awaited = state_.ops[use.last_reader].dot || program_.ops[use.last_reader].code == Opcode::store;
+    const bool passing = is_elementwise(op.code) && use.from == Use::From::itself &&
+                         cuts_before_[last] == cuts_before_[first] && !yielded && !awaited;
+    if (passing) return;
+    // A result takes the place of the operands that end with it.
+    const bool is_operand = state_.ops[last].dot && program_.ops[last].operands[2] != id;
+    data_.add(loaded ? hoisted_[first] : first,
+              is_operand || last != use.last_reader ? last : std::max(last - 1, first), words);
+  }
+
+  const Compilation& state_;
+  const Program& program_ = state_.program;
+  std::vector<int> cuts_before_;
+  std::vector<OpId> hoisted_;
+  Lifetimes data_{program_.size() + 1};
+  Lifetimes indices_{program_.size() + 1};
+};
+
+}  // namespace
+
+void allocate_registers(Compilation& state) {
+  const RegisterDemand& demand = state.demand = Pressure(state).run();
+  const int limit = std::min(state.options.max_registers.value_or(state.hardware.sm.max_registers_per_thread),
+                             register_limit(state.options.warps * warp_threads, state.hardware));
+  const double wanted = 18 + demand.data + demand.indices / 2;
+  state.registers = static_cast<int>(std::clamp<double>(std::round(wanted), 1, std::max(limit, 1)));
+  state.spilled_words = std::max(wanted - limit, 0.0);
+}
+
+void add_spills(Compilation& state) {
+  if (state.spilled_words == 0 || state.ops.empty()) return;
+  OpId id = state.demand.peak;
+  while (id > 0 && (!state.is_live(id) || (state.program.ops[id].parent != none &&
+                                           !is_scope(state.program.ops[state.program.ops[id].parent].code))))
+    --id;
+  Work& work = is_loop(state.program.ops[id].code) ? state.ops[id].exchange : state.ops[id].work;
+  work.spill_loads = work.spill_stores = state.spilled_words;
+}
+
+}  // namespace tilecast::triton

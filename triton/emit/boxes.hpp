@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+
+#include "triton/emit/pattern.hpp"
+
+namespace tilecast::triton {
+
+/// States patterns as the boxes of a plan. Each argument becomes a flat array, and each way of walking it a view of
+/// rows and columns. Only those two have their true strides; any further dimension numbers what is left.
+class BoxWriter {
+ public:
+  BoxWriter(const Following& following, std::vector<Array>& arrays) : following_(following), arrays_(arrays) {}
+
+  Access access(const Pattern& pattern);
+
+ private:
+  struct View {
+    std::size_t array = 0;
+    Count first = 0;  ///< in elements, from the start of the buffer
+    std::vector<Side> box;
+  };
+
+  std::string memory_of(const Pattern& pattern);
+  bool shares(const View& view, const Array& wanted, Count first, std::vector<Side>& box) const;
+
+  const Following& following_;
+  std::vector<Array>& arrays_;
+  std::map<int, std::string> memories_;  ///< by argument
+  std::vector<View> views_;
+};
+
+/// Joins those that move together, and of which one goes on where the other's rows end.
+void join_neighbours(std::vector<Pattern>& patterns);
+
+}  // namespace tilecast::triton

@@ -1,0 +1,161 @@
+#include "triton/emit/stretches.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "triton/compiler/element_costs.hpp"
+
+namespace tilecast::triton {
+namespace {
+
+constexpr double few_instructions = 12;
+
+class Scheduler {
+ public:
+  Scheduler(const Compilation& compiled, const LoopNest& nest, const Following& following)
+      : compiled_(compiled), nest_(nest), following_(following), ready_(program_.values.size(), none) {}
+
+  Stretches run() {
+    visit_all(0, program_.size());
+    return std::move(stretches_);
+  }
+
+ private:
+  std::vector<Stretch>& list() { return stretches_[static_cast<std::size_t>(phase_)]; }
+
+  void visit_all(OpId first, OpId end) {
+    for (OpId id = first; id < end; id = program_.ops[id].end) {
+      if (compiled_.is_live(id)) is_scope(program_.ops[id].code) ? visit_scope(id) : visit(id);
+    }
+  }
+
+  void visit_scope(OpId id) {
+    const OpState& own = compiled_.ops[id];
+    add_work(own.work);
+    if (following_.scope(id).runs == 0) return;
+    const Phase outside = phase_;
+    const OpId outer = std::exchange(scope_, id);
+    if (nest_.is_main(id)) phase_ = Phase::loop;
+    const std::size_t first = fence_ = list().size();
+    const bool is_pipeline = nest_.is_main(id) && own.slots > 0;
+    if (is_pipeline) {
+      ahead_.emplace(Stretch{id, own.exchange});
+      ahead_->work.barriers -= 1;
+    }
+    add_work(is_pipeline ? Work{.barriers = 1} : own.exchange);
+    visit_all(id + 1, program_.ops[id].end);
+    if (is_pipeline) ask_ahead(first);
+    phase_ = nest_.is_main(id) ? Phase::epilogue : phase_ == Phase::epilogue ? phase_ : outside;
+    scope_ = outer;
+    fence_ = list().size();
+  }
+
+  /// The copies for a later step go out at the end of this one, and those for the first steps before the loop.
+  void ask_ahead(std::size_t first) {
+    Stretch copies = *std::exchange(ahead_, std::nullopt);
+    if (scope_ == nest_.main.front()) {
+      std::vector<Stretch>& before = stretches_[static_cast<std::size_t>(Phase::prologue)];
+      const OpId parent = program_.ops[scope_].parent;
+      if (before.empty() || before.back().scope != parent || !before.back().loads.empty()) before.push_back({parent});
+      before.back().work = before.back().work + copies.work;
+    }
+    const Stretch& last = list().back();
+    if (list().size() == first || last.scope != scope_ || !last.loads.empty() || !last.stores.empty())
+      list().push_back({scope_});
+    list().back().work = list().back().work + copies.work;
+    list().back().loads = std::move(copies.loads);
+    list().back().asks_ahead = true;
+  }
+
+  /// The last one, if more work can follow in it.
+  Stretch* open_stretch() {
+    if (list().empty() || list().back().scope != scope_ || !list().back().loads.empty() ||
+        list().back().round_trips > 0)
+      return nullptr;
+    return &list().back();
+  }
+
+  void add_work(const Work& work, bool is_exchange = false) {
+    if (instructions_in(work) == 0) return;
+    Stretch* last = open_stretch();
+    if (last != nullptr && !last->stores.empty() && (is_exchange || work.matrix)) last = nullptr;
+    const bool is_slight =
+        last != nullptr && std::min(last->work.matrix ? HUGE_VAL : instructions_in(last->work),
+                                    work.matrix ? HUGE_VAL : instructions_in(work)) < few_instructions;
+    const bool is_alike = last != nullptr && last->is_exchange == is_exchange &&
+                          last->work.matrix.has_value() == work.matrix.has_value() &&
+                          (!work.matrix || last->work.matrix->waits == 0);
+    if (!is_alike && !is_slight) last = &list().emplace_back(Stretch{scope_});
+    if (instructions_in(work) > instructions_in(last->work)) last->is_exchange = is_exchange;
+    last->work = last->work + work;
+    if (work.barriers > 0) fence_ = list().size() - 1;
+  }
+
+  void visit(OpId id) {
+    const Op& op = program_.ops[id];
+    const OpState& own = compiled_.ops[id];
+    int ready = none;
+    for (const ValueId operand : op.operands) ready = std::max(ready, ready_[operand]);
+    const bool is_index = !op.results.empty() && !compiled_.facts[op.results.front()].is_data;
+    const bool is_copy = own.access && own.access->buffers > 0 && ahead_ && op.parent == scope_;
+    if (ahead_ && ahead_->scope == scope_ && (is_index || is_copy)) {
+      ahead_->work = ahead_->work + own.work;
+    } else {
+      add_work(own.work);
+    }
+    if (is_copy) {
+      ahead_->loads.push_back(id);
+    } else if (is_load(op.code)) {
+      ready = add_load(id, ready);
+    } else if (own.access) {
+      add_store(id);
+    }
+    add_work(own.exchange, true);
+    for (const ValueId result : op.results) ready_[result] = ready;
+  }
+
+  /// It joins the first loads that go out after its address is known. Gives the place of those.
+  int add_load(OpId id, int ready) {
+    const int start = static_cast<int>(phase_) * most_operations;
+    auto place = std::max<std::ptrdiff_t>(fence_, ready + 1 - start);
+    while (place < std::ssize(list()) && (list()[place].loads.empty() || list()[place].scope != scope_)) ++place;
+    if (place >= std::ssize(list())) {
+      if (const Stretch* last = open_stretch(); last == nullptr || !last->stores.empty() || last->work.matrix)
+        list().push_back({scope_});
+      place = std::ssize(list()) - 1;
+    }
+    list()[place].loads.push_back(id);
+    return start + static_cast<int>(place);
+  }
+
+  void add_store(OpId id) {
+    const Op& op = program_.ops[id];
+    if (const Stretch* last = open_stretch(); last == nullptr || last->work.matrix) list().push_back({scope_});
+    Stretch& last = list().back();
+    last.stores.push_back(id);
+    const bool gives = !op.results.empty() && !compiled_.values[op.results.front()].uses.empty();
+    if (op.is_ordered || gives)
+      last.round_trips = op.is_ordered ? 2 * instructions_of(compiled_, id, compiled_.ops[id].access->layout) : 1;
+    fence_ = list().size();
+  }
+
+  const Compilation& compiled_;
+  const Program& program_ = compiled_.program;
+  const LoopNest& nest_;
+  const Following& following_;
+  Stretches stretches_;
+  Phase phase_ = Phase::prologue;
+  OpId scope_ = none;
+  std::size_t fence_ = 0;         ///< no load moves up before this stretch
+  std::optional<Stretch> ahead_;  ///< what the pipeline that is being visited asks for
+  std::vector<int> ready_;        ///< by value: the stretch whose loads it waits for
+};
+
+}  // namespace
+
+Stretches stretches_of(const Compilation& compiled, const LoopNest& nest, const Following& following) {
+  return Scheduler(compiled, nest, following).run();
+}
+
+}  // namespace tilecast::triton

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <array>
+
+#include "triton/emit/nest.hpp"
+
+// The order in which a block does things, once the assembler has moved each load up as far as it may.
+namespace tilecast::triton {
+
+/// Work, and then loads that are waited for together. Or work and stores.
+struct Stretch {
+  OpId scope = none;  ///< the loop or guard that it lies in
+  Work work;
+  std::vector<OpId> loads;
+  std::vector<OpId> stores;
+  double round_trips = 0;  ///< to L2 after the stores, for the results of atomics and the fences before them
+  bool is_exchange = false;
+  bool asks_ahead = false;  ///< its loads fill the pipeline
+};
+
+/// By phase.
+using Stretches = std::array<std::vector<Stretch>, 3>;
+
+Stretches stretches_of(const Compilation& compiled, const LoopNest& nest, const Following& following);
+
+}  // namespace tilecast::triton
