@@ -8,6 +8,8 @@
 #include <optional>
 
 #include "api/library/checkpoints.hpp"
+#include "base/errors.hpp"
+#include "model/hardware/spec.hpp"
 #include "model/plan/plan.hpp"
 #include "tilecast/tilecast.hpp"
 
@@ -96,6 +98,17 @@ nb::tuple rewritten(const nb::bytes& given) try {
   return nb::make_tuple("", to_python(error.what()));
 }
 
+/// Returns that of a spec after its settings, and the message of an error or None.
+nb::tuple compute_capability(const nb::bytes& hw, const std::vector<nb::bytes>& given) try {
+  std::vector<std::string> settings;
+  settings.reserve(given.size());
+  for (const nb::bytes& text : given) settings.emplace_back(text.c_str(), text.size());
+  const tilecast::Spec spec = tilecast::with_settings(tilecast::load_spec({hw.c_str(), hw.size()}), settings);
+  return nb::make_tuple(spec.hardware.compute_capability, nb::none());
+} catch (const tilecast::InputError& error) {
+  return nb::make_tuple(0, to_python(error.what()));
+}
+
 }  // namespace
 
 NB_MODULE(_core, module) {
@@ -104,5 +117,6 @@ NB_MODULE(_core, module) {
   module.def("network", run<tilecast::network>);
   module.def("plan_from_json", rewritten<tilecast::plan_from_json>);
   module.def("load_plan", rewritten<tilecast::load_plan>);
+  module.def("compute_capability", compute_capability);
   module.def("version", tilecast::version);
 }

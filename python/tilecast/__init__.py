@@ -4,15 +4,16 @@ Each function takes the options of the command of its name as keywords, with `_`
 `--format json` prints, ready for `pandas.DataFrame`. A list or a range sweeps, and `None` leaves an option out.
 """
 
-import warnings as _warnings
 from collections.abc import Mapping
-from typing import Any, Literal, SupportsIndex, TypeAlias
+from typing import Any, Literal, SupportsIndex
 
 from . import _core
 from ._errors import DoesNotFitError, Error, InputError, TilecastWarning
-from ._library import Reply as _Reply
+from ._library import Record
 from ._library import call as _call
+from ._library import records_of as _records
 from ._options import Cases as _Cases
+from ._options import Launches as _Launches
 from ._options import Settings as _Settings
 from ._options import Value as _Value
 from ._plan import Plan
@@ -30,25 +31,11 @@ __all__ = [
 ]
 __version__: str = _core.version()
 
-Record: TypeAlias = dict[str, Any]
-
-_MOST_WARNINGS = 10
-
-
-def _records(reply: _Reply) -> list[Record]:
-    shown = reply.warnings[:_MOST_WARNINGS]
-    if more := reply.warnings[_MOST_WARNINGS:]:
-        shown.append(f"and {len(more)} more warnings, the last being: {more[-1]}")
-    for warning in shown:
-        _warnings.warn(warning, TilecastWarning, stacklevel=3)
-    if reply.error:
-        raise reply.error
-    return reply.records
-
 
 def predict(
     *,
     cases: _Cases = None,
+    launch: _Launches = None,
     set: _Settings = None,
     explain: bool = False,
     measured: str | float | bool | None = None,
@@ -60,17 +47,20 @@ def predict(
 
     `cases` is a table: a path, a DataFrame or a list of dicts. `set` changes the GPU, as in `{"sm.count": 144}`.
     `plan` is your own kernel: a `Plan` or the path of one, or a list of either kind.
+    `launch` is a Triton kernel's: the path of a file of launches, a dict, or a list of dicts.
     `explain` adds causes and fixes, and `measured` judges a time such as "210us", or with True a table's `measured_us`.
 
     Raises InputError for a malformed request, and DoesNotFitError if the only case needs more than the GPU has. Among
     several cases, one that its GPU cannot run has a record whose `error` says why.
     """
-    return _records(_call("predict", dict(options, cases=cases, set=set, explain=explain, measured=measured)))
+    asked = dict(options, cases=cases, launch=launch, set=set, explain=explain, measured=measured)
+    return _records(_call("predict", asked))
 
 
 def explore(
     *,
     cases: _Cases = None,
+    launch: _Launches = None,
     set: _Settings = None,
     top: SupportsIndex | Literal["all"] | None = None,
     pareto: bool = False,
@@ -86,11 +76,12 @@ def explore(
     A schedule option with one value is pinned, and one with a list takes those values. `pareto` keeps the schedules
     that none beats in time, shared memory and DRAM bytes at once. `cover` gives a small set that holds every case
     within so many percent of its best. A list in `set` compares GPUs, and `sensitivity` ranks their resources.
+    `launch` is as in `predict`: it ranks a launch's warps and stages, and the launches that share a `problem`.
 
     Raises InputError for a malformed request, and DoesNotFitError if no schedule of any case fits.
     """
     search = {"top": top, "pareto": pareto, "cover": cover, "sensitivity": sensitivity, "threads": threads}
-    return _records(_call("explore", dict(options, cases=cases, set=set, **search)))
+    return _records(_call("explore", dict(options, cases=cases, launch=launch, set=set, **search)))
 
 
 def network(

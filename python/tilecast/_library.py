@@ -5,19 +5,32 @@ import os
 import tempfile
 import threading
 import time
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 from . import _core
-from ._errors import DoesNotFitError, Error, InputError
+from ._errors import DoesNotFitError, Error, InputError, TilecastWarning
 from ._options import as_files, needs_files, typed
+
+Record: TypeAlias = dict[str, Any]
+
+_MOST_WARNINGS = 10
 
 
 class Reply(NamedTuple):
-    records: list[dict[str, Any]]
+    records: list[Record]
     warnings: list[str]
     error: Error | None
+
+    def without(self, folder: str) -> "Reply":
+        """A temporary folder means nothing to the reader of a message."""
+        for record in self.records:
+            if record.get("error"):
+                record["error"] = record["error"].replace(folder, "")
+        error = self.error and type(self.error)(str(self.error).replace(folder, ""), self.records)
+        return Reply(self.records, [warning.replace(folder, "") for warning in self.warnings], error)
 
 
 Command: TypeAlias = Literal["predict", "explore", "network"]
@@ -49,13 +62,26 @@ def _run(command: Command, options: Mapping[str, object]) -> tuple[list[dict[str
         _callers.discard(threading.current_thread())
 
 
-def call(command: Command, options: Mapping[str, object]) -> Reply:
-    if needs_files(options):
-        with tempfile.TemporaryDirectory(prefix="tilecast-") as folder:
-            records, warnings, message, too_large = _run(command, as_files(options, Path(folder)))
-        warnings = [warning.replace(folder + os.sep, "") for warning in warnings]
-        message = message and message.replace(folder + os.sep, "")
-    else:
-        records, warnings, message, too_large = _run(command, options)
+def _reply(command: Command, options: Mapping[str, object]) -> Reply:
+    records, texts, message, too_large = _run(command, options)
     error = None if message is None else (DoesNotFitError if too_large else InputError)(message, records)
-    return Reply(records, warnings, error)
+    return Reply(records, texts, error)
+
+
+def call(command: Command, options: Mapping[str, object]) -> Reply:
+    if not needs_files(options):
+        return _reply(command, options)
+    with tempfile.TemporaryDirectory(prefix="tilecast-") as folder:
+        return _reply(command, as_files(options, Path(folder))).without(folder + os.sep)
+
+
+def records_of(reply: Reply) -> list[Record]:
+    """Warns at the caller of the function that calls this, and raises the reply's error."""
+    shown = reply.warnings[:_MOST_WARNINGS]
+    if more := reply.warnings[_MOST_WARNINGS:]:
+        shown.append(f"and {len(more)} more warnings, the last being: {more[-1]}")
+    for warning in shown:
+        warnings.warn(warning, TilecastWarning, stacklevel=3)
+    if reply.error:
+        raise reply.error
+    return reply.records

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Protocol, SupportsFloat, TypeAlias
 
 from ._cases import Frame, json_value, plain, write_cases
+from ._launches import write_launches
 from ._plan import Plan
 
 
@@ -22,6 +23,7 @@ Single: TypeAlias = File | SupportsFloat | DType | type | Plan
 Value: TypeAlias = Single | Iterable[Single] | None
 Settings: TypeAlias = str | Iterable[str] | Mapping[str, Value] | None
 Cases: TypeAlias = File | Frame | Iterable[Mapping[str, Any]] | None
+Launches: TypeAlias = File | Mapping[str, Any] | Iterable[Mapping[str, Any]] | None
 
 
 def _single_text(name: str, value: object) -> str:
@@ -50,7 +52,7 @@ def text_of(name: str, value: object) -> str:
     return _single_text(name, value)
 
 
-def _setting_texts(settings: Any) -> list[str]:
+def setting_texts(settings: Any) -> list[str]:
     if isinstance(settings, Mapping):
         return [f"{key}={text_of(key, value)}" for key, value in settings.items() if value is not None]
     if not isinstance(settings, Iterable):
@@ -58,24 +60,32 @@ def _setting_texts(settings: Any) -> list[str]:
     return [settings] if isinstance(settings, str) else [_single_text("set", setting) for setting in settings]
 
 
+def _in_memory(value: object) -> bool:
+    return not isinstance(value, str | os.PathLike | None)
+
+
 def needs_files(options: Mapping[str, object]) -> bool:
-    return isinstance(options.get("config"), Mapping) or not isinstance(options.get("cases"), str | os.PathLike | None)
+    tables = options.get("cases"), options.get("launch")
+    return isinstance(options.get("config"), Mapping) or any(map(_in_memory, tables))
 
 
 def as_files(options: Mapping[str, object], folder: Path) -> dict[str, object]:
-    """Writes a table or a config that is held in memory, so that it goes through the same reader as any other."""
+    """Writes the tables, launches and configs that are held in memory, so that they go through the usual readers."""
     named = dict(options)
     if isinstance(config := options.get("config"), Mapping):
         named["config"] = path = folder / "model.json"
         path.write_text(json.dumps(dict(config), default=json_value), encoding="utf-8")
-    if not isinstance(cases := options.get("cases"), str | os.PathLike | None):
+    if _in_memory(cases := options.get("cases")):
         named["cases"] = path = folder / "cases"
         write_cases(cases, path)
+    if _in_memory(launches := options.get("launch")):
+        named["launch"] = path = folder / "launch.jsonl"
+        write_launches(launches, path)
     return named
 
 
 def typed(options: Mapping[str, object]) -> Iterator[tuple[bytes, bytes]]:
     for name, value in options.items():
         if value is not None:
-            for text in _setting_texts(value) if name == "set" else [text_of(name, value)]:
+            for text in setting_texts(value) if name == "set" else [text_of(name, value)]:
                 yield os.fsencode(name), os.fsencode(text)

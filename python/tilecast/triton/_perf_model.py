@@ -1,27 +1,20 @@
 """A performance model for Triton's autotuner, so that it compiles and times only the most promising configs.
 
-    @triton.autotune(configs, key=["M", "N", "K"], prune_configs_by={"perf_model": perf_model(), "top_k": 5})
-
-Importing this module needs neither Triton nor a GPU.
+@triton.autotune(configs, key=["M", "N", "K"], prune_configs_by={"perf_model": perf_model(), "top_k": 5})
 """
 
-import functools
-import json
 import math
 import re
 import sys
 import warnings
 from collections import Counter
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any, TypeAlias
 
-from . import _core
-from ._errors import InputError, TilecastWarning
-from ._library import call
-from ._options import Settings, Value
-
-__all__ = ["perf_model"]
+from .._errors import InputError, TilecastWarning
+from .._library import call
+from .._options import Settings, Value
+from ._gpus import spec_for
 
 Arguments: TypeAlias = Mapping[str, Any]
 Source: TypeAlias = str | Callable[[Arguments], Any] | None
@@ -97,21 +90,11 @@ def _layout_of(arguments: Arguments) -> str | None:
     return "".join("n" if arguments[stride] == 1 else "t" for stride in ("stride_ak", "stride_bn"))
 
 
-@functools.cache
-def _spec_for(device_name: str) -> str:
-    """The shipped spec that lists a GPU under the name that its driver gives it."""
-    for spec in sorted((Path(_core.__file__).parent / "hwspecs").glob("*.json")):
-        listed = re.search(r'"device_names":\s*(\[.*?\])', spec.read_text(encoding="utf-8"), re.DOTALL)
-        if listed and device_name in json.loads(listed[1]):
-            return spec.stem
-    raise InputError(f"no shipped spec describes the {device_name}; give perf_model the nearest GPU or a file as hw")
-
-
 def _hardware_of(tensor: Any) -> str | None:
     torch = sys.modules.get("torch")
     if torch is None or not getattr(tensor, "is_cuda", False):
         return None
-    return _spec_for(torch.cuda.get_device_name(tensor.device))
+    return spec_for(torch.cuda.get_device_name(tensor.device))
 
 
 def _read(option: str, source: Source, arguments: Arguments) -> Any:
