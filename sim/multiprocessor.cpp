@@ -72,8 +72,7 @@ inline Block::Progress Multiprocessor::run_action(Block& block) {
   const bool refills = block.next_refills();
   if (refills) end = std::max(end + price.latency, start + price.round_trip);
   for (const auto& [resource, busy] : price.on_chip()) {
-    // After the first wave the SMs have drifted apart, and each can spend bandwidth that it left to the others before.
-    queues_.free_at[resource] = std::max(queues_.free_at[resource], wave == Wave::later ? 0 : start) + busy;
+    queues_.free_at[resource] = std::max(queues_.free_at[resource], price.borrows ? 0 : start) + busy;
     queues_.slack = std::min(queues_.slack, end - queues_.free_at[resource]);
     end = std::max(end, queues_.free_at[resource]);
   }

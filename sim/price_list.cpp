@@ -21,7 +21,8 @@ double rounded_up(double sharers) {
 Price::Price(const Demand& demand, const Demand& fullest)
     : duration(on_the_tick(demand.duration)),
       latency(on_the_tick(demand.latency - (demand.duration - fullest.duration))),
-      round_trip(on_the_tick(fullest.duration + demand.latency + std::min(demand.queueing, fullest.queueing))) {
+      round_trip(on_the_tick(fullest.duration + demand.latency + std::min(demand.queueing, fullest.queueing))),
+      borrows(demand.borrows) {
   for (std::size_t resource = 0; resource < resource_count; ++resource) {
     if (demand.busy[resource] == 0) continue;
     claims_[count_++] = {resource, on_the_tick(demand.busy[resource])};

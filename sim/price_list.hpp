@@ -30,6 +30,8 @@ class Price {
   Cycles latency = 0;     ///< from the end of its claims; less, or below zero, for a transfer that ends before they do
   Cycles round_trip = 0;  ///< from the start, with the queueing of a running pipeline
 
+  bool borrows = false;
+
  private:
   std::size_t on_sm_ = 0;
   std::size_t count_ = 0;

@@ -78,8 +78,6 @@ BlockBounds::BlockBounds(const CostedLaunch& costed, const Situation& situation)
     : persistent_(costed.launch.persistent),
       asynchronous_(costed.launch.path == MatrixPath::async_mma),
       blocks_(situation.blocks) {
-  // After the first wave, SMs have drifted apart and borrow what the others leave of the chip's bandwidth.
-  const bool chip_binds = situation.wave == Wave::first;
   ByBuffer filled_at{};
   ByBuffer fill_time{};
   ByBuffer unloaded_fill_time{};
@@ -108,7 +106,7 @@ BlockBounds::BlockBounds(const CostedLaunch& costed, const Situation& situation)
       for (std::size_t resource = 0; resource < resource_count; ++resource)
         summed[resource] += copies * demand.busy[resource];
       Cycles busiest_resource = on_busiest_of_sm(demand.busy);
-      if (chip_binds)
+      if (!demand.borrows)
         busiest_resource = std::max({busiest_resource, demand.busy[Resource::l2_write], demand.busy[Resource::dram]});
       const Cycles service = std::max(demand.duration, busiest_resource);
       longest_turn_ = std::max(longest_turn_, copies * busiest_resource);

@@ -170,6 +170,15 @@ void spare_slight_loads(CostedLaunch& costed) {
   }
 }
 
+void note_drift(CostedLaunch& costed) {
+  constexpr double steps_to_drift = 4;  // hand-set
+  if (costed.launch.roles.size() > 1 || costed.placement.pattern.mean_steps < steps_to_drift ||
+      costed.launch.path != MatrixPath::fma)
+    return;
+  const std::vector<PricedAction>& actions = costed.launch.roles.front().actions;
+  for (std::size_t at = 0; at < actions.size(); ++at) costed.costs[at].drifts = actions[at].phase == Phase::loop;
+}
+
 void add_waiting_tile(CostedLaunch& costed) {
   const auto waits = [](const ActionCost& cost) { return cost.waited_for; };
   if (costed.launch.roles.size() > 1 || costed.placement.waves() == 1 || std::ranges::none_of(costed.costs, waits))
@@ -235,6 +244,7 @@ CostedLaunch cost_launch(const PricedLaunch& launch, Placement placement, const 
       cost.runs = runs_per_tile(role, action, costed.placement.pattern);
     }
   }
+  note_drift(costed);
   spare_slight_loads(costed);
   add_pipeline_costs(launch, costed.costs);
   add_waiting_tile(costed);

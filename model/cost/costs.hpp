@@ -25,6 +25,8 @@ struct Demand {
   ByResource busy{};
   Cycles duration = 0;  ///< on the SM's own resources
   Cycles latency = 0;   ///< from the end of a load's transfer to the use of its data
+  bool borrows =
+      false;  ///< the SMs have drifted apart, so each can spend the chip's bandwidth that it left unused before
   Cycles queueing = 0;  ///< further latency once the pipeline runs, from the other loads in flight
 };
 
@@ -65,6 +67,7 @@ struct ActionCost {
   double runs = 1;               ///< in a mean tile, by all those copies
   Cycles collision = 0;          ///< added by each other block or copy of the role on the SM
   double contention_per_sm = 0;  ///< of the link, for each SM at work
+  bool drifts = false;           ///< it is in a long loop that waits for its loads, which parts the SMs within one wave
   bool moves = false;            ///< it is a load or a store
   bool waited_for = false;       ///< it is a load that fills no buffer
   bool slips_through = false;    ///< such a load, of a few lines, which pass on the link between those of long copies
@@ -83,6 +86,7 @@ struct ActionCost {
 // The closed form asks this of every action in every situation, and most are plain work.
 inline Demand ActionCost::demand(const Situation& situation) const {
   Demand result = on_sm;
+  result.borrows = drifts || situation.wave == Wave::later;
   result.duration += (situation.blocks * copies - 1) * collision;
   if (moves) add_memory(situation, result);
   if (tile && situation.wave == Wave::later) add_bunching(situation, result);

@@ -23,12 +23,14 @@ class ForwardPass {
   }
 
  private:
-  /// A dot's layout wins, and else the first.
+  /// A dot's layout wins, and else the one that comes from the latest operation.
   ValueState strongest(std::span<const ValueId> values) const {
     ValueState best;
     for (const ValueId value : values) {
       const ValueState& other = state_.values[value];
-      if (other.layout && (!best.layout || (other.follows_a_dot && !best.follows_a_dot))) best = other;
+      if (other.layout &&
+          (!best.layout || std::tie(other.follows_a_dot, other.anchor) > std::tie(best.follows_a_dot, best.anchor)))
+        best = other;
     }
     return best;
   }
@@ -48,9 +50,9 @@ class ForwardPass {
       return;
     }
     if (own.access && (!own.access->is_small || op.code != Opcode::load || state_.lands_in_a_buffer(id))) {
-      found.layout = own.access->layout;
+      found = {own.access->layout, false, id};
     } else if (own.dot) {
-      found = {own.dot->layout, own.dot->dot.instruction != DotInstruction::fma};
+      found = {own.dot->layout, own.dot->dot.instruction != DotInstruction::fma, id};
     } else if (is_elementwise(op.code)) {
       found = strongest(op.operands);
     } else if (moves_elements(op.code) && op.code != Opcode::broadcast && op.code != Opcode::expand_dims) {
@@ -84,7 +86,11 @@ class BackwardPass {
       const bool behind = is_load(op.code) || (passes_on && std::ranges::all_of(op.operands, [&](ValueId value) {
                                                  return behind_loads_[value] || !state_.values[value].layout;
                                                }));
-      for (const ValueId result : op.results) behind_loads_[result] = behind;
+      const bool widens = is_elementwise(op.code) && is_widened(op);
+      for (const ValueId result : op.results) {
+        behind_loads_[result] = behind;
+        widened_[result] = widens;
+      }
     }
     for (OpId id = 0; id < program_.size(); id = program_.after(id)) {
       const Op& op = program_.ops[id];
@@ -124,16 +130,26 @@ class BackwardPass {
     return program_.maker(value) != nullptr && state_.lands_in_a_buffer(program_.values[value].source);
   }
 
+  /// It has one operand with a layout, and that is narrower, or has itself been widened for it alone.
+  bool is_widened(const Op& op) const {
+    const auto has_layout = [&](ValueId value) { return state_.values[value].layout.has_value(); };
+    if (std::ranges::count_if(op.operands, has_layout) != 1) return false;
+    const ValueId from = *std::ranges::find_if(op.operands, has_layout);
+    const int bits = program_.type(op.results.front()).bits();
+    if (op.code == Opcode::convert || op.code == Opcode::resize) return program_.type(from).bits() < bits;
+    return widened_[from] && program_.values[from].users.size() == 1 && program_.type(from).bits() == bits;
+  }
+
   /// The compiler converts the narrow form of a value. In a loop, it gives a dot's layout to all that lies between that
   /// and its loads.
   bool is_computed_again(const Demand& demand) const {
     const Op* maker = program_.maker(demand.value);
     if (maker == nullptr || !(is_elementwise(maker->code) || moves_elements(maker->code))) return false;
-    const bool widens = (maker->code == Opcode::convert || maker->code == Opcode::resize) &&
-                        program_.type(maker->operands.front()).bits() < program_.type(demand.value).bits();
+
     const bool turns = maker->code == Opcode::trans || maker->code == Opcode::reshape;
-    return widens || (demand.for_a_dot &&
-                      (turns || (behind_loads_[demand.value] && program_.values[demand.value].varies_in != none)));
+    return widened_[demand.value] ||
+           (demand.for_a_dot &&
+            (turns || (behind_loads_[demand.value] && program_.values[demand.value].varies_in != none)));
   }
 
   Use::From source_for(const Demand& demand) const {
@@ -244,6 +260,7 @@ class BackwardPass {
   Compilation& state_;
   const Program& program_ = state_.program;
   std::vector<bool> behind_loads_;  ///< nothing but loads and elementwise operations makes it
+  std::vector<bool> widened_ = behind_loads_;
   std::vector<Demand> waiting_;
 };
 

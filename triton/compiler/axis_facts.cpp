@@ -29,9 +29,13 @@ Count of_each(const Axis& axis, int element_bytes = 1) {
 }
 
 /// A run that counts up stays on one side of a constant, and between two of its multiples, for so long.
-Count aligned_run(const Axis& counting, const Axis& constant, int side) {
-  if (counting.contiguity != side || constant.constancy != side) return 1;
-  return std::min({counting.contiguity, counting.divisibility, constant.divisibility});
+Count aligned_run(const Axis& counting, const Axis& constant) {
+  return std::min({counting.contiguity, constant.constancy, counting.divisibility, constant.divisibility});
+}
+
+/// The compiler sees that of a division only along a whole side.
+Count divided_run(const Axis& counting, const Axis& constant, int side) {
+  return counting.contiguity == side && constant.constancy == side ? aligned_run(counting, constant) : 1;
 }
 
 class Prover {
@@ -223,9 +227,9 @@ class Prover {
       case Opcode::divide:
         if (by == 1) return left;
         return {1, by && power_in(*by) == *by ? std::max<Count>(of_each(left) / *by, 1) : 1,
-                std::max(same, aligned_run(left, right, length))};
+                std::max(same, divided_run(left, right, length))};
       case Opcode::remainder:
-        return {aligned_run(left, right, length),
+        return {divided_run(left, right, length),
                 right.constancy > 1 || length == 1 ? std::min(left.divisibility, right.divisibility) : 1, same};
       case Opcode::shift_left:
         return {1, product(of_each(left), shift), same};
@@ -234,10 +238,7 @@ class Prover {
       case Opcode::compare: {
         const bool upwards = op.word.ends_with("lt") || op.word.ends_with("ge");
         const bool downwards = op.word.ends_with("gt") || op.word.ends_with("le");
-        return {1, 1,
-                std::max(same, upwards     ? aligned_run(left, right, length)
-                               : downwards ? aligned_run(right, left, length)
-                                           : 1)};
+        return {1, 1, std::max(same, upwards ? aligned_run(left, right) : downwards ? aligned_run(right, left) : 1)};
       }
       case Opcode::minimum:
       case Opcode::maximum:

@@ -10,10 +10,10 @@ namespace {
 
 constexpr int first_with_vector_atomics = 90;
 
-/// From the dimension with the longest runs to that with the shortest.
+/// From the dimension with the longest runs to that with the shortest. Of two that are alike, the earlier comes first.
 std::vector<int> order_of(const AxisFacts& pointers, const Type& type) {
   std::vector<int> order(type.rank());
-  std::iota(order.rbegin(), order.rend(), 0);
+  std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::ranges::greater(), [&](int at) { return pointers.axes[at].contiguity; });
   return order;
 }

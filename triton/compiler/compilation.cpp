@@ -57,7 +57,7 @@ Compilation compile(const KernelLaunch& launch, const Hardware& hardware, const 
                     axis_facts(program, hinted),
                     std::vector<ValueState>(program.values.size()),
                     std::vector<OpState>(program.ops.size())};
-  for (const auto pass : {coalesce, choose_dots, pipeline_loops, assign_layouts, count_instructions,
+  for (const auto pass : {coalesce, choose_dots, pipeline_loops, assign_layouts, count_instructions, unroll_loops,
                           allocate_shared_memory, allocate_registers})
     pass(state);
   const bool is_as_compiled = repair.kind != Repair::Kind::pipeline;

@@ -48,6 +48,7 @@ struct Use {
 struct ValueState {
   std::optional<Layout> layout;  ///< none if it can be computed in any
   bool follows_a_dot = false;
+  OpId anchor = none;  ///< from which it has the layout
   std::vector<Use> uses;
   OpId buffer_reader = none;  ///< the last operation to read it from shared memory
 };
@@ -64,10 +65,12 @@ struct DotState {
 struct OpState {
   std::optional<Coalescing> access;
   std::optional<DotState> dot;
-  Layout layout;  ///< of the operands of a reduction, a scan, a gather or a histogram
-  int slots = 0;  ///< of a loop: the steps by which its pipeline loads ahead
-  Work work;      ///< a loop's is that before its first step
-  Work exchange;  ///< afterwards, between threads; a loop's is what each step adds
+  Layout layout;     ///< of the operands of a reduction, a scan, a gather or a histogram
+  int slots = 0;     ///< of a loop: the steps by which its pipeline loads ahead
+  int unrolled = 1;  ///< of a loop: the steps whose loads go out together
+  int lookups = 0;   ///< of a loop: the loads that its pipeline waits for, one after another, before its first copies
+  Work work;         ///< a loop's is that before its first step
+  Work exchange;     ///< afterwards, between threads; a loop's is what each step adds
   Count scratch_bytes = 0;
 };
 
@@ -77,7 +80,11 @@ struct RegisterDemand {
   double accumulators = 0;
   double elements = 0;  ///< that a thread works on at once
   double accesses = 0;
-  OpId peak = 0;
+  double fragments = 0;
+  double copies = 0;
+  double instructions = 0;
+  double unavoidable = 0;  ///< words that no order of the instructions saves, since they outlast a dot or a reduction
+  OpId peak = 0;           ///< where those are most
 };
 
 struct Compilation {
@@ -125,6 +132,7 @@ void choose_dots(Compilation& state);
 void pipeline_loops(Compilation& state);
 void assign_layouts(Compilation& state);
 void count_instructions(Compilation& state);
+void unroll_loops(Compilation& state);
 void allocate_shared_memory(Compilation& state);
 void allocate_registers(Compilation& state);
 void add_spills(Compilation& state);

@@ -132,6 +132,14 @@ bool is_fused(const Op& op, const Program& program) {
   return (user.code == Opcode::add || user.code == Opcode::subtract) && !other_is_fused;
 }
 
+/// A comparison's instruction also joins its result with another truth value.
+bool is_fused_logic(const Op& op, const Program& program) {
+  return op.code >= Opcode::bit_and && op.code <= Opcode::bit_xor &&
+         std::ranges::any_of(op.operands, [&](ValueId value) {
+           return program.is_made_by(value, Opcode::compare) && program.values[value].users.size() == 1;
+         });
+}
+
 ElementCost cost_of_floats(const Op& op, const Program& program, bool by_a_constant) {
   switch (op.code) {
     case Opcode::add:
@@ -196,8 +204,9 @@ ElementCost element_cost(const Op& op, const Program& program, const std::vector
   if (op.code == Opcode::convert) return {cost_of_conversion(operand, result)};
   const bool by_a_constant = !op.operands.empty() && facts[op.operands.back()].constant;
   if (op.code != Opcode::function && !operand.is_float())
-    return cost_of_integers(op, op.code == Opcode::compare ? operand : result,
-                            by_a_constant ? *facts[op.operands.back()].constant : 0);
+    return is_fused_logic(op, program) ? ElementCost{}
+                                       : cost_of_integers(op, op.code == Opcode::compare ? operand : result,
+                                                          by_a_constant ? *facts[op.operands.back()].constant : 0);
   ElementCost cost =
       op.code == Opcode::function ? ElementCost{cost_of_function(op.name)} : cost_of_floats(op, program, by_a_constant);
   if (operand.element == Element::fp64) {

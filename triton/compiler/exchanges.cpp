@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "triton/compiler/element_costs.hpp"
+#include "triton/ir/bit_map.hpp"
 
 namespace tilecast::triton {
 namespace {
@@ -60,8 +61,15 @@ Exchange reduction(const Compilation& state, OpId id) {
   if (spread.warps() > 1) {
     const Count partials = Count{elements_in(spread.all & ~spread.axis)} * spread.warps();
     const double again = std::max(1.0 * partials / state.threads(), 1.0);
+    // The warps' results for one line lie side by side, so lanes that hold different lines meet in the banks.
+    const BitMap map(spread.op, state.program);
+    const IndexBits apart = map.to_result(spread.layout.lane_bits()) * spread.warps();
+    const int conflicts = elements_in(apart / warp_threads);
     exchange.together = exchange.together + spread.shuffled(again * std::log2(spread.warps())) +
-                        Work{.alu = 4, .shared = 2 * spread.words * (lines + again), .barriers = 2};
+                        Work{.alu = 4,
+                             .shared = 2 * spread.words * (lines + again),
+                             .wavefronts = 2 * spread.words * (lines * conflicts + again),
+                             .barriers = 2};
     exchange.scratch_bytes = partials * spread.bytes;
   }
   exchange.together.chains = std::min(lines * spread.words, 8.0);

@@ -11,7 +11,7 @@ namespace tilecast::triton {
 namespace {
 
 // As the SASS lists them.
-constexpr Work block_start{.fma = 2, .alu = 4, .control = 6, .chains = 2};
+constexpr Work block_start{.alu = 2, .control = 4};
 constexpr Work loop_step{.alu = 1, .control = 3, .chains = 2};
 constexpr Work pipeline_step{.alu = 4, .control = 12, .barriers = 2, .chains = 4};
 constexpr Work for_a_wgmma{.alu = 0.3, .control = 3};  // its descriptors
@@ -36,7 +36,7 @@ class InstructionCounter {
     if (program_.ops.empty()) return;
     const auto parameters =
         std::ranges::count_if(program_.arguments, [&](ValueId value) { return !state_.values[value].uses.empty(); });
-    state_.ops.front().work = state_.ops.front().work + block_start + Work{.control = 1.0 * parameters};
+    state_.ops.front().work = state_.ops.front().work + block_start + Work{.control = 0.5 * parameters};
   }
 
  private:
@@ -86,14 +86,15 @@ class InstructionCounter {
     OpState& own = state_.ops[id];
     own.exchange = own.exchange + exchange.together;
     own.scratch_bytes = std::max(own.scratch_bytes, exchange.scratch_bytes);
-    if (exchange.together.barriers == 0) return;
+    if (state_.warps() == 1) own.exchange.barriers = 0;
+    if (own.exchange.barriers == 0) return;
     if (std::exchange(has_used_shared_, true) || program_.loop_around(id) != none) own.exchange.barriers += 1;
   }
 
   Work of_elements(OpId id, ValueId result, Use use) const {
     const Op& op = program_.ops[id];
     const AxisFacts& facts = state_.facts[result];
-    if (op.code == Opcode::make_range) return {.alu = 2, .chains = 2};
+    if (op.code == Opcode::make_range) return {.alu = 1, .chains = 2};
     use.needed &= ~facts.offsets;
     const double elements = state_.elements(result, use);
     if (op.code == Opcode::map)
@@ -193,7 +194,16 @@ class InstructionCounter {
       const bool scatters =
           !own.is_argument && state_.ops[own.source].access && state_.ops[own.source].access->is_scattered;
       const Work writes = scatters ? scattered_writes(state_, own.source) : shared_moves(own.type, layout);
-      add_move(place_for(state.buffer_reader), {.together = writes + Work{.barriers = 1}});
+      // One barrier keeps the step's first write off what the last step reads, and one makes all the writes seen.
+      const OpId place = place_for(state.buffer_reader);
+      Work& before = state_.ops[state.buffer_reader].work;
+      const bool is_near = program_.loop_around(place) == program_.loop_around(state.buffer_reader);
+      const bool is_first = !is_near || before.barriers == 0;
+      Work& written = is_near && is_load(program_.ops[place].code) ? before
+                      : is_loop(program_.ops[place].code)          ? state_.ops[place].work
+                                                                   : state_.ops[place].exchange;
+      written = written + writes + Work{.barriers = !is_first ? 0.0 : program_.loop_around(place) == none ? 1.0 : 2.0};
+      has_used_shared_ = true;
     }
     for (const Use& use : state.uses) {
       if (use.from == Use::From::buffer) {

@@ -48,6 +48,7 @@ class LoopPipeliner {
     }
     if (loads.empty()) return;
     const int slots = state_.ops[id_].slots = std::max((stages - 1) / (deepest + 1), 1);
+    state_.ops[id_].lookups = deepest;
     // An instruction that reads the buffers itself holds one more, for the multiplication under way.
     for (const OpId load : loads)
       state_.ops[load].access->buffers = slots + (is_read_in_place(program_.ops[load].results.front()) ? 1 : 0);

@@ -4,10 +4,27 @@
 
 #include "model/plan/occupancy.hpp"
 #include "triton/compiler/compilation.hpp"
+#include "triton/compiler/element_costs.hpp"
 #include "triton/compiler/lifetimes.hpp"
 
 namespace tilecast::triton {
 namespace {
+
+constexpr double instructions_for_a_temporary = 30;  // hand-set
+constexpr double registers_for_the_rest = 12;        // hand-set: addresses, counters and the values in between
+constexpr double fewest_registers = 6;
+
+/// The assembler trades registers for independent instructions, and has more to trade in a longer kernel. The factors
+/// are a regression on its own counts; see docs/launches.md.
+double assembled(const RegisterDemand& demand) {
+  constexpr double most_fragments = 128;
+  return 5.2 * std::log(1 + demand.instructions)                                   // hand-set
+         - 9                                                                       // hand-set
+         + 0.67 * demand.data                                                      // hand-set
+         + 0.44 * (demand.indices + demand.copies)                                 // hand-set
+         + 0.4 * demand.accumulators                                               // hand-set
+         + 0.19 * (std::min(demand.fragments, most_fragments) + demand.accesses);  // hand-set
+}
 
 class Pressure {
  public:
@@ -34,20 +51,49 @@ class Pressure {
     for (ValueId value = 0; value < std::ssize(program_.values); ++value) {
       for (const Use& use : state_.values[value].uses) add(value, use, demand);
     }
+    add_temporaries(demand);
     const std::vector<double> data = data_.totals();
     const std::vector<double> indices = indices_.totals();
+    const std::vector<double> unavoidable = unavoidable_.totals();
     for (OpId id = 0; id < program_.size(); ++id) {
       if (state_.ops[id].access && state_.is_live(id) && through_pointers(program_.ops[id].code))
-        demand.accesses += instructions_of(state_, id, state_.ops[id].access->layout);
+        (state_.ops[id].access->buffers > 0 ? demand.copies : demand.accesses) +=
+            instructions_of(state_, id, state_.ops[id].access->layout);
+
+      if (const double words = unavoidable[id] + indices[id] / 2; words > demand.unavoidable) {
+        demand.unavoidable = words;
+        demand.peak = id;
+      }
       if (data[id] + indices[id] / 2 <= demand.data + demand.indices / 2) continue;
       demand.data = data[id];
       demand.indices = indices[id];
-      demand.peak = id;
     }
     return demand;
   }
 
  private:
+  /// Long arithmetic runs on many elements at once, each with a register for what it has reached.
+  void add_temporaries(RegisterDemand& demand) {
+    double instructions = 0;
+    double elements = 0;
+    for (OpId id = 0, first = 0; id < program_.size(); ++id) {
+      const Op& op = program_.ops[id];
+      const OpState& own = state_.ops[id];
+      demand.instructions += instructions_in(own.work) + instructions_in(own.exchange);
+      if (is_elementwise(op.code) && state_.facts[op.results.front()].is_data) {
+        instructions += instructions_in(own.work);
+        for (const Use& use : state_.values[op.results.front()].uses)
+          elements = std::max<double>(elements, state_.elements(op.results.front(), use));
+      }
+      if (id + 1 < program_.size() && cuts_before_[id + 1] == cuts_before_[id] &&
+          program_.ops[id + 1].parent == op.parent)
+        continue;
+      data_.add(first, id, std::min(elements, instructions / instructions_for_a_temporary));
+      first = id + 1;
+      instructions = elements = 0;
+    }
+  }
+
   void add(ValueId id, Use use, RegisterDemand& demand) {
     const Variable& value = program_.values[id];
     const AxisFacts& facts = state_.facts[id];
@@ -62,8 +108,8 @@ class Pressure {
     if (is_loop(op.code) && !value.is_argument) first = std::min(op.end, program_.size() - 1);
     if (use.from == Use::From::buffer) {
       // Fragments are read a few at a time.
-      return data_.add(use.last_reader, use.last_reader,
-                       state_.ops[use.last_reader].dot ? std::min(words, 4 * std::sqrt(words)) : words);
+      if (state_.ops[use.last_reader].dot) demand.fragments += words;
+      return data_.add(use.last_reader, use.last_reader, state_.ops[use.last_reader].dot ? 0 : words);
     }
     for (OpId loop = program_.loop_around(first); loop > value.varies_in; loop = program_.loop_around(loop))
       first = loop - 1;
@@ -82,11 +128,15 @@ class Pressure {
     const bool awaited = state_.ops[use.last_reader].dot || program_.ops[use.last_reader].code == Opcode::store;
     const bool passing = is_elementwise(op.code) && use.from == Use::From::itself &&
                          cuts_before_[last] == cuts_before_[first] && !yielded && !awaited;
-    if (passing) return;
+    const bool replaces = use.from == Use::From::scratch && cuts_before_[last] <= cuts_before_[first + 1];
+    if (passing || replaces || (is_loop(op.code) && !value.is_argument && last == first)) return;
     // A result takes the place of the operands that end with it.
     const bool is_operand = state_.ops[last].dot && program_.ops[last].operands[2] != id;
-    data_.add(loaded ? hoisted_[first] : first,
-              is_operand || last != use.last_reader ? last : std::max(last - 1, first), words);
+    const OpId end = is_operand || last != use.last_reader ? last : std::max(last - 1, first);
+    data_.add(loaded ? hoisted_[first] : first, end,
+              loaded && op.parent != none ? words * state_.ops[op.parent].unrolled : words);
+    if (cuts_before_[last] != cuts_before_[first] || value.is_argument || op.code == Opcode::dot)
+      unavoidable_.add(first, end, words);
   }
 
   const Compilation& state_;
@@ -95,6 +145,7 @@ class Pressure {
   std::vector<OpId> hoisted_;
   Lifetimes data_{program_.size() + 1};
   Lifetimes indices_{program_.size() + 1};
+  Lifetimes unavoidable_{program_.size() + 1};
 };
 
 }  // namespace
@@ -103,9 +154,11 @@ void allocate_registers(Compilation& state) {
   const RegisterDemand& demand = state.demand = Pressure(state).run();
   const int limit = std::min(state.options.max_registers.value_or(state.hardware.sm.max_registers_per_thread),
                              register_limit(state.options.warps * warp_threads, state.hardware));
-  const double wanted = 18 + demand.data + demand.indices / 2;
+  const double wanted = std::max(assembled(demand), fewest_registers);
   state.registers = static_cast<int>(std::clamp<double>(std::round(wanted), 1, std::max(limit, 1)));
-  state.spilled_words = std::max(wanted - limit, 0.0);
+  // Short of registers, the assembler gives up about half of its freedom to order the instructions.
+  const double needed = (demand.unavoidable + demand.data + demand.indices / 2) / 2 + registers_for_the_rest;
+  state.spilled_words = std::max(needed - limit, 0.0);
 }
 
 void add_spills(Compilation& state) {

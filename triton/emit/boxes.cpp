@@ -156,8 +156,8 @@ std::string type_name(const Type& type, int bytes) {
   return fmt::format("int{}", 8 * bytes);
 }
 
-/// The instructions stay as many as the kernel has, though some may ask for the same elements.
-void shape_requests(const Pattern& pattern, Access& access) {
+/// Gives the instructions that the box does not account for.
+double shape_requests(const Pattern& pattern, Access& access) {
   const Count columns = access.box.back().size;
   Count rows = 1;
   double elements = columns;
@@ -171,7 +171,10 @@ void shape_requests(const Pattern& pattern, Access& access) {
   access.width_bytes = pattern.width_bytes;
   access.request = request;
   const double again = pattern.instructions * request.rows * request.elements / elements;
-  if (again > 1.1) access.passes *= again;
+  if (again < 1.1) return 0;
+  if (!pattern.is_interleaved) return pattern.instructions * (1 - 1 / again);
+  access.passes *= again;
+  return 0;
 }
 
 }  // namespace
@@ -226,7 +229,7 @@ bool BoxWriter::shares(const View& view, const Array& wanted, Count first, std::
   return true;
 }
 
-Access BoxWriter::access(const Pattern& pattern) {
+std::pair<Access, double> BoxWriter::access(const Pattern& pattern) {
   const Program& program = following_.program;
   const ArrayArgument* argument = following_.array_at(pattern.first);
   std::optional<Count> span;
@@ -243,19 +246,19 @@ Access BoxWriter::access(const Pattern& pattern) {
     access.box.push_back(dimension->side);
   }
   if (view.shape.size() > 1) view.pitch = shape.pitch();
-  if (through_pointers(program.ops[pattern.op].code)) shape_requests(pattern, access);
+  const double repeated = through_pointers(program.ops[pattern.op].code) ? shape_requests(pattern, access) : 0;
 
   const Count first = (pattern.first & ((Count{1} << address_bits) - 1)) / pattern.element_bytes;
   const auto shared =
       std::ranges::find_if(views_, [&](const View& other) { return shares(other, view, first, access.box); });
   if (shared != views_.end()) {
     access.array = arrays_[shared->array].name;
-    return access;
+    return {std::move(access), repeated};
   }
   access.array = view.name = fmt::format("{}:{}", view.view_of.empty() ? "elsewhere" : view.view_of, views_.size() + 1);
   views_.push_back({arrays_.size(), first, access.box});
   arrays_.push_back(std::move(view));
-  return access;
+  return {std::move(access), repeated};
 }
 
 void join_neighbours(std::vector<Pattern>& patterns) {

@@ -12,7 +12,8 @@ class BoxWriter {
  public:
   BoxWriter(const Following& following, std::vector<Array>& arrays) : following_(following), arrays_(arrays) {}
 
-  Access access(const Pattern& pattern);
+  /// Gives it with the instructions, of all the warps, that only ask for the same elements again.
+  std::pair<Access, double> access(const Pattern& pattern);
 
  private:
   struct View {

@@ -101,14 +101,15 @@ TileNumbers::TileNumbers(const LoopNest& nest, const std::vector<Expr>& formulas
         cuts.push_back(period * source.place);
     }
   }
-  std::ranges::copy(edges, std::back_inserter(cuts));
-  std::ranges::sort(cuts);
+  // The divisions nearest to the program's own number have the first say.
   for (const Count cut : cuts) {
-    const bool is_edge = std::ranges::count(edges, cut) > 0;
-    const bool fits =
-        digits_.empty() ||
-        (cut != digits_.back().place && (is_edge || (cut % digits_.back().place == 0 && digits_.size() < most_digits)));
-    if (fits && cut < tiles) digits_.push_back({cut});
+    const auto next = std::ranges::lower_bound(edges, cut);
+    const bool fits = next != edges.begin() && cut % next[-1] == 0 &&
+                      (next == edges.end() || (*next != cut && (*next % cut == 0 || *next > 8 * cut)));
+    if (fits && edges.size() < most_digits && cut < tiles) edges.insert(next, cut);
+  }
+  for (const Count edge : edges) {
+    if (edge < tiles) digits_.push_back({edge});
   }
   for (Digit& digit : digits_) {
     const double next = &digit == &digits_.back() ? tiles : (&digit)[1].place;

@@ -1,6 +1,7 @@
 #include "triton/emit/nest.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "triton/compiler/element_costs.hpp"
@@ -24,6 +25,12 @@ double weight_of(const Compilation& compiled, OpId id) {
 
 bool LoopNest::is_main(OpId loop) const { return std::ranges::count(main, loop) > 0; }
 bool LoopNest::is_outer(OpId loop) const { return std::ranges::count(outer, loop) > 0; }
+
+double joined_steps_of(OpId scope, const Compilation& compiled, const Following& following) {
+  if (scope == none || compiled.ops[scope].unrolled == 1) return 1;
+  const double mean = std::max(following.scope(scope).mean, 1.0);
+  return mean / std::ceil(mean / compiled.ops[scope].unrolled);
+}
 
 // A pipeline has the first claim, then a loop with a dot, and then an outermost one.
 LoopNest loop_nest(const Compilation& compiled, Following& following) {
@@ -57,7 +64,8 @@ LoopNest loop_nest(const Compilation& compiled, Following& following) {
   Graph& graph = following.graph;
   nest.steps = graph.constant(0);
   for (const OpId loop : nest.main) {
-    Expr steps = following.scope(loop).formula;
+    const int unrolled = compiled.ops[loop].unrolled;
+    Expr steps = graph.with(Fn::divide, graph.with(Fn::add, following.scope(loop).formula, unrolled - 1), unrolled);
     for (OpId scope = program.ops[loop].parent; scope != none; scope = program.ops[scope].parent) {
       Expr runs = following.scope(scope).formula;
       if (is_loop(program.ops[scope].code))
@@ -65,7 +73,7 @@ LoopNest loop_nest(const Compilation& compiled, Following& following) {
       steps = graph.select(runs, steps, graph.constant(0));
     }
     nest.steps = graph.make(Fn::add, nest.steps, steps);
-    nest.step_runs += following.scope(loop).runs;
+    nest.step_runs += following.scope(loop).runs / joined_steps_of(loop, compiled, following);
   }
   return nest;
 }

@@ -59,7 +59,7 @@ class Prober {
     pattern_.element_bytes = compiled_.program.moved_type(op).bytes();
     sample_mask();
     if (pattern_.probes.empty()) return std::nullopt;
-    evaluate_.move_to(pattern_.probes.front());
+    evaluate_.move_to(address_.by_data == 0 && address_.array != none ? Point{} : pattern_.probes.front());
     pattern_.first = evaluate_(formulas_.address);
     for (int side = 0; side < std::ssize(formulas_.sides); ++side) add_side(side);
     if (through_pointers(op.code)) shape_requests(layout, op);
@@ -145,13 +145,16 @@ class Prober {
     sort_apart(places);
     Count rows = 1;
     Count elements = vector;
+    Count last = vector;  // what the last lane of a row stands for
     for (std::size_t at = 1; at < places.size(); ++at) {
       const Count gap = distance(places[at - 1], places[at], pattern_.element_bytes);
       const bool parts = gap > vector && gap * pattern_.element_bytes >= sector_bytes;
       rows += parts ? 1 : 0;
       elements += parts ? vector : gap;
+      if (!parts) last = gap;
     }
-    pattern_.request = {rows, ceil_div(elements, rows)};
+    pattern_.request = {rows, std::max<Count>(ceil_div(elements, rows) + last - vector, 1)};
+    pattern_.is_interleaved = last > vector;
     const double asked = 1.0 * places.size() * pattern_.width_bytes / sector_bytes;
     pattern_.request_sectors =
         rows * std::ceil(1.0 * pattern_.request.elements * pattern_.element_bytes / sector_bytes) / std::ceil(asked);
@@ -184,6 +187,9 @@ Run run_along(const Pattern& pattern, double count, const std::function<void(Poi
   const Count last = std::max<Count>(static_cast<Count>(count) - 1, 1);
   std::vector<Run> votes;
   for (Point point : pattern.probes) {
+    if (node.by_data == 0)
+      std::ranges::copy(std::span(pattern.probes.front()).subspan(variable::coordinates),
+                        point.begin() + variable::coordinates);
     std::array<Count, 3> addresses{};
     Variables changed = 0;
     for (const std::size_t turn : {0, 1, 2}) {

@@ -23,7 +23,7 @@ struct Pattern {
   OpId op = none;
   Expr address = none;
   std::vector<Point> probes;  ///< at which it touches something; the first is as early as can be
-  Count first = 0;            ///< its address there
+  Count first = 0;            ///< its first address, masked or not
   int element_bytes = 1;
   std::vector<Run> box;    ///< of one run of it
   std::vector<Run> moves;  ///< of that box
@@ -34,6 +34,7 @@ struct Pattern {
   double request_sectors = 1;
   double instructions = 1;  ///< of all the warps
   int width_bytes = 1;
+  bool is_interleaved = false;  ///< the lanes of a request leave gaps, which other requests fill
 
   double box_elements() const;
 };

@@ -58,7 +58,8 @@ class Scheduler {
       std::vector<Stretch>& before = stretches_[static_cast<std::size_t>(Phase::prologue)];
       const OpId parent = program_.ops[scope_].parent;
       if (before.empty() || before.back().scope != parent || !before.back().loads.empty()) before.push_back({parent});
-      before.back().work = before.back().work + copies.work;
+      before.back().work = before.back().work + compiled_.ops[scope_].slots * copies.work;
+      before.back().round_trips += compiled_.ops[scope_].lookups;
     }
     const Stretch& last = list().back();
     if (list().size() == first || last.scope != scope_ || !last.loads.empty() || !last.stores.empty())
@@ -118,12 +119,16 @@ class Scheduler {
   /// It joins the first loads that go out after its address is known. Gives the place of those.
   int add_load(OpId id, int ready) {
     const int start = static_cast<int>(phase_) * most_operations;
-    auto place = std::max<std::ptrdiff_t>(fence_, ready + 1 - start);
+    const auto first = std::max<std::ptrdiff_t>(fence_, ready + 1 - start);
+    auto place = first;
     while (place < std::ssize(list()) && (list()[place].loads.empty() || list()[place].scope != scope_)) ++place;
     if (place >= std::ssize(list())) {
       if (const Stretch* last = open_stretch(); last == nullptr || !last->stores.empty() || last->work.matrix)
         list().push_back({scope_});
       place = std::ssize(list()) - 1;
+      const auto passed = std::span(list()).subspan(std::min(first, place));
+      list().back().is_early =
+          std::ranges::any_of(passed, [](const Stretch& other) { return other.work.matrix.has_value(); });
     }
     list()[place].loads.push_back(id);
     return start + static_cast<int>(place);

@@ -13,8 +13,9 @@ struct Stretch {
   Work work;
   std::vector<OpId> loads;
   std::vector<OpId> stores;
-  double round_trips = 0;  ///< to L2 after the stores, for the results of atomics and the fences before them
+  double round_trips = 0;  ///< afterwards, for fences, the results of atomics, and a pipeline's first indices
   bool is_exchange = false;
+  bool is_early = false;    ///< its loads go out before the dot that precedes it
   bool asks_ahead = false;  ///< its loads fill the pipeline
 };
 

@@ -128,7 +128,8 @@ class Tiler {
       const auto is_near = [&](const Run& run) {
         return !run.scattered && run.stride * patterns_[at].element_bytes < 4 * line_bytes;
       };
-      harm += weights_[at] * (inner.moves() != outer.moves() || is_near(inner) || is_near(outer) ? 1 : slight_share);
+      harm +=
+          weights_[at] * (inner.moves() != outer.moves() || is_near(inner) || is_near(outer) ? 1 : 2 * slight_share);
     }
     return harm;
   }
@@ -142,15 +143,18 @@ class Tiler {
       std::size_t best = fixed;
       for (std::size_t axis = fixed; axis + 1 < axes_.size(); ++axis)
         best = harm_of_joining(axis, axis + 1) < harm_of_joining(best, best + 1) ? axis : best;
-      const bool is_free = best + 1 < axes_.size() && harm_of_joining(best, best + 1) == 0;
-      const bool in_groups = fixed == 0 && axes_.size() > 2 && harm_of_joining(0, 2) < slight_share * 2 &&
-                             harm_of_joining(0, 1) > slight_share * 2;
+      const bool is_free = best + 1 < axes_.size() && harm_of_joining(best, best + 1) < slight_share / 2;
+      const bool in_groups = fixed == 0 && axes_.size() > 2 && harm_of_joining(0, 2) < 3 * slight_share &&
+                             harm_of_joining(0, 1) > 3 * slight_share;
       if (!is_free && in_groups) {
         grid_.raster_group = std::llround(axes_.front().count);
         join(0, 2);
         fixed = 2;
       } else if (is_free || std::ssize(axes_) > most_axes) {
         join(best, best + 1);
+      } else if (axes_.size() > fixed + 1 && axes_.back().count < 1 / slight_share &&
+                 std::abs(std::round(axes_.back().count) / axes_.back().count - 1) > slight_share) {
+        join(axes_.size() - 2, axes_.size() - 1);  // or its rounding would change the waves
       } else {
         return;
       }

@@ -14,6 +14,7 @@ namespace tilecast::triton {
 namespace {
 
 constexpr std::string_view pipeline_buffer = "stages";
+constexpr std::string_view registers_buffer = "registers";
 constexpr std::string_view results_buffer = "results";
 constexpr double no_traffic = 1e-6;  // the passes of a load that stands for a wait alone
 
@@ -64,7 +65,7 @@ class PlanWriter {
   void add_once(const std::vector<Stretch>& stretches, std::vector<Action>& actions) {
     for (const Stretch& stretch : stretches) {
       const double runs = following_.scope(stretch.scope).runs * following_.launch.programs() / tiles_;
-      add(stretch, snapped(runs), actions);
+      add(stretch, runs, actions);
       // TMA stores a tile while the warps go on to the next.
       const auto by_tma = [&](OpId op) { return through_descriptor(program_.ops[op].code); };
       if (actions.back().repeat == 1 && !nest_.outer.empty() && launch_.grid.persistent &&
@@ -81,18 +82,23 @@ class PlanWriter {
     if (nest_.main.empty()) return;
     const OpId heaviest = nest_.main.front();
     const auto share_of = [&](const Stretch& stretch) {
-      return snapped(following_.scope(stretch.scope).runs / nest_.step_runs);
+      return following_.scope(stretch.scope).runs / nest_.step_runs;
+    };
+    const auto is_lent = [&](const Stretch& stretch) {
+      return stretch.scope != heaviest && !program_.contains(heaviest, stretch.scope);
     };
     std::size_t asking = 0;
+    std::optional<std::size_t> early;
     for (const Stretch& stretch : stretches) {
-      if (stretch.scope != heaviest && !program_.contains(heaviest, stretch.scope)) continue;
+      if (is_lent(stretch)) continue;
       if (stretch.asks_ahead) asking = actions.size();
+      if (stretch.is_early) early = actions.size();
       add(stretch, share_of(stretch), actions);
     }
     const std::size_t own = actions.size();
     std::size_t place = 0;
     for (const Stretch& stretch : stretches) {
-      if (stretch.scope == heaviest || program_.contains(heaviest, stretch.scope)) continue;
+      if (!is_lent(stretch)) continue;
       add(stretch, share_of(stretch), actions);
       Action& added = actions.back();
       if (stretch.asks_ahead) lend_copies(std::exchange(added.loads, {}), actions[asking].loads);
@@ -109,11 +115,25 @@ class PlanWriter {
         break;
       }
     }
-    if (compiled_.ops[heaviest].slots == 0 || actions[asking].loads.empty()) return;
-    launch_.buffers.push_back({std::string(pipeline_buffer), compiled_.ops[heaviest].slots});
-    actions[asking].fills = pipeline_buffer;
-    if (actions.front().repeat != 1) actions.emplace(actions.begin());
-    actions.front().takes = pipeline_buffer;
+    const bool is_pipeline = compiled_.ops[heaviest].slots > 0 && !actions.empty() && !actions[asking].loads.empty();
+    if (is_pipeline) {
+      launch_.buffers.push_back({std::string(pipeline_buffer), compiled_.ops[heaviest].slots});
+      actions[asking].fills = pipeline_buffer;
+    }
+    std::size_t first_own = 0;
+    // Loads that go out before a dot, and are needed only after it, have a slot of their own.
+    if (early && *early + 1 < actions.size() && actions[*early].repeat == 1 && actions[*early + 1].repeat == 1 &&
+        !actions[*early].loads.empty()) {
+      launch_.buffers.push_back({std::string(registers_buffer)});
+      actions[*early + 1].takes = registers_buffer;
+      Action first{.loads = std::exchange(actions[*early].loads, {}), .fills = std::string(registers_buffer)};
+      actions.insert(actions.begin(), std::move(first));
+      first_own = 1;
+    }
+    if (!is_pipeline) return;
+    if (actions[first_own].repeat != 1 || !actions[first_own].takes.empty())
+      actions.emplace(actions.begin() + first_own);
+    actions[first_own].takes = pipeline_buffer;
   }
 
   void lend_copies(std::vector<Access> lent, std::vector<Access>& loads) const {
@@ -130,21 +150,22 @@ class PlanWriter {
   }
 
   void add(const Stretch& stretch, double runs, std::vector<Action>& actions) {
-    runs = std::clamp(runs, plan_limits::least_share, plan_limits::count);
+    const double together = joined_steps_of(stretch.scope, compiled_, following_);
+    runs = std::clamp(snapped(runs / together), plan_limits::least_share, plan_limits::count);
     const bool thins = stretch.asks_ahead || (runs < 1 && stretch.loads.empty() && stretch.stores.empty());
-    Action action{.work = thins ? runs * stretch.work : stretch.work, .repeat = thins ? 1 : runs};
+    Action action{.work = (thins ? runs : 1) * together * stretch.work, .repeat = thins ? 1 : runs};
     if (action.work.matrix) action.work = on_one_instruction(action.work);
-    action.loads = accesses(stretch.loads, action.repeat);
-    action.stores = accesses(stretch.stores, action.repeat);
+    action.loads = accesses(stretch.loads, action);
+    action.stores = accesses(stretch.stores, action);
     for (Access& load : action.loads) {
       if (!stretch.asks_ahead) continue;
       load.passes *= runs;
       if (load.instruction == AccessInstruction::plain) load.instruction = AccessInstruction::cp_async;
     }
     actions.push_back(std::move(action));
-    if (stretch.round_trips == 0 || actions.back().stores.empty()) return;
-    Access again{actions.back().stores.back().array, std::vector<Side>(actions.back().stores.back().box.size())};
-    again.passes = no_traffic;
+    if (stretch.round_trips == 0 || written_.plan.arrays.empty()) return;
+    const Array& any = written_.plan.arrays.back();
+    Access again{.array = any.name, .box = std::vector<Side>(any.shape.size()), .passes = no_traffic};
     actions.push_back(
         {.loads = {std::move(again)}, .repeat = std::min(runs * stretch.round_trips, plan_limits::count)});
   }
@@ -170,17 +191,21 @@ class PlanWriter {
     return work;
   }
 
-  std::vector<Access> accesses(const std::vector<OpId>& ops, double repeat) {
+  /// A request for what L1 has just fetched costs the action as much as one for shared memory.
+  std::vector<Access> accesses(const std::vector<OpId>& ops, Action& action) {
     std::vector<Pattern> patterns;
     for (const OpId op : ops) {
       for (const Pattern& pattern : std::ranges::equal_range(written_.patterns, op, {}, &Pattern::op))
-        patterns.push_back(in_its_loops(pattern, repeat));
+        patterns.push_back(in_its_loops(pattern, action.repeat));
     }
     join_neighbours(patterns);
     std::vector<Access> found;
     for (const Pattern& pattern : patterns) {
       const Opcode code = program_.ops[pattern.op].code;
-      Access& access = found.emplace_back(boxes_.access(pattern));
+      auto [box, repeated] = boxes_.access(pattern);
+      action.work.shared += repeated / compiled_.options.warps;
+      action.work.wavefronts += repeated / compiled_.options.warps * ceil_div(pattern.request.rows, word_bytes);
+      Access& access = found.emplace_back(std::move(box));
       access.instruction = code == Opcode::atomic || code == Opcode::descriptor_reduce ? AccessInstruction::atomic
                            : through_descriptor(code)                                  ? AccessInstruction::tma
                                                                                        : AccessInstruction::plain;
@@ -196,6 +221,12 @@ class PlanWriter {
       const int counter = following_.counter_of(loop);
       const double mean = following_.scope(loop).mean;
       Run run = run_along(pattern, mean, [&](Point& point, Count step) { point[counter] = step; }, following_);
+      if (const double together = joined_steps_of(loop, compiled_, following_); together > 1) {
+        if (run.moves()) pattern.box.push_back({run.stride, together, run.scattered});
+        pattern.instructions *= together;
+        run.stride *= std::llround(together);
+        run.count /= together;
+      }
       if (nest_.is_main(loop)) {
         run.count = launch_.grid.steps.count;
         run.variable = Affine::step;
