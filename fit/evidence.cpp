@@ -43,8 +43,10 @@ std::vector<KindSample> recorded_kind_samples(const std::filesystem::path& folde
     if (!std::filesystem::is_directory(gpu)) continue;
     const Hardware hardware = shipped_spec(gpu.filename().string()).hardware;
     for (const std::filesystem::path& table : std::filesystem::directory_iterator(gpu)) {
-      if (table.extension() == ".csv" && table.stem() != left_out)
-        std::ranges::move(kind_samples(read_samples(table.string()), hardware), std::back_inserter(found));
+      const bool has_launches = table.extension() == ".jsonl";
+      if (table.stem() == left_out || (table.extension() != ".csv" && !has_launches)) continue;
+      const std::vector<Sample> samples = (has_launches ? read_launch_samples : read_samples)(table.string());
+      std::ranges::move(kind_samples(samples, hardware), std::back_inserter(found));
     }
   }
   return found;

@@ -26,7 +26,8 @@ struct KindSample {
 /// refused, are left out.
 std::vector<KindSample> kind_samples(std::span<const Sample> samples, const Hardware& hardware);
 
-/// The same for every table of a folder that has a folder for each GPU, but for tables of the name `left_out`.
+/// The same for every table and file of launches in a folder that has a folder for each GPU, but for tables of the name
+/// `left_out`.
 std::vector<KindSample> recorded_kind_samples(const std::filesystem::path& folder, std::string_view left_out = {});
 
 Kinds errors_by_kind(std::span<const KindSample> samples, std::string_view source, bool unfitted = false);

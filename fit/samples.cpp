@@ -5,6 +5,7 @@
 #include <boost/crc.hpp>
 #include <filesystem>
 
+#include "analysis/case_source.hpp"
 #include "analysis/table/case_table.hpp"
 #include "base/errors.hpp"
 #include "ops/implementations.hpp"
@@ -77,6 +78,16 @@ std::vector<Sample> read_samples(const std::string& path) {
   for (Sample& sample : samples) {
     sample.table = std::filesystem::path(path).stem().string();
     sample.held_out = sample.held_out || sample.table.starts_with("held_out");
+  }
+  return samples;
+}
+
+std::vector<Sample> read_launch_samples(const std::string& path) {
+  std::vector<Sample> samples;
+  CaseSource launches({.options = {{"kernel", std::string(name(launch_kernel))}, {"launch", path}}});
+  while (auto launch = launches.next()) {
+    if (!launch->error.empty()) throw InputError(launch->where + ": " + launch->error);
+    samples.push_back({.request = std::move(launch->request), .time_us = number(launch->extras, "measured_us")});
   }
   return samples;
 }

@@ -28,4 +28,8 @@ std::string implementation_label(const Case& request, const Hardware& hardware);
 /// option which is not modelled are left out.
 std::vector<Sample> read_samples(const std::string& path);
 
+/// The measured launches of a file. No constant is fitted to them, but they were in view when the rules of `triton/`
+/// were written, so none counts as held out.
+std::vector<Sample> read_launch_samples(const std::string& path);
+
 }  // namespace tilecast

@@ -45,9 +45,10 @@ TEST_CASE("fitted constants are counted once, by their owner, with those on a bo
     "links.nvlink_achieved": {"value": 0.8889, "origin": "fit: a test"}})");
 
   scratch.write("model/toy.cpp", "double a = 1;  // hand-set\ndouble b = 2;\ndouble c = 3;  // hand-set: a reason\n");
+  scratch.write("triton/compiler/toy.cpp", "double a = 1;  // hand-set\n");
 
   const std::vector<OwnedConstants> owners = constants_by_owner({scratch.folder()});
-  REQUIRE(owners.size() == 6);
+  REQUIRE(owners.size() == 7);
   const auto check = [&](std::size_t place, const std::string& owner, int constants, int on_a_bound) {
     CHECK(owners[place].owner == owner);
     CHECK(owners[place].constants == constants);
@@ -59,6 +60,7 @@ TEST_CASE("fitted constants are counted once, by their owner, with those on a bo
   check(3, "spec toy", 2, 1);
   CHECK(owners[4].owner == "collectives");
   check(5, "hand-set in model", 2, 0);
+  check(6, "hand-set in triton", 1, 0);
 }
 
 TEST_CASE("there are at most 400 fitted constants, and none is on a bound") {
