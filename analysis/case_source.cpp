@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "analysis/observations.hpp"
 #include "analysis/table/cells.hpp"
 #include "base/errors.hpp"
 #include "base/input/text.hpp"
@@ -200,6 +201,7 @@ std::optional<SourcedCase> CaseSource::next() {
       sourced.extras = std::move(origin->extras);
     }
     launches_.open(sourced.request.problem, sourced.cells);
+    if (launch_file_) drop_stale_observations(sourced.request, sourced.extras);
     sourced.spec = spec_named(slice_name(hardware, profile));
   } catch (const InputError& error) {
     sourced.error = error.what();

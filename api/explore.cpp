@@ -5,6 +5,7 @@
 #include <map>
 #include <utility>
 
+#include "analysis/explore/rivals.hpp"
 #include "base/records/search.hpp"
 
 namespace tilecast {
@@ -32,13 +33,17 @@ void ExploreRun::run(ExploreListener& listener) {
   Search search = variants_ > 0 ? Search{.top = 1, .threads = request_.threads} : request_.search(one_case_);
   search.checkpoint = request_.checkpoint;
   Covers covers;
+  const bool ranks_rivals = request_.of_launches && variants_ == 0 && !request_.pareto;
+  Rivals rivals(search.top);
   study_.run(search, [&](const Explored& explored) {
     messages_.warn_all(study_.cases().take_warnings());
     count(explored);
     listener.searched(explored);
     if (wants_cover) covers.add(explored);
+    if (ranks_rivals) return rivals.add(explored);
     variants_ > 0 ? compare_variants(explored, listener) : listener.picked(explored);
   });
+  for (const Explored& group : rivals.take()) listener.picked(group);
   if (wants_cover) listener.covered(covers.records());
 }
 

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "analysis/observations.hpp"
 #include "api/stored/measured_search.hpp"
 #include "cli/common_flags.hpp"
 #include "cli/console.hpp"
@@ -49,6 +50,7 @@ class KeptSearches final : public ExploreOutput {
       const Pick& pick = explored.found.picks[at];
       Answer answer{explored.source, pick.prediction, explored.records[at]};
       answer.source.request.schedule = pick.schedule;
+      drop_stale_observations(answer.source.request, answer.source.extras);
       saver_.add(answer);
     }
     if (gallery_ != nullptr) gallery_->add(explored, draws_every_pick_);

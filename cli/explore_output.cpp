@@ -70,8 +70,9 @@ void ExploreOutput::picked(const Explored& explored) {
     if (explored.found.schedules >= schedules_worth_a_flush) std::cout.flush();
   } else if (request_.cover_only || (!request_.format && request_.wants_cover(one_case_))) {
     return;
-  } else if (one_case_ && request_.format) {
-    if (!explored.found.picks.empty()) std::cout << short_list_of(explored);
+  } else if ((one_case_ || request_.of_launches) && request_.format) {
+    if (!explored.found.picks.empty())
+      std::cout << (!one_case_ && std::exchange(started_, true) ? "\n" : "") << short_list_of(explored);
   } else {
     held_.insert(held_.end(), explored.records.begin(), explored.records.end());
     if (request_.format && held_.size() >= page_rows) print_page();

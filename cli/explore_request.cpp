@@ -27,6 +27,8 @@ std::optional<Format> format_of(const Arguments& arguments) {
 
 /// Each of these decides what the rows are, so only some of them go together.
 void check_combination(const ExploreRequest& request) {
+  if (request.measure && request.of_launches)
+    throw InputError("--measure does not go with --launch; tilecast.triton.autotune times configs where they run");
   if (request.measure) request.refuse_with_variants("--measure");
   if (!request.format) request.refuse_with_variants("--format triton");
   if (request.cover_only && request.measure) refuse_together("--measure", "--cover");
@@ -70,7 +72,7 @@ ExploreRequest explore_request(const Arguments& arguments) {
   check_combination(request);
   request.short_lists = request.short_lists || request.measure;
   request.cover_of_several =
-      !request.measure && (request.format ? request.format == Format::text : !request.top && !request.pareto);
+      !request.short_lists && (request.format ? request.format == Format::text : !request.top && !request.pareto);
 
   const auto impl = arguments.value("impl");
   if (!request.format && impl) require_triton(*impl);

@@ -124,7 +124,9 @@ ExitStatus run_predict(const Arguments& arguments) {
   pictures.expect(command.has_one_case());
   const auto plan_file = arguments.value("emit_plan");
   if (plan_file && !command.has_one_case())
-    throw InputError("--emit-plan takes one case on one GPU; give no list, range or --cases");
+    throw InputError(
+        "--emit-plan takes one case on one GPU; give no list, range or --cases, and choose among several launches with "
+        "--launch-number");
   Saver saver("predict", arguments);
   std::optional<AnswerList> list;
   if (!command.has_one_case()) list.emplace(command, format);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <mutex>
 #include <utility>
 
 #include "analysis/map_in_order.hpp"
@@ -14,6 +15,7 @@
 #include "base/input/number.hpp"
 #include "base/input/text.hpp"
 #include "ops/gemm/problem.hpp"
+#include "ops/user_launches.hpp"
 #include "ops/user_plans.hpp"
 
 namespace tilecast {
@@ -55,13 +57,24 @@ struct TimedRow {
   double sustained_us = 0;
 };
 
+/// The rows are timed on several threads, and many may name one file.
+struct SharedLaunches {
+  std::mutex lock;
+  UserLaunches files;
+};
+
 /// A row keeps its own conditions, but for a sustained load.
-TimedRow timed_row(const Record& stored, std::span<const Cell> fallbacks, Load load, const Hardware& hardware) try {
+TimedRow timed_row(const Record& stored, std::span<const Cell> fallbacks, Load load, const Hardware& hardware,
+                   SharedLaunches& launches) try {
   std::vector<Cell> cells;
   for (const auto& [name, value] : std::span(stored.fields()).subspan(leading_fields))
     cells.push_back({name, std::get<std::string>(value)});
   Case request = make_case(cells, fallbacks);
   UserPlans().open(request.problem, cells);
+  if (request.problem.kernel == launch_kernel) {
+    const std::scoped_lock held(launches.lock);
+    launches.files.open(request.problem, cells);
+  }
   if (load == Load::sustained) request.conditions.load = load;
   TimedRow row{cell_text(stored["label"]), std::get<Count>(stored["count"]), request.problem,
                predict(request, hardware)};
@@ -135,9 +148,10 @@ Sizing size_table(const KernelTable& table, std::span<const Cell> options, const
   std::erase_if(fallbacks, [](const Cell& cell) { return find_option(cell.name) == nullptr; });
   Sizing sum{.step = question.step};
   RecordSpool::Reader rows(*table.rows);
+  SharedLaunches launches;
   map_in_order(
       threads, [&] { return rows.next(); },
-      [&](const Record& row) { return timed_row(row, fallbacks, question.conditions.load, hardware); },
+      [&](const Record& row) { return timed_row(row, fallbacks, question.conditions.load, hardware, launches); },
       [&](const TimedRow& row) { add_to_sum(row, hardware, sum); });
   if (std::holds_alternative<StepTime>(sum.time) && sum.kernels.empty())
     throw InputError("the table has no kernel to run");

@@ -67,30 +67,48 @@ std::vector<Record> schedule_rows(std::span<const SearchResult> records, std::ve
 
 std::string table_of(std::span<const Record> rows) { return text_table(columns_of(rows), rows); }
 
-std::string heading(const Result& result) {
+constexpr std::string_view launch_number = "launch_number";
+
+bool differ_in(std::span<const SearchResult> picks, std::string_view column) {
+  return std::ranges::any_of(picks,
+                             [&](const Result& pick) { return pick.columns[column] != picks.front().columns[column]; });
+}
+
+bool has_rivals(std::span<const SearchResult> picks) { return differ_in(picks, launch_number); }
+
+/// What the picks have in common. Only those of rival launches differ in their cases.
+std::string heading(std::span<const SearchResult> picks) {
+  const Result& result = picks.front();
   std::vector<std::string> settings;
   for (const Option& option : options()) {
     const bool asked = option.group != OptionGroup::schedule && option.name != field_name(&Result::clock_mhz);
     if (!asked || option.name == field_name(&Result::kernel) || option.name == field_name(&Result::impl) ||
-        !has(result, option))
+        !has(result, option) || differ_in(picks, option.name))
       continue;
     settings.push_back(fmt::format("{}={}", option.name, option_text(option, result)));
   }
-  if (!result.label.empty()) settings.push_back("label=" + readable(result.label));
+  if (has_rivals(picks)) settings.push_back("problem=" + readable(result.columns["problem"]));
+  if (!result.label.empty() && !differ_in(picks, field_name(&Result::label)))
+    settings.push_back("label=" + readable(result.label));
   return fmt::format("{} ({}) on {}\n{}", readable(result.kernel), readable(result.impl), readable(result.hw_product),
                      paragraph("Case", fmt::format("{}", fmt::join(settings, " "))));
 }
 
 std::string pick_table(std::span<const SearchResult> picks) {
+  const bool has_times = std::ranges::any_of(picks, [](const Result& pick) { return pick.measured_us.has_value(); });
   std::vector<Record> rows(picks.size());
   for (std::size_t at = 0; at < picks.size(); ++at) show(rows[at], picks[at], field_name(&SearchResult::rank));
+  for (const std::string_view column : {launch_number, field_name(&Result::label)}) {
+    if (!differ_in(picks, column)) continue;
+    for (std::size_t at = 0; at < picks.size(); ++at) show(rows[at], picks[at], column);
+  }
   rows = schedule_rows(picks, std::move(rows));
   for (std::size_t at = 0; at < picks.size(); ++at) {
     const SearchResult& pick = picks[at];
     Record& row = rows[at];
     show(row, pick, field_name(&SearchResult::time_us));
     row.set("   loss", readable(pct_cell(pick.loss_pct)) + (pick.near_tie ? " ~" : ""));
-    if (picks.front().measured_us || pick.measured_us) show(row, pick, field_name(&SearchResult::measured_us));
+    if (has_times) show(row, pick, field_name(&SearchResult::measured_us));
     show(row, pick, field_name(&SearchResult::bound));
     if (is_collective(pick)) {
       show(row, pick, field_name(&SearchResult::bus_gb_s));
@@ -158,7 +176,7 @@ std::string schedule_text(const Result& record) {
 
 std::string short_list_text(const ShortListReport& report) {
   const SearchResult& best = report.picks.front();
-  std::string text = heading(best);
+  std::string text = heading(report.picks);
   const std::string simulated = best.engine == "sim" && !is_collective(best)
                                     ? fmt::format(", and the {} leaders again by the simulator", report.finalists)
                                     : "";
@@ -179,17 +197,19 @@ std::string short_list_text(const ShortListReport& report) {
                                                      readable(best.time_low_us), readable(best.time_high_us)));
   if (report.rival) text += paragraph("Why", rival_text(*report.rival, best, report.near_tie_pct));
   if (report.usual) {
+    const Value& launch = report.usual->columns[launch_number];
+    const std::string who = is_blank(launch) ? readable(best.impl) + " left to itself"
+                                             : fmt::format("launch {} as given", readable(launch));
     text +=
-        paragraph("Untuned", fmt::format("{} left to itself takes {} µs ({}) with {}", readable(best.impl),
-                                         readable(report.usual->time_us), signed_pct(slower_pct(*report.usual, best)),
-                                         schedule_text(*report.usual)));
+        paragraph("Untuned", fmt::format("{} takes {} µs ({}) with {}", who, readable(report.usual->time_us),
+                                         signed_pct(slower_pct(*report.usual, best)), schedule_text(*report.usual)));
   }
   return text;
 }
 
 std::string variants_text(std::span<const SearchResult> records) {
   const SearchResult& base = records.front();
-  if (!base.error.empty()) return heading(base) + paragraph("Error", readable(base.error));
+  if (!base.error.empty()) return heading(records.first(1)) + paragraph("Error", readable(base.error));
   const bool resources = !records.back().resource.empty();
   std::vector<Record> rows;
   for (const SearchResult& record : records) {
@@ -207,7 +227,7 @@ std::string variants_text(std::span<const SearchResult> records) {
   for (std::size_t at = 0; at < rows.size(); ++at) {
     if (!records[at].error.empty()) show(rows[at], records[at], field_name(&SearchResult::error));
   }
-  return heading(base) + '\n' + table_of(rows) +
+  return heading(records.first(1)) + '\n' + table_of(rows) +
          "Each row has the best schedule for its GPU. untuned_us is the time of the first row's schedule there.\n";
 }
 

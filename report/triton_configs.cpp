@@ -23,6 +23,13 @@ std::string config_of(const SearchResult& record, bool with_splits, bool with_re
                      value(record.warps), with_registers ? fmt::format(", maxnreg={}", value(record.registers)) : "");
 }
 
+/// A launch's constants are folded into its IR, so only its number and label tell which they are.
+std::string launch_of(const SearchResult& record) {
+  const Value& number = record.columns["launch_number"];
+  if (is_blank(number)) return "";
+  return fmt::format("launch {}{}: ", readable(number), record.label.empty() ? "" : ", " + readable(record.label));
+}
+
 std::string remark_on(const SearchResult& record) {
   if (record.shapes > 0) return fmt::format("best of these on {} of the shapes", record.shapes);
   std::string predicted = fmt::format("{} us predicted", readable(record.time_us));
@@ -40,7 +47,9 @@ std::string triton_configs(std::span<const SearchResult> records, bool registers
   for (const SearchResult& record : records) {
     if (!record.error.empty()) continue;
     const std::string config = config_of(record, splits, registers_pinned);
-    if (listed.insert(config).second) text += fmt::format("    {},  # {}\n", config, remark_on(record));
+    const std::string launch = launch_of(record);
+    if (listed.insert(config + launch).second)
+      text += fmt::format("    {},  # {}{}\n", config, launch, remark_on(record));
   }
   return text + "]\n";
 }

@@ -30,6 +30,9 @@ struct Run {
   std::string timing_method;
 };
 
+/// Of a launch's prediction: the id of the plan that it was predicted from.
+inline constexpr std::string_view made_plan_field = "made_plan";
+
 /// A case with what is known of it. The database fills in `id`, `run_id` and `hw`.
 struct StoredCase {
   Count id = 0;
@@ -45,8 +48,13 @@ struct StoredCase {
   std::optional<Record> prediction;   ///< has `time_us` or `error`
   std::optional<Record> measurement;  ///< has `error` if it failed
 
-  /// The JSON of a user's plan, which is kept once under the problem's `plan_id`. It is not read back with the case.
+  /// The JSON of a user's plan or of a launch's, which is kept once under its id. It is not read back with the case.
   std::shared_ptr<const std::string> plan;
+
+  /// Empty if no plan is stored for it.
+  Value plan_id() const {
+    return problem["plan_id"] != Value() || !prediction ? problem["plan_id"] : (*prediction)[made_plan_field];
+  }
 };
 
 /// What a microbenchmark found.

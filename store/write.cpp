@@ -93,7 +93,7 @@ void add_cases(Database& database, Count run_id, std::span<StoredCase> cases) {
       row.id = connection.getLastInsertRowid();
       row.run_id = run_id;
       if (row.plan && std::exchange(last_plan, row.plan.get()) != row.plan.get())
-        bound(add_plan, {row.problem["plan_id"], *row.plan}).exec();
+        bound(add_plan, {row.plan_id(), *row.plan}).exec();
       const Record& predicted = row.prediction ? *row.prediction : nothing;
       const Record& measured = row.measurement ? *row.measurement : nothing;
       if (row.prediction) {

@@ -53,6 +53,7 @@ std::string id_of(const KernelLaunch& launch) {
   id.add(*launch.program->text);
   add(launch.grid);
   id.add(launch.ctas);
+  if (launch.max_registers) id.add(*launch.max_registers);
   for (const Argument& argument : launch.arguments) {
     const ArrayArgument* array = argument.array();
     if (array == nullptr) {
@@ -140,6 +141,8 @@ Record LaunchFile::extras(std::size_t index) const {
   for (const std::string& name : extra_names_) all.set(name, own[name]);
   return all;
 }
+
+void LaunchFile::forget() { *recent_ = {recent_->folder}; }
 
 IdentifiedLaunch LaunchFile::launch(std::size_t index) {
   const auto read_contents = [](const std::string& text, const std::string& path) {

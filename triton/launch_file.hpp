@@ -27,6 +27,7 @@ class LaunchFile {
   std::size_t size() const { return entries_.size(); }
   const std::string& name() const { return name_; }
   std::size_t line_of(std::size_t index) const { return entries_[index].line; }
+  const std::string& text_of(std::size_t index) const { return entries_[index].text; }
 
   /// The members that pass through, with the names that any launch has.
   Record extras(std::size_t index) const;
@@ -34,6 +35,9 @@ class LaunchFile {
 
   /// Throws an InputError if it is malformed.
   IdentifiedLaunch launch(std::size_t index);
+
+  /// The next launch reads its files again.
+  void forget();
 
   /// The IR and the values that it has read lately.
   struct Recent;

@@ -9,8 +9,10 @@
 
 #include "base/errors.hpp"
 #include "base/input/json.hpp"
+#include "base/input/number.hpp"
 #include "base/input/text.hpp"
 #include "base/suggest.hpp"
+#include "triton/ir/program.hpp"
 
 namespace tilecast::triton {
 namespace {
@@ -140,6 +142,26 @@ Argument argument_of(const std::string& name, const Json& value, const LaunchFil
   throw InputError(fmt::format("args: {}: {}", quote(name), error.what()));
 }
 
+/// An observation is a number, even in quotes. A label or a problem is text, even without.
+Value passed_value(std::string_view name, const Json& value) {
+  std::string text = value.is_string() ? value.get<std::string>() : value.dump();
+  const auto number = name == "label" || name == "problem" ? std::nullopt : as_number(text);
+  if (!number) return text;
+  return value.is_number_integer() ? Value(value.get<Count>()) : Value(*number);
+}
+
+/// Tools such as `jq -S` sort an object's members. The order is then lost, unless they have just the IR's names.
+void undo_sorting(std::vector<Argument>& arguments, const std::vector<std::string_view>& names) {
+  if (!std::ranges::is_sorted(arguments, {}, &Argument::name) ||
+      !std::ranges::is_permutation(arguments, names, {},
+                                   [](const Argument& each) { return std::string_view(each.name); }))
+    return;
+  std::vector<Argument> ordered;
+  ordered.reserve(names.size());
+  for (const std::string_view name : names) ordered.push_back(*std::ranges::find(arguments, name, &Argument::name));
+  arguments = std::move(ordered);
+}
+
 int power_of_two(const Json& object, std::string_view name, int usual, int most) {
   const int number = optional_number<int>(object, name, 1, most).value_or(usual);
   if (std::has_single_bit(static_cast<unsigned>(number))) return number;
@@ -177,6 +199,7 @@ KernelLaunch parse_launch(std::string_view text, const LaunchFiles& files) {
   for (const auto& [name, value] : arguments.items()) launch.arguments.push_back(argument_of(name, value, files));
   if (!needed(object, "ir").is_string()) throw InputError("ir takes the path of the kernel's .ttir file");
   launch.program = files.program(object["ir"].get<std::string>());
+  undo_sorting(launch.arguments, launch.program->argument_names);
   return launch;
 }
 
@@ -184,8 +207,9 @@ Record parse_extras(std::string_view text) try {
   Record extras;
   const Json object = parse_json<Json>(text, deepest_json);
   for (const auto& [name, value] : object.items()) {
-    if (!passes_through(name) || value.is_null()) continue;
-    extras.set(name, value.is_string() ? value.get<std::string>() : value.dump());
+    const bool is_missing = value.is_null() || (value.is_number_float() && !std::isfinite(value.get<double>()));
+    if (!passes_through(name) || is_missing) continue;
+    extras.set(name, passed_value(name, value));
   }
   return extras;
 } catch (const InputError&) {

@@ -14,13 +14,14 @@ namespace {
 
 constexpr std::size_t longest_name = 100;
 
-/// A size that is to gain a hint becomes the nearest multiple of 16.
+/// A size that is to gain a hint becomes the next multiple of 16, and a launch without stages gets Triton's default.
 KernelLaunch repaired(KernelLaunch launch, const Repair& repair) {
+  if (repair.kind == Repair::Kind::pipeline && launch.stages < 2) launch.stages = KernelLaunch().stages;
   if (repair.kind != Repair::Kind::hint) return launch;
   auto& value = launch.arguments[bind_arguments(launch)[repair.subject].argument].value;
   if (auto* array = std::get_if<ArrayArgument>(&value)) array->offset_bytes -= array->offset_bytes % hinted_divisor;
-  if (auto* whole = std::get_if<Count>(&value); whole != nullptr && *whole < max_count)
-    *whole = std::max<Count>((*whole + hinted_divisor / 2) / hinted_divisor, 1) * hinted_divisor;
+  if (auto* whole = std::get_if<Count>(&value); whole != nullptr && *whole > 0 && *whole < max_count)
+    *whole = round_up(*whole, hinted_divisor);
   return launch;
 }
 

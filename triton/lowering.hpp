@@ -26,8 +26,10 @@ std::variant<Lowering, Refusal> lower_launch(const KernelLaunch& launch, const H
 /// Something in the kernel's source that may cost time.
 struct Finding {
   std::string name;
-  std::string sentence;  ///< which starts with the line of the source
-  std::string without;   ///< begins the sentence that gives the time without it
+  std::string place;  ///< the line of the source
+  std::string fault;
+  std::string remedy;   ///< an imperative
+  std::string without;  ///< begins the sentence that gives the time without it
   Repair repair;
 };
 

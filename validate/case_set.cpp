@@ -139,6 +139,8 @@ CaseSet cases_to_measure(std::vector<SourcedCase> cases, CaseOrigin origin, cons
 
 void replay_table(const CaseQuery& query, const FamilyFilter& filter, Remarks& remarks,
                   const std::function<void(StoredCase, const std::shared_ptr<const Spec>&)>& deliver) {
+  const bool has_launches = std::ranges::count(query.options, "launch", &Cell::name) > 0;
+  if (has_launches && !filter.keeps({.kernel = std::string(name(launch_kernel)), .impl = "triton"})) return;
   CaseSource source(query);
   bool had_cases = false;
   // Predicting takes the time, so leave out first what is sure to be unwanted.

@@ -1,5 +1,7 @@
 #include "validate/run_writer.hpp"
 
+#include "model/plan/json.hpp"
+#include "ops/implementations.hpp"
 #include "store/write.hpp"
 #include "validate/stored_case.hpp"
 #include "validate/version.hpp"
@@ -25,7 +27,14 @@ PredictionWriter::PredictionWriter(const std::filesystem::path& database, Run ru
 }
 
 void PredictionWriter::add(const Answer& answer) {
-  if (answer.outcome) add(stored_case(answer), answer.source.spec);
+  if (!answer.outcome) return;
+  StoredCase row = stored_case(answer);
+  if (answer.source.request.problem.kernel == launch_kernel && std::holds_alternative<Prediction>(*answer.outcome)) {
+    const auto plan = std::get<PricedPlan>(lower(answer.source.request, answer.source.spec->hardware)).facts;
+    row.plan = std::make_shared<const std::string>(plan_json(*plan));
+    row.prediction->set(made_plan_field, plan_id(*plan));
+  }
+  add(std::move(row), answer.source.spec);
 }
 
 void PredictionWriter::add(StoredCase row, const std::shared_ptr<const Spec>& spec) {

@@ -1,12 +1,17 @@
 #include "analysis/explain/records.hpp"
 
+#include <map>
+
 namespace tilecast {
 
 Reasons reasons_of(const Explanation& explanation) {
   Reasons reasons{.explanation = explanation.limit};
+  std::map<std::string, int> seen;
   for (const Cause& cause : explanation.causes) {
     reasons.explanation += " " + cause.sentence;
-    reasons.causes.emplace_back(cause.name, cause.cost_us);
+    // A launch may have one fault on several lines.
+    const int place = ++seen[cause.name];
+    reasons.causes.emplace_back(place == 1 ? cause.name : cause.name + "_" + std::to_string(place), cause.cost_us);
   }
   for (const Formula& formula : explanation.formulas)
     reasons.formulas.emplace_back(formula.name + ": " + formula.text, formula.time_us);

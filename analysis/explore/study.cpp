@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "analysis/answers.hpp"
-#include "analysis/explore/rivals.hpp"
 #include "analysis/map_in_order.hpp"
+#include "analysis/observations.hpp"
 #include "base/errors.hpp"
 #include "base/records/result.hpp"
 #include "base/records/search.hpp"
@@ -52,13 +52,13 @@ Dimension read_list(const Cell& list, Kernel kernel) {
   return dimension;
 }
 
-Record with_extras(Record record, const SourcedCase& source) {
-  for (const Field& extra : source.extras.fields()) record.set(extra.name, extra.value);
+Record with_extras(Record record, const Record& extras) {
+  for (const Field& extra : extras.fields()) record.set(extra.name, extra.value);
   return record;
 }
 
 Record refusal_record(const SourcedCase& source, const Hardware& hardware, const Refusal& refusal) {
-  return with_extras(result_record(source.request, hardware, refusal), source);
+  return with_extras(result_record(source.request, hardware, refusal), source.extras);
 }
 
 std::vector<Record> ranked_records(const SourcedCase& source, const Exploration& found) {
@@ -133,16 +133,6 @@ void Study::check_size(Count searches_per_case) const {
 }
 
 void Study::run(const Search& search, const std::function<void(Explored&)>& deliver) {
-  if (cases_.kernels() != std::vector{launch_kernel}) return search_each(search, deliver);
-  Rivals rivals(search.top);
-  search_each(search, [&](Explored& explored) {
-    if (search.checkpoint) search.checkpoint();
-    rivals.add(std::move(explored));
-  });
-  for (Explored& group : rivals.take()) deliver(group);
-}
-
-void Study::search_each(const Search& search, const std::function<void(Explored&)>& deliver) {
   const auto next = [&] { return first_ ? std::exchange(first_, std::nullopt) : cases_.next(); };
   if (first_schedules_ >= space_worth_sharing || cases_.size() == 1) {
     while (auto source = next()) {
@@ -207,7 +197,9 @@ void rank_records(std::span<Record> picks) {
 Record pick_record(const SourcedCase& source, const Pick& pick) {
   Case request = source.request;
   request.schedule = pick.schedule;
-  return with_extras(result_record(request, source.spec->hardware, pick.prediction), source);
+  Record extras = source.extras;
+  drop_stale_observations(request, extras);
+  return with_extras(result_record(request, source.spec->hardware, pick.prediction), extras);
 }
 
 void Covers::add(const Explored& explored) {

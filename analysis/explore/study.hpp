@@ -51,7 +51,6 @@ class Study {
 
  private:
   Search search_for(Kernel kernel, Search search) const;
-  void search_each(const Search& search, const std::function<void(Explored&)>& deliver);
   Explored explore_case(SourcedCase source, const Search& search) const;
 
   Settings settings_;

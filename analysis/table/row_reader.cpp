@@ -27,7 +27,7 @@ RowReader::RowReader(const std::string& path) : file_(path), where_(file_.name()
   if (starts_as_json(file_.start())) {
     throw InputError(name() +
                      " is JSON, and a case table is CSV; write it with --format csv, or nvbench's --csv. A model's "
-                     "config goes to 'network --config', and a spec to --hw");
+                     "config goes to 'network --config', a spec to --hw, and launches to --launch");
   }
   for (std::size_t bytes = 0; ahead_.size() < lines_ahead && bytes < bytes_ahead;) {
     auto line = file_.next_line();

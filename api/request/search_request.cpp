@@ -50,7 +50,7 @@ SearchRequest search_request(const Arguments& arguments) {
       .cover_only = arguments.has("cover"),
       .pareto = arguments.has("pareto"),
       .sensitivity = arguments.has("sensitivity")};
-  request.short_lists = arguments.has("launch");
+  request.short_lists = request.of_launches = arguments.has("launch");
   if (const auto top = arguments.value("top")) {
     request.top = lower_case(*top) == "all" ? every_schedule : count_flag("top", *top, max_sweep_points, ", or all");
   }

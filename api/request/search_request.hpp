@@ -21,6 +21,7 @@ struct SearchRequest {
   bool cover_only = false;
   bool pareto = false;
   bool sensitivity = false;
+  bool of_launches = false;          ///< the cases are the launches of a file
   bool short_lists = false;          ///< each of several cases has as many picks as one alone would
   bool cover_of_several = false;     ///< several cases have a cover beside their picks
   std::function<void()> checkpoint;  ///< see `Search::checkpoint`

@@ -12,7 +12,6 @@
 #include "api/stored/run_arguments.hpp"
 #include "base/errors.hpp"
 #include "base/records/result.hpp"
-#include "ops/user_plans.hpp"
 #include "report/whole_file.hpp"
 #include "store/merge.hpp"
 #include "store/user_sql.hpp"
@@ -126,14 +125,16 @@ void merge_all(const Arguments& arguments, const QueryOutput& output) {
 
 void write_stored_plan(const Database& database, const Filter& filter, const std::string& path) {
   std::set<std::string> ids;
-  read_questions(database, find_cases(database, filter), [&](StoredCase&& row) {
-    if (row.kernel == name(plan_kernel)) ids.insert(cell_text(row.problem["plan_id"]));
+  read_cases(database, find_cases(database, filter), [&](StoredCase&& row) {
+    if (row.plan_id() != Value()) ids.insert(cell_text(row.plan_id()));
   });
   if (ids.empty())
-    throw InputError("--emit-plan: no matching case has a plan; 'tilecast predict --plan --save' stores one");
-  if (ids.size() > 1) {
     throw InputError(
-        fmt::format("--emit-plan: the matching cases have {} plans; choose one with --run or --plan-id", ids.size()));
+        "--emit-plan: no matching case has a plan; 'tilecast predict --save' stores that of --plan or --launch");
+  if (ids.size() > 1) {
+    throw InputError(fmt::format(
+        "--emit-plan: the matching cases have {} plans; choose one with --run, --hw, --plan-id or --launch-number",
+        ids.size()));
   }
   write_whole_file(path, read_stored_plan(database, *ids.begin()));
 }

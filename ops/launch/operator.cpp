@@ -99,7 +99,9 @@ std::vector<Operator> launch_operators() {
            .check = check_launch_opened,
            .classify = classify_launch,
            .sizes_text = launch_text,
-           .notes = {.beside_matrix = "other instructions, shared memory and barriers", .causes = launch_causes}}};
+           .notes = {.beside_matrix = "other instructions, shared memory and barriers",
+                     .causes = launch_causes,
+                     .suggestions = launch_suggestions}}};
 }
 
 }  // namespace tilecast

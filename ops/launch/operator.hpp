@@ -14,4 +14,7 @@ triton::KernelLaunch scheduled(const LaunchProblem& problem, const Schedule& pin
 /// Faults of the source, each with its line and its cost.
 std::vector<Cause> launch_causes(const Inquiry& subject, const PricedPlan& plan);
 
+/// The remedies of those faults.
+std::vector<Suggestion> launch_suggestions(const Inquiry& subject);
+
 }  // namespace tilecast

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/errors.hpp"
+#include "model/plan/array_types.hpp"
 #include "model/plan/verify.hpp"
 #include "ops/implementations.hpp"
 #include "ops/options/options.hpp"
@@ -21,7 +22,7 @@ Count slot_bytes(const Plan& plan, const Launch& launch, const Buffer& buffer) {
       if (action.fills != buffer.name) continue;
       for (const Access& load : action.loads) {
         if (load.instruction == AccessInstruction::plain) return 0;
-        Bytes box = element_bytes(parse_dtype(std::ranges::find(plan.arrays, load.array, &Array::name)->dtype));
+        Bytes box = element_bytes(*stored_type(std::ranges::find(plan.arrays, load.array, &Array::name)->dtype));
         for (const Side& side : load.box) box *= side.size;
         bytes += box;
       }
@@ -94,7 +95,7 @@ class PlanEditor {
     Plan edited = plan_;
     std::vector<std::string> edits;
     for (Array& array : edited.arrays) {
-      const auto line = static_cast<Count>(line_bytes / element_bytes(parse_dtype(array.dtype)));
+      const auto line = static_cast<Count>(line_bytes / element_bytes(*stored_type(array.dtype)));
       const Count pitch = array.pitch.value_or(array.shape.back());
       const bool shares_memory =
           !array.view_of.empty() || std::ranges::count(plan_.arrays, array.name, &Array::view_of) > 0;
