@@ -4,8 +4,9 @@ Importing this package needs neither Triton nor PyTorch. Only `autotune` and `re
 """
 
 from ._autotune import autotune
+from ._export import export
 from ._perf_model import perf_model
 from ._predict import predict, rank
 from ._record import Recording, record
 
-__all__ = ["Recording", "autotune", "perf_model", "predict", "rank", "record"]
+__all__ = ["Recording", "autotune", "export", "perf_model", "predict", "rank", "record"]

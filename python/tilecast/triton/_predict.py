@@ -31,6 +31,15 @@ def _own_configs(call: Call) -> list[Any]:
     return list(Autotuner.prune_configs(tuner, {**kwargs, "grid": call.grid, "warmup": False}))
 
 
+def below_tuner(call: Call, configs: list[Any] | None, target: Any) -> tuple[Call, list[Any] | None]:
+    """The call as its autotuner would pass it on, if it has one, and that one's configs unless others are given."""
+    if (tuner := tuner_of(call.kernel)) is None:
+        return call, configs
+    with targeting(target):
+        call = descend(call, tuner)
+        return call._replace(kernel=tuner.fn), configs or _own_configs(call)
+
+
 def _record_of(candidate: Candidate) -> Record:
     record = candidate.record
     if candidate.error:
@@ -42,11 +51,7 @@ def _record_of(candidate: Candidate) -> Record:
 def _ranked(call: Call, configs: list[Any] | None, hw: File, settings: Settings, compile: bool, explain: bool) -> Reply:
     settings = None if settings is None else setting_texts(settings)  # they are read twice
     target = target_of(hw, settings)
-    if (tuner := tuner_of(call.kernel)) is not None:
-        with targeting(target):
-            call = descend(call, tuner)
-            configs = configs or _own_configs(call)
-        call = call._replace(kernel=tuner.fn)
+    call, configs = below_tuner(call, configs, target)
     options: Mapping[str, object] = {"hw": hw, "set": settings, "explain": explain}
     candidates, warnings = evaluate(call, configs or [{}], target, options, compile)
     records = [_record_of(each) for each in candidates]
