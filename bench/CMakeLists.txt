@@ -9,6 +9,9 @@ tilecast_bench(query tilecast_validate)
 tilecast_bench(explore tilecast_analysis)
 tilecast_bench(network tilecast_network)
 
+tilecast_bench(launch tilecast_analysis)
+target_compile_definitions(launch_bench PRIVATE TILECAST_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
 tilecast_bench(predict tilecast_analysis)
 target_compile_definitions(predict_bench PRIVATE TILECAST_PROGRAM="$<TARGET_FILE:tilecast>")
 add_dependencies(predict_bench tilecast)

@@ -37,7 +37,7 @@ bool check_command(const std::string& line, const Scratch& folder) {
 
 /// Gives a folder the repository's data, which commands name by relative paths.
 void link_data(const Scratch& folder) {
-  for (const char* name : {"hwspecs", "validate"}) {
+  for (const char* name : {"examples", "hwspecs", "validate"}) {
     fs::create_directory_symlink(fs::path(TILECAST_SOURCE_DIR) / name, folder.folder() / name);
   }
 }

@@ -1,38 +1,13 @@
 // A user's own plan on the command line.
-#include <nlohmann/json.hpp>
-
-#include "tests/support/catch.hpp"
-#include "tests/support/shell.hpp"
+#include "tests/cli/command_folder.hpp"
 
 namespace {
 
 /// Has the manual's GEMM, and the same with one slot.
-struct PlanFolder {
-  Scratch scratch;
-
+struct PlanFolder : CommandFolder {
   PlanFolder() {
     scratch.write("gemm.json", file_contents(TILECAST_SOURCE_DIR "/tests/fuzz/corpus/plan/taken-gemm"));
     output(R"(sed 's/"slots": 2/"slots": 1/' gemm.json >shallow.json)");
-  }
-
-  std::string output(const std::string& command) const {
-    const ShellResult result = run_shell(command, scratch);
-    CAPTURE(command, result.err);
-    REQUIRE(result.status == 0);
-    return result.out;
-  }
-
-  nlohmann::json records(const std::string& command) const {
-    return nlohmann::json::parse(output(command + " --format json"));
-  }
-
-  nlohmann::json predicted(const std::string& options) const { return records("tilecast predict " + options).at(0); }
-
-  void check_refused(const std::string& command, const std::string& message, int status = 2) const {
-    const ShellResult result = run_shell(command, scratch);
-    CAPTURE(command);
-    CHECK(result.status == status);
-    CHECK_THAT(result.err, mentions(message));
   }
 };
 

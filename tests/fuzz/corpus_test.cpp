@@ -23,6 +23,8 @@ TEST_CASE("the spec reader keeps its laws on its corpus, whole and cut short") {
 TEST_CASE("the table reader keeps its laws on its corpus, whole and cut short") { check_corpus("table", table); }
 TEST_CASE("the config reader keeps its laws on its corpus, whole and cut short") { check_corpus("config", config); }
 TEST_CASE("the plan reader keeps its laws on its corpus, whole and cut short") { check_corpus("plan", plan); }
+TEST_CASE("the IR reader keeps its laws on its corpus, whole and cut short") { check_corpus("ir", ir); }
+TEST_CASE("the launch reader keeps its laws on its corpus, whole and cut short") { check_corpus("launch", launch); }
 TEST_CASE("the range reader keeps its laws on its corpus, whole and cut short") { check_corpus("range", range); }
 
 }  // namespace

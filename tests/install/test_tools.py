@@ -20,6 +20,7 @@ RUN_ELSEWHERE = ("tilecast ", "scripts/run ", "scripts/test", "cmake ", "cpack "
 SMALL_WORK = {
     "predict_bench": ["--m 16 "],
     "explore_bench": ["1000"],
+    "launch_bench": [f"{ROOT}/examples/rbf/padded/launches.jsonl"],
     "network_bench": [],
     "query_bench": ["cases.db", "2000"],
 }

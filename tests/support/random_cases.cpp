@@ -10,6 +10,7 @@
 #include "model/hardware/keys.hpp"
 #include "ops/implementations.hpp"
 #include "ops/options/options.hpp"
+#include "ops/user_launches.hpp"
 #include "ops/user_plans.hpp"
 
 namespace tilecast {
@@ -51,6 +52,7 @@ std::string extreme_setting(const SpecKey& key, const Draw& draw) {
 std::vector<std::string_view> built_in_kernels() {
   std::vector<std::string_view> names(kernel_names().begin(), kernel_names().end());
   std::erase(names, plan_kernel.name);
+  std::erase(names, launch_kernel.name);
   return names;
 }
 

@@ -13,7 +13,7 @@
 // Random questions, as a user would type them, so that a failure prints a command that repeats it.
 namespace tilecast {
 
-/// All but the one that needs a user's plan.
+/// All but those that need a user's file.
 std::vector<std::string_view> built_in_kernels();
 
 struct Question {
