@@ -32,8 +32,11 @@ class Splitter {
         quoted = !quoted;
       } else if (!quoted && text.substr(at, 2) == "//") {
         break;
-      } else if (!quoted && (depth_ += text[at] == '{' ? 1 : text[at] == '}' ? -1 : 0) == 0) {
-        return at + 1;
+      } else if (!quoted && text[at] == '{') {
+        ++depth_;
+      } else if (!quoted && text[at] == '}') {
+        --depth_;
+        if (depth_ == 0) return at + 1;
       }
     }
     return std::nullopt;
@@ -100,8 +103,8 @@ LaunchFile::LaunchFile(const std::string& path)
   Splitter splitter;
   std::size_t bytes = 0;
   while (const auto line = file.next_line()) {
-    if ((bytes += line->size()) > most_launch_file_bytes)
-      throw InputError(name_ + ": it passes the limit of 256 MiB; split it");
+    bytes += line->size();
+    if (bytes > most_launch_file_bytes) throw InputError(name_ + ": it passes the limit of 256 MiB; split it");
     // A line of a JSON Lines file that lacks a brace spoils only itself.
     if (line->starts_with("{\"")) splitter = {};
     for (std::string_view rest = *line;;) {

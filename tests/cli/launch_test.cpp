@@ -57,8 +57,8 @@ TEST_CASE_METHOD(LaunchFolder, "a launch's plan gives the same time, and a saved
   check_refused("tilecast predict --launch padded.jsonl --emit-plan new.json", "--launch-number");
   check_refused("tilecast predict --launch draft.jsonl --emit-plan draft.jsonl", "which --launch names");
 
-  output("sed 's/\"fp32\"/\"int64\"/' made.json >indices.json && ! cmp -s made.json indices.json");
-  CHECK(predicted("--plan indices.json --explain")["explanation"] != "");
+  output(R"(sed 's/"fp32"/"int64"/' made.json >indices.json && grep -q int64 indices.json)");
+  CHECK(predicted("--plan indices.json --explain")["formulas"].size() > 1);
 }
 
 TEST_CASE_METHOD(LaunchFolder, "a launch is explained by the lines of its source, judged and drawn") {
@@ -68,7 +68,7 @@ TEST_CASE_METHOD(LaunchFolder, "a launch is explained by the lines of its source
   const double padded_us = predicted("--launch padded.jsonl")["time_us"];
   CHECK(draft["fixes"]["alignment at rbf.py:36"] == Approx(padded_us).epsilon(0.02));
   CHECK(draft["causes"]["alignment"] == Approx(draft["time_us"].get<double>() - padded_us).epsilon(0.1));
-  CHECK(records("tilecast predict --launch timed.jsonl --measured").at(3)["verdict"] != "");
+  CHECK(records("tilecast predict --launch timed.jsonl --measured").at(3)["verdict"].is_string());
 
   output("tilecast predict --launch draft.jsonl --plot a.svg --report a.html --trace a.json");
   CHECK_THAT(output("cat a.svg"), mentions("launch_name=rbf"));

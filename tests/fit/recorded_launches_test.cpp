@@ -37,8 +37,8 @@ TEST_CASE("recorded launches of Triton kernels are predicted and ranked from the
   double in_range_pct = 0;
   answer_all(cases, [&](const Answer& answer) {
     const Result launch(answer.record);
-    INFO(answer.source.where);
-    REQUIRE(launch.error == "");
+    CAPTURE(answer.source.where, launch.error);
+    REQUIRE(launch.error.empty());
     const auto seen = [&](const char* name) { return static_cast<double>(std::get<Count>(answer.record[name])); };
     time_pct += each_pct * std::abs(launch.time_us / *launch.measured_us - 1);
     registers_pct += each_pct * std::abs(*launch.registers / seen("seen_registers") - 1);

@@ -73,6 +73,11 @@ class PipTest(InstallTest):
         (self.folder("elsewhere") / "mypy.ini").write_text(MYPY_SETTINGS)
         self.shell(f"{environment}/bin/mypy --strict --allow-untyped-decorators manual.py")
 
+        # The tests above had the newest Triton, and these need the one whose compiler is modelled.
+        self.shell(f"{environment}/bin/pip install --quiet --no-compile 'triton==3.6.*'")
+        tests = f"{ROOT}/tests/python"
+        self.shell(f"{environment}/bin/python -B -m unittest test_triton_compiler.CompilerTest", PYTHONPATH=tests)
+
     def test_from_a_git_address(self):
         """pip builds from a clone, and the folder above is a clone too. So that wheel is this form's as well."""
         report = self.home / "report.json"

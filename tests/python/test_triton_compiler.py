@@ -104,16 +104,16 @@ def verdicts():
     found = []
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "launch.json")
-        for call in calls():
+        for number, call in enumerate(calls(), 1):
             for hw in GPUS:
                 [made] = prepare(call, [{}], target_of(hw, None), LaunchFolder(path.parent), compile=False)
                 path.write_text(json.dumps(made.launch))
-                name = f"{call.kernel.__name__} {call.kwargs} on {hw}"
+                name = f"{number}: {call.kernel.__name__} {call.kwargs} on {hw}"
                 found.append((name, by_triton(compiled(made.source)), by_tilecast(path, hw)))
     return found
 
 
-@unittest.skipIf(samples.VERSION < (3, 6), "the rules are those of Triton 3.6")
+@unittest.skipIf(samples.VERSION != (3, 6), "the rules are those of Triton 3.6, with its own assembler")
 class CompilerTest(unittest.TestCase):
     def check_same(self, field):
         for name, real, expected in verdicts():

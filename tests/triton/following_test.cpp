@@ -48,7 +48,7 @@ TEST_CASE("a for loop runs as often as its bounds and its step say") {
   CHECK(load_runs(counted(3, 20, 4)).runs == Approx(5));
   CHECK(load_runs(counted(9, 9, 4)).runs == 0);
   CHECK(load_runs(counted(20, 3, 4)).runs == 0);
-  CHECK(predicted(counted(0, 40, 2, 1000)).traffic.l2_to_sm == Approx(1000 * 20 * toy::tile_bytes));
+  CHECK(predicted(counted(0, 40, 2, 1000)).traffic.l2_to_sm == Approx(toy::tile_bytes * 1000 * 20));
 }
 
 TEST_CASE("a loop's count may differ from program to program") {
@@ -84,7 +84,7 @@ TEST_CASE("programs that return early start, and move nothing") {
   CHECK(load_runs(launch).runs == Approx(16));
   CHECK(lowered(launch).plan.launches[0].grid.idle_blocks == 150);
   CHECK(predicted(launch).blocks == 200);
-  CHECK(predicted(launch).traffic.dram_read == Approx(50 * 64 * toy::tile_bytes).epsilon(0.01));
+  CHECK(predicted(launch).traffic.dram_read == Approx(toy::tile_bytes * 50 * 64).epsilon(0.01));
 }
 
 TEST_CASE("masked elements are not moved") {

@@ -138,7 +138,7 @@ class Reader {
 
   /// What is added until `close` is nested in it.
   OpId open(Op op) {
-    if (program_.size() == most_operations || std::ssize(program_.values) > 2 * most_operations)
+    if (program_.size() == most_operations || std::ssize(program_.values) > Count{2} * most_operations)
       refuse_at(program_.file, line_, "the kernel has over 100,000 operations; unroll less of it");
     op.parent = std::exchange(parent_, program_.size());
     op.line = line_;

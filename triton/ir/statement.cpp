@@ -112,8 +112,8 @@ void Statement::read_constant(Op& op) const {
     return;
   }
   op.number = text.starts_with("true") ? 1 : 0;
-  std::from_chars(text.data(), end, op.number);
-  std::from_chars(text.data(), end, op.real);
+  std::from_chars(text.data(), text.data() + text.size(), op.number);
+  std::from_chars(text.data(), text.data() + text.size(), op.real);
 }
 
 Op Statement::op() const {
