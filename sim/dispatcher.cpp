@@ -25,6 +25,7 @@ constexpr double causal_turn_waves = 2;
 constexpr double affordable_steps = 3e6;  // half a second at the worst
 constexpr double actions_in_such_a_step = 16;
 constexpr double steps_to_settle = 24;
+constexpr double crowded_cost = 12;  // the loops of many unlike blocks never settle, and their number evens them out
 constexpr double longest_turn_waves = 8;
 constexpr Count most_measured_tiles = 1 << 16;
 
@@ -51,8 +52,9 @@ double affordable_tiles(const PricedLaunch& launch, const Placement& placement) 
   const double groups = std::ranges::max_element(launch.roles, {}, &PricedRole::copies)->copies;
   double actions = 0;
   for (const PricedRole& role : launch.roles) actions += std::ssize(role.actions);
-  const double step_cost =
-      std::max(actions / actions_in_such_a_step, 1.0) * (1 + groups) / 2 * (1 + (blocks + groups) / 16);
+  const double step_cost = std::max(actions / actions_in_such_a_step, 1.0) * (1 + groups) / 2 *
+                           (1 + (blocks + groups) / 16) *
+                           (placement.pattern.uniform() ? 1 : std::clamp(blocks - 2, 1.0, crowded_cost));
   const double alike = placement.pattern.uniform() ? placement.sms : 1;
   return alike * affordable_steps / std::min(placement.pattern.mean_steps + 2, settling) / step_cost;
 }

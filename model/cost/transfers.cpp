@@ -64,7 +64,7 @@ Bytes add_to_history(const std::vector<Bytes>& touched, Bytes launch_bytes, std:
   return inherited;
 }
 
-/// What an earlier load of the tile has read already, and whether that was in the same action.
+/// What the tile has read or written already, and whether that was in the same action.
 struct Repeat {
   double share = 0;
   bool at_once = false;
@@ -74,7 +74,7 @@ struct Repeat {
 Repeat repeat_of(const Transfer& transfer, std::span<const Transfer> before, const Hardware& hardware) {
   Repeat repeat;
   for (const Transfer& earlier : before) {
-    if (earlier.array != transfer.array || earlier.stores != transfer.stores) continue;
+    if (earlier.array != transfer.array || (transfer.stores && !earlier.stores)) continue;
     const double share = overlap(*transfer.access, transfer.ranges, *earlier.access, earlier.ranges);
     const bool at_once = earlier.action == transfer.action;
     if (share > repeat.share) repeat = {share, at_once, std::max(repeat.in_launch, share)};

@@ -64,6 +64,11 @@ class ForwardPass {
       found.layout = op.code == Opcode::histogram ? blocked_layout(program_.type(op.results[0]).shape, state_.warps())
                                                   : own.layout;
     }
+    if (found.layout && op.code == Opcode::split) {
+      // Each pair comes to lie in one thread, which gives up another of its bits for that.
+      const IndexBits held = found.layout->in_registers(program_.type(op.operands.front()).all_bits());
+      found.layout = found.layout->moved([&](IndexBits bit) { return bit == 1 ? std::bit_floor(held) : bit; });
+    }
     if (found.layout && (moves_elements(op.code) || op.code == Opcode::reduce)) {
       const BitMap map(op, program_);
       found.layout = found.layout->moved([&](IndexBits bit) { return map.to_result(bit); });
@@ -83,9 +88,13 @@ class BackwardPass {
     for (OpId id = 0; id < program_.size(); id = program_.after(id)) {
       const Op& op = program_.ops[id];
       const bool passes_on = is_elementwise(op.code) || moves_elements(op.code);
-      const bool behind = is_load(op.code) || (passes_on && std::ranges::all_of(op.operands, [&](ValueId value) {
-                                                 return behind_loads_[value] || !state_.values[value].layout;
-                                               }));
+      const bool behind =
+          is_load(op.code) ||
+          (passes_on &&
+           std::ranges::all_of(
+               op.operands,
+               [&](ValueId value) { return behind_loads_[value] || program_.is_made_by(value, Opcode::constant); }) &&
+           op.code != Opcode::splat);
       const bool widens = is_elementwise(op.code) && is_widened(op);
       for (const ValueId result : op.results) {
         behind_loads_[result] = behind;
@@ -140,16 +149,14 @@ class BackwardPass {
     return widened_[from] && program_.values[from].users.size() == 1 && program_.type(from).bits() == bits;
   }
 
-  /// The compiler converts the narrow form of a value. In a loop, it gives a dot's layout to all that lies between that
-  /// and its loads.
+  /// The compiler converts the narrow form of a value. It gives a dot's layout to all that lies between that and its
+  /// loads.
   bool is_computed_again(const Demand& demand) const {
     const Op* maker = program_.maker(demand.value);
     if (maker == nullptr || !(is_elementwise(maker->code) || moves_elements(maker->code))) return false;
 
     const bool turns = maker->code == Opcode::trans || maker->code == Opcode::reshape;
-    return widened_[demand.value] ||
-           (demand.for_a_dot &&
-            (turns || (behind_loads_[demand.value] && program_.values[demand.value].varies_in != none)));
+    return widened_[demand.value] || (demand.for_a_dot && (turns || behind_loads_[demand.value]));
   }
 
   Use::From source_for(const Demand& demand) const {
@@ -259,7 +266,7 @@ class BackwardPass {
 
   Compilation& state_;
   const Program& program_ = state_.program;
-  std::vector<bool> behind_loads_;  ///< nothing but loads and elementwise operations makes it
+  std::vector<bool> behind_loads_;  ///< nothing but loads, constants and elementwise operations makes it
   std::vector<bool> widened_ = behind_loads_;
   std::vector<Demand> waiting_;
 };

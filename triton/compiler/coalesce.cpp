@@ -51,7 +51,7 @@ int widest_atomic(const Op& op, const Type& type, const Hardware& hardware) {
 Coalescing of_a_descriptor(const Type& type, const Compilation& state) {
   const int run = static_cast<int>(std::clamp<Count>(type.elements() / state.threads(), 1,
                                                      std::min(vector_bytes / type.bytes(), type.shape.back())));
-  return {blocked_layout(type.shape, state.warps(), run), type.rank() - 1, run, run};
+  return {blocked_layout(type.shape, state.warps(), run), type.rank() - 1, run, run, run};
 }
 
 }  // namespace
@@ -88,21 +88,23 @@ void coalesce(Compilation& state) {
     access.run = static_cast<int>(
         std::clamp<Count>(type.elements() / state.threads(), 1, op.code == Opcode::load ? entry->second : own));
     access.layout = blocked_layout(type.shape, state.warps(), access.run, order);
-    Count vector = std::min(own, access.run);
+    Count vector = own;
     if (const ValueId mask = program.mask_of(op); mask != none && program.type(mask).is_tensor())
       vector = std::min(vector, state.facts[mask].axes[access.dimension].constancy);
     if (op.code == Opcode::atomic)
       vector = std::min<Count>(vector, widest_atomic(op, program.moved_type(op), state.hardware));
-    access.vector = static_cast<int>(vector);
+    access.widest = static_cast<int>(vector);
+    access.vector = std::min(access.widest, access.run);
   }
 }
 
 IndexBits vector_bits(const Compilation& state, OpId access, const Layout& layout) {
   const Coalescing& own = *state.ops[access].access;
   const Type& type = state.program.moved_type(state.program.ops[access]);
-  if (!type.is_tensor() || layout != own.layout) return 0;
-  const int vector = own.buffers > 0 && own.is_scattered ? 1 : own.vector;
-  return static_cast<IndexBits>(vector - 1) << type.shift_of(own.dimension);
+  if (!type.is_tensor() || (own.buffers > 0 && own.is_scattered)) return 0;
+  const int shift = type.shift_of(own.dimension);
+  const int held = 1 << std::countr_one(layout.in_registers(type.bits_of(own.dimension)) >> shift);
+  return static_cast<IndexBits>(std::min(own.widest, held) - 1) << shift;
 }
 
 // The assembler joins a thread's loads from one address.

@@ -32,7 +32,38 @@ void require_features(const Program& program, const CompileOptions& options, con
   }
 }
 
+/// As in `tl.arange(0, 1024) < 768`.
+void find_masked_sides(Compilation& state) {
+  const Program& program = state.program;
+  for (const Op& op : program.ops) {
+    if (op.code == Opcode::dot) return state.masked_sides.clear();
+    if (op.code != Opcode::compare || !op.word.ends_with("lt") || op.parent != none) continue;
+    const Op* range = program.maker(op.operands.front());
+    while (range != nullptr && (range->code == Opcode::expand_dims || range->code == Opcode::resize))
+      range = program.maker(range->operands.front());
+    const std::optional<Count> bound = state.facts[op.operands.back()].constant;
+    if (range == nullptr || range->code != Opcode::make_range || range->number != 0 || bound <= 0) continue;
+    Count& kept = state.masked_sides[program.type(range->results.front()).shape.front()];
+    kept = std::max(kept, *bound);
+  }
+}
+
 }  // namespace
+
+// No instruction is left for registers that a constant mask turns off in every thread.
+int Compilation::elements(ValueId value, const Use& use) const {
+  const Type& type = program.type(value);
+  const IndexBits own = use.layout.in_registers(use.needed & facts[value].varying);
+  Count count = elements_in(own);
+  for (int dimension = 0; dimension < type.rank(); ++dimension) {
+    const int side = type.shape[dimension];
+    const auto masked = masked_sides.find(side);
+    if (masked == masked_sides.end() || masked->second >= side || std::ranges::count(type.shape, side) > 1) continue;
+    const Count round = std::bit_ceil(((type.bits_of(dimension) & ~own) >> type.shift_of(dimension)) + 1);
+    count = ceil_div(count * round_up(masked->second, round), side);
+  }
+  return static_cast<int>(count);
+}
 
 bool Compilation::is_live(OpId op) const {
   const Op& own = program.ops[op];
@@ -57,8 +88,8 @@ Compilation compile(const KernelLaunch& launch, const Hardware& hardware, const 
                     axis_facts(program, hinted),
                     std::vector<ValueState>(program.values.size()),
                     std::vector<OpState>(program.ops.size())};
-  for (const auto pass : {coalesce, choose_dots, pipeline_loops, assign_layouts, count_instructions, unroll_loops,
-                          allocate_shared_memory, allocate_registers})
+  for (const auto pass : {find_masked_sides, coalesce, choose_dots, pipeline_loops, assign_layouts, count_instructions,
+                          unroll_loops, allocate_shared_memory, allocate_registers})
     pass(state);
   const bool is_as_compiled = repair.kind != Repair::Kind::pipeline;
   if (is_as_compiled) state.shared_bytes = launch.shared_bytes.value_or(state.shared_bytes);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -27,6 +28,7 @@ struct Coalescing {
   int dimension = 0;      ///< along which the threads lie side by side
   int run = 1;            ///< neighbours that a thread holds along it
   int vector = 1;         ///< those of them that one instruction moves
+  int widest = 1;         ///< that one could, in any layout
   bool is_small = false;  ///< it has fewer elements than the block has threads, so a load is made again for each layout
   int buffers = 0;        ///< that a pipeline fills with it
   bool is_scattered = false;  ///< a dot wants it the other way round in shared memory
@@ -78,13 +80,15 @@ struct RegisterDemand {
   double data = 0;     ///< words of a thread, where the two together are most
   double indices = 0;  ///< those that a loop keeps for addresses and masks
   double accumulators = 0;
-  double elements = 0;  ///< that a thread works on at once
+  double results = 0;  ///< of all the dots of one loop, where `accumulators` are those of one
   double accesses = 0;
   double fragments = 0;
   double copies = 0;
   double instructions = 0;
   double unavoidable = 0;  ///< words that no order of the instructions saves, since they outlast a dot or a reduction
-  OpId peak = 0;           ///< where those are most
+  OpId peak = 0;           ///< where the need is greatest
+  std::map<OpId, std::pair<OpId, double>>
+      slack;  ///< for each loop, and for none: its own peak, and how much lower that is
 };
 
 struct Compilation {
@@ -95,6 +99,7 @@ struct Compilation {
   std::vector<ValueState> values;
   std::vector<OpState> ops;
 
+  std::map<int, Count> masked_sides;  ///< the constant below which a mask keeps a side of that length
   Count shared_bytes = 0;
   Count tensor_columns = 0;
   RegisterDemand demand;
@@ -106,9 +111,7 @@ struct Compilation {
   int threads() const { return warps() * warp_threads; }
 
   /// The elements of a value that each thread computes.
-  int elements(ValueId value, const Use& use) const {
-    return elements_in(use.layout.in_registers(use.needed & facts[value].varying));
-  }
+  int elements(ValueId value, const Use& use) const;
 
   /// Its data arrive in shared memory, and not in the registers.
   bool lands_in_a_buffer(OpId op) const {

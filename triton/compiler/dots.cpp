@@ -15,16 +15,31 @@ DType type_on(const Hardware& hardware, DType wanted) {
 /// By value: what it is made of includes a dot of the same region. Or it goes into one.
 struct Chains {
   std::vector<bool> reaches_a_dot;
-  std::vector<OpId> last_dot;  ///< by scope, after the one for the top level
+  std::vector<OpId> last_dot;  ///< by scope, after the one for the top level. Asynchronous ones after it do not count
   std::vector<int> dots;
 };
 
-Chains chains_of(const Program& program) {
+Dot dot_for(const Op& op, const Compilation& state) {
+  const std::vector<int>& shape = state.program.type(op.results.front()).shape;
+  const int rows = shape[shape.size() - 2];
+  const bool narrow = shape.size() > 2 || shape.back() < 8;  // for a warpgroup's instruction
+  Dot dot = choose_dot(type_on(state.hardware, operand_type(op, state.program)), narrow ? 1 : rows, state.warps(),
+                       state.hardware);
+  dot.rows = rows;
+  return dot;
+}
+
+Chains chains_of(const Compilation& state) {
+  const Program& program = state.program;
   Chains chains{std::vector<bool>(program.values.size()), std::vector<OpId>(program.ops.size() + 1, none),
                 std::vector<int>(program.ops.size() + 1)};
   for (OpId id = program.size() - 1; id >= 0; --id) {
     const Op& op = program.ops[id];
-    if (op.code == Opcode::dot && chains.dots[op.parent + 1]++ == 0) chains.last_dot[op.parent + 1] = id;
+    if (op.code == Opcode::dot) {
+      int& dots = chains.dots[op.parent + 1];
+      if (dots == 0) chains.last_dot[op.parent + 1] = id;
+      if (dots > 0 || !dot_for(op, state).asynchronous()) ++dots;
+    }
     if (op.code != Opcode::dot &&
         std::ranges::none_of(op.results, [&](ValueId value) { return chains.reaches_a_dot[value]; }))
       continue;
@@ -61,16 +76,12 @@ DType operand_type(const Op& dot, const Program& program) {
 void choose_dots(Compilation& state) {
   const Program& program = state.program;
   if (std::ranges::count(program.ops, Opcode::dot, &Op::code) == 0) return;
-  const Chains chains = chains_of(program);
+  const Chains chains = chains_of(state);
   for (OpId id = 0; id < program.size(); id = program.after(id)) {
     const Op& op = program.ops[id];
     if (op.code != Opcode::dot) continue;
     const std::vector<int>& shape = program.type(op.results.front()).shape;
-    const int rows = shape[shape.size() - 2];
-    const bool narrow = shape.size() > 2 || shape.back() < 8;  // for a warpgroup's instruction
-    Dot dot = choose_dot(type_on(state.hardware, operand_type(op, program)), narrow ? 1 : rows, state.warps(),
-                         state.hardware);
-    dot.rows = rows;
+    const Dot dot = dot_for(op, state);
     const std::vector<int>& last = program.type(program.ops[chains.last_dot[op.parent + 1]].results.front()).shape;
     const bool chained = dot.instruction == DotInstruction::mma ? chains.dots[op.parent + 1] > 1
                                                                 : chains.reaches_a_dot[op.results.front()];

@@ -80,7 +80,10 @@ Work cost_of_assembly(const Op& op) {
 
 Work cost_of_conversion(const Type& from, const Type& to) {
   if (from.bits() == 64 || to.bits() == 64 || !to.is_float()) return {.special = 1};
-  if (!from.is_float()) return from.bits() == 1 || from.bits() == 32 ? Work{.alu = 1} : Work{.fma = 1, .alu = 1.5};
+  if (!from.is_float() && (from.bits() == 1 || (from.bits() == 32 && to.bits() == 32))) return {.alu = 1};
+  if (!from.is_float())
+    return from.bits() == 8 && to.element == Element::bf16 ? Work{.fma = 1, .alu = 1.5}
+                                                           : Work{.alu = 0.5, .special = 1};
   if (to.bits() < from.bits()) return {.alu = to.bits() == 8 ? 0.75 : 0.5};  // two at a time
   if (from.bits() == 8) return {.fma = to.element == Element::fp16 ? 0.0 : 1.0, .alu = 0.75};
   return from.element == Element::bf16 ? Work{.alu = 1} : Work{.fma = 1};

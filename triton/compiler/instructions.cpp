@@ -17,6 +17,7 @@ constexpr Work pipeline_step{.alu = 4, .control = 12, .barriers = 2, .chains = 4
 constexpr Work for_a_wgmma{.alu = 0.3, .control = 3};  // its descriptors
 constexpr Work for_a_box{.alu = 3, .control = 8, .chains = 2};
 constexpr Work for_a_new_descriptor{.alu = 10, .control = 40, .shared = 16, .barriers = 2, .chains = 1};
+constexpr Work for_two_of_fp4{.fma = 2.7, .alu = 8.5, .shared = 1.25, .wavefronts = 1.25};  // widened and scaled
 constexpr double widest_chains = 8;
 
 Work with_chains(Work work, double independent) {
@@ -111,8 +112,8 @@ class InstructionCounter {
     OpState& own = state_.ops[id];
     const Type& type = program_.moved_type(op);
     if (through_descriptor(op.code)) {
+      if (own.access->buffers > 0) return;  // the time to ask for a box covers its instructions
       own.work = own.work + for_a_box;
-      if (own.access->buffers > 0) return;
       const ValueId stored = op.operands[1];
       if (!is_load(op.code)) own.work = own.work + shared_moves(type, state_.values[stored].uses.front().layout);
       own.work.barriers += 2;
@@ -168,13 +169,15 @@ class InstructionCounter {
     for (const int place : {0, 1}) {
       const Type& type = program_.type(op.operands[place]);
       if (type.bits() == facts(dot.math).bits && state.passes == 1 && op.name == "tt.dot") continue;
-      if (facts(dot.math).scale_block > 0) continue;
+      if (facts(dot.math).scale_block > 0 || (op.name == "tt.dot_scaled" && type.bits() == 16)) continue;
       const Layout layout = dot.asynchronous()
                                 ? blocked_layout(type.shape, state_.warps())
                                 : operand_layout(dot, state.layout, result.shape, place == 0, type.shape);
       const double elements = elements_in(layout.in_registers(type.all_bits()));
-      work =
-          work + elements * (op.name == "tt.dot" && state.passes == 1 ? Work{.alu = 0.75} : Work{.fma = 1, .alu = 2});
+      const bool holds_pairs = op.name == "tt.dot_scaled" && type.element == Element::integer;
+      work = work + elements * (holds_pairs                                ? for_two_of_fp4
+                                : op.name == "tt.dot" && state.passes == 1 ? Work{.alu = 0.75}
+                                                                           : Work{.fma = 1, .alu = 2});
     }
     work.matrix = std::move(matrix);
     return work;

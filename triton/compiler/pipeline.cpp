@@ -63,7 +63,18 @@ class LoopPipeliner {
     const Op& op = program_.ops[load];
     if (op.code == Opcode::descriptor_load) return true;
     const Coalescing& access = *state_.ops[load].access;
-    const int bytes = (access.is_scattered ? 1 : access.vector) * program_.moved_type(op).bytes();
+    // A small row takes the layout of the tile that it is spread over, in which a thread holds neighbours.
+    const Type& type = program_.moved_type(op);
+    const auto makes_a_column = [&](OpId user) {
+      return program_.ops[user].code == Opcode::expand_dims && program_.ops[user].number == type.rank();
+    };
+    ValueId loaded = op.results.front();
+    const auto users = [&] { return std::span(program_.values[loaded].users); };
+    while (users().size() == 1 && is_elementwise(program_.ops[users().front()].code))
+      loaded = program_.ops[users().front()].results.front();
+    const bool is_row =
+        access.is_small && access.dimension + 1 == type.rank() && std::ranges::none_of(users(), makes_a_column);
+    const int bytes = (access.is_scattered ? 1 : is_row ? access.widest : access.vector) * type.bytes();
     return state_.hardware.shared.async_copy && bytes >= word_bytes;
   }
 

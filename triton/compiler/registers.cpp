@@ -11,7 +11,10 @@ namespace tilecast::triton {
 namespace {
 
 constexpr double instructions_for_a_temporary = 30;  // hand-set
-constexpr double registers_for_the_rest = 12;        // hand-set: addresses, counters and the values in between
+
+constexpr double unchanging_words = 70;  // hand-set: it first spills what it need store only once
+constexpr double reloads = 0.1;          // hand-set: further ones of a word, for each that is spilled to a register
+constexpr double harmless_beside_wgmma = 30;  // hand-set: spilled words
 constexpr double fewest_registers = 6;
 
 /// The assembler trades registers for independent instructions, and has more to trade in a longer kernel. The factors
@@ -23,7 +26,16 @@ double assembled(const RegisterDemand& demand) {
          + 0.67 * demand.data                                                      // hand-set
          + 0.44 * (demand.indices + demand.copies)                                 // hand-set
          + 0.4 * demand.accumulators                                               // hand-set
+         + 0.7 * (demand.results - demand.accumulators)                            // hand-set
          + 0.19 * (std::min(demand.fragments, most_fragments) + demand.accesses);  // hand-set
+}
+
+/// Short of registers, it gives up much of that freedom. These factors are a regression on its spills.
+double needed_at_least(const RegisterDemand& demand) {
+  return 0.72 * demand.data                                                  // hand-set
+         + 0.33 * (demand.unavoidable + demand.fragments + demand.accesses)  // hand-set
+         + 0.48 * demand.accumulators                                        // hand-set
+         - 36;                                                               // hand-set
 }
 
 class Pressure {
@@ -60,14 +72,24 @@ class Pressure {
         (state_.ops[id].access->buffers > 0 ? demand.copies : demand.accesses) +=
             instructions_of(state_, id, state_.ops[id].access->layout);
 
-      if (const double words = unavoidable[id] + indices[id] / 2; words > demand.unavoidable) {
-        demand.unavoidable = words;
-        demand.peak = id;
+      demand.unavoidable = std::max(demand.unavoidable, unavoidable[id] + indices[id] / 2);
+      const double need =
+          needed_at_least({.data = data[id], .fragments = fragments_[id], .unavoidable = unavoidable[id]});
+      const OpId parent = program_.ops[id].parent;
+      if (state_.is_live(id) && !is_scope(program_.ops[id].code) &&
+          (parent == none || is_scope(program_.ops[parent].code))) {
+        auto& [peak, most] = demand.slack.try_emplace(program_.loop_around(id), id, need).first->second;
+        if (need > most) std::tie(peak, most) = std::pair(id, need);
       }
       if (data[id] + indices[id] / 2 <= demand.data + demand.indices / 2) continue;
       demand.data = data[id];
       demand.indices = indices[id];
     }
+    double most = -HUGE_VAL;
+    for (const auto& [loop, own] : demand.slack) {
+      if (own.second > most) std::tie(demand.peak, most) = own;
+    }
+    for (auto& [loop, own] : demand.slack) own.second = most - own.second;
     return demand;
   }
 
@@ -109,6 +131,7 @@ class Pressure {
     if (use.from == Use::From::buffer) {
       // Fragments are read a few at a time.
       if (state_.ops[use.last_reader].dot) demand.fragments += words;
+      if (state_.ops[use.last_reader].dot) fragments_[use.last_reader] += words;
       return data_.add(use.last_reader, use.last_reader, state_.ops[use.last_reader].dot ? 0 : words);
     }
     for (OpId loop = program_.loop_around(first); loop > value.varies_in; loop = program_.loop_around(loop))
@@ -120,7 +143,9 @@ class Pressure {
         indices_.add(first, value.is_argument ? op.end - 1 : last, facts.varying == 0 ? words / 2 : words);
       return;
     }
-    demand.elements = std::max(demand.elements, elements);
+    if (op.code == Opcode::dot && use.from == Use::From::itself)
+      demand.results = std::max(demand.results, results_[program_.loop_around(value.source)] += words);
+
     if (op.code == Opcode::dot) demand.accumulators = std::max(demand.accumulators, words);
     if (op.code == Opcode::dot && state_.ops[value.source].dot->dot.instruction == DotInstruction::tcgen05) return;
     const bool loaded = op.code == Opcode::load && use.from == Use::From::itself;
@@ -143,6 +168,8 @@ class Pressure {
   const Program& program_ = state_.program;
   std::vector<int> cuts_before_;
   std::vector<OpId> hoisted_;
+  std::map<OpId, double> results_;  ///< of the dots of each loop
+  std::vector<double> fragments_ = std::vector<double>(program_.size());
   Lifetimes data_{program_.size() + 1};
   Lifetimes indices_{program_.size() + 1};
   Lifetimes unavoidable_{program_.size() + 1};
@@ -156,19 +183,27 @@ void allocate_registers(Compilation& state) {
                              register_limit(state.options.warps * warp_threads, state.hardware));
   const double wanted = std::max(assembled(demand), fewest_registers);
   state.registers = static_cast<int>(std::clamp<double>(std::round(wanted), 1, std::max(limit, 1)));
-  // Short of registers, the assembler gives up about half of its freedom to order the instructions.
-  const double needed = (demand.unavoidable + demand.data + demand.indices / 2) / 2 + registers_for_the_rest;
-  state.spilled_words = std::max(needed - limit, 0.0);
+  state.spilled_words = std::max(needed_at_least(demand) - limit, 0.0);
+  if (state.spilled_words > 0) state.registers = std::max(limit, 1);
 }
 
+// A loop spills only what its own peak needs.
 void add_spills(Compilation& state) {
-  if (state.spilled_words == 0 || state.ops.empty()) return;
-  OpId id = state.demand.peak;
-  while (id > 0 && (!state.is_live(id) || (state.program.ops[id].parent != none &&
-                                           !is_scope(state.program.ops[state.program.ops[id].parent].code))))
-    --id;
-  Work& work = is_loop(state.program.ops[id].code) ? state.ops[id].exchange : state.ops[id].work;
-  work.spill_loads = work.spill_stores = state.spilled_words;
+  for (const auto& [loop, own] : state.demand.slack) {
+    const double words = state.spilled_words - own.second;
+    if (words <= 0) continue;
+    // Accumulators that pass through memory make each wgmma wait for the one before.
+    bool has_wgmma = false;
+    for (OpId id = loop + 1; loop != none && id < state.program.ops[loop].end; ++id) {
+      std::optional<MatrixWork>& matrix = state.ops[id].work.matrix;
+      if (!matrix || matrix->instruction != MatrixInstruction::wgmma || words < harmless_beside_wgmma) continue;
+      matrix->waits = std::max(matrix->waits, 1.0);
+      has_wgmma = true;
+    }
+    Work& work = has_wgmma ? state.ops[own.first].exchange : state.ops[own.first].work;
+    work.spill_loads = words * (1 + reloads * words / state.registers);
+    work.spill_stores = work.spill_loads * (has_wgmma ? 1 : words / (words + unchanging_words));
+  }
 }
 
 }  // namespace tilecast::triton

@@ -1,5 +1,7 @@
 // The shared memory of a block: its buffers and its scratch, each for as long as it is needed.
 #include <algorithm>
+#include <set>
+#include <tuple>
 
 #include "triton/compiler/compilation.hpp"
 #include "triton/compiler/lifetimes.hpp"
@@ -41,6 +43,16 @@ class SharedAllocator {
     held_.add(2 * loop + 1, 2 * program_.ops[loop].end - 1, bytes);
   }
 
+  /// A load that is wanted only as fragments of A passes through shared memory as it arrives.
+  bool is_read_at_once(ValueId id) const {
+    const Variable& value = program_.values[id];
+    const auto takes_it_as_a = [&](OpId user) {
+      return state_.ops[user].dot && !state_.ops[user].dot->dot.asynchronous() && program_.ops[user].operands[0] == id;
+    };
+    return program_.is_made_by(id, Opcode::load) && std::ranges::all_of(value.users, takes_it_as_a) &&
+           program_.loop_around(value.source) == program_.loop_around(state_.values[id].buffer_reader);
+  }
+
   void hold_value(ValueId id) {
     const Variable& value = program_.values[id];
     const OpId reader = state_.values[id].buffer_reader;
@@ -53,22 +65,24 @@ class SharedAllocator {
       return hold_through(source.parent, access->buffers * (bytes + (signals ? barrier_size : 0)));
     }
     const OpId first = is_loop(source.code) ? std::max(reader, value.source + 1) - 1 : value.source;
-    const OpId last = last_need(program_, first, reader);
+    const OpId last = is_read_at_once(id) ? first : last_need(program_, first, reader);
     held_.add(2 * first + 1, 2 * last + (last == reader ? 0 : 1),
               bytes + (source.code == Opcode::descriptor_load ? barrier_size : 0));
   }
 
-  /// In a loop, the buffer stays, so that the warps need not wait for TMA.
+  /// In a loop, the buffer stays, so that the warps need not wait for TMA. Stores of one shape share it.
   void hold_store(OpId id) {
     const Type& type = program_.moved_type(program_.ops[id]);
     const OpId loop = program_.loop_around(id);
     const Count bytes = type.elements() * type.bytes();
-    loop != none&& state_.options.stages > 1 ? hold_through(loop, bytes) : held_.add(2 * id, 2 * id, bytes);
+    if (loop == none || state_.options.stages < 2) return held_.add(2 * id, 2 * id, bytes);
+    if (stored_.emplace(loop, type.shape, type.element).second) hold_through(loop, bytes);
   }
 
   Compilation& state_;
   const Program& program_ = state_.program;
   Lifetimes held_;
+  std::set<std::tuple<OpId, std::vector<int>, Element>> stored_;
   Lifetimes columns_{program_.size() + 1};
 };
 

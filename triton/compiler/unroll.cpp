@@ -8,9 +8,9 @@ namespace tilecast::triton {
 namespace {
 
 // As the SASS of reductions shows.
-constexpr double most_unrolled_whole = 400;  // hand-set: instructions of all the steps
-constexpr double short_body = 16;            // hand-set
-constexpr double words_in_flight = 24;       // hand-set
+constexpr double longest_body = 600;    // hand-set: instructions of all the joined steps
+constexpr double short_body = 32;       // hand-set
+constexpr double words_in_flight = 24;  // hand-set
 constexpr int steps_of_unknown_loops = 4;
 
 std::optional<Count> known_steps(const Compilation& state, const Op& loop) {
@@ -28,7 +28,7 @@ int joined_steps(const Compilation& state, OpId loop) {
   for (OpId id = loop + 1; id < program.ops[loop].end; id = program.after(id)) {
     const Op& op = program.ops[id];
     const OpState& own = state.ops[id];
-    if (is_scope(op.code) || own.dot || own.exchange.barriers > 0 ||
+    if (is_loop(op.code) || (own.access && op.parent != loop) || own.dot || own.exchange.barriers > 0 ||
         (own.access && (op.code != Opcode::load || own.access->buffers > 0)))
       return 1;
     instructions += instructions_in(own.work) + instructions_in(own.exchange);
@@ -41,10 +41,10 @@ int joined_steps(const Compilation& state, OpId loop) {
     }
   }
   const std::optional<Count> steps = known_steps(state, program.ops[loop]);
-  const double most = steps && *steps * instructions <= most_unrolled_whole ? *steps
-                      : !steps && instructions <= 2 * short_body            ? steps_of_unknown_loops
-                      : instructions <= short_body                          ? words_in_flight
-                                                                            : 1;
+  const double at_once = std::bit_floor(static_cast<unsigned>(longest_body / instructions));
+  const double most = !steps ? (instructions <= short_body ? steps_of_unknown_loops : 1)
+                      : *steps * instructions <= longest_body ? *steps
+                                                              : at_once;
   return words == 0 ? 1 : static_cast<int>(std::max(std::min(most, words_in_flight / words), 1.0));
 }
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "model/plan/limits.hpp"
+#include "triton/emit/rereads.hpp"
 
 namespace tilecast::triton {
 namespace {
@@ -15,6 +16,7 @@ constexpr double nearly_all = 0.97;      // samples tell no better
 constexpr Count scattered_pitch = 4096;  // in bytes
 constexpr Count small_table_bytes = 32 << 10;
 constexpr int usual_alignment = 256;
+constexpr double share_of_a_reread = 1.0 / 32;
 
 Count whole(double count) { return std::llround(std::clamp<double>(count, 1, plan_limits::box_elements)); }
 
@@ -40,12 +42,12 @@ struct Dimension {
 /// A pattern as columns, rows and all the rest.
 class Shape {
  public:
-  Shape(const Pattern& pattern, std::optional<Count> span) : pattern_(pattern) {
+  Shape(const Pattern& pattern, std::optional<Count> span, bool loads) : pattern_(pattern) {
     lay_out(true);
     // Tiles that come back to a small table again and again find it in L1, as if they all read the same.
     const bool is_table =
         span && *span * pattern.element_bytes <= small_table_bytes && elements() * pattern.unmasked > 2 * *span;
-    if (is_table) lay_out(false);
+    if (loads && is_table) lay_out(false);
     cut(span);
   }
 
@@ -157,7 +159,7 @@ std::string type_name(const Type& type, int bytes) {
 }
 
 /// Gives the instructions that the box does not account for.
-double shape_requests(const Pattern& pattern, Access& access) {
+double shape_requests(const Pattern& pattern, Count pitch, Access& access) {
   const Count columns = access.box.back().size;
   Count rows = 1;
   double elements = columns;
@@ -165,9 +167,12 @@ double shape_requests(const Pattern& pattern, Access& access) {
     rows = side.size > 1 ? side.size : rows;
     elements *= side.size;
   }
-  RequestShape request{std::min(pattern.request.rows, rows)};
-  request.elements =
-      std::min({columns, pattern.request.elements * (pattern.request.rows / request.rows), max_dimension});
+  // A run of lanes with gaps between them can pass over several of the box's rows.
+  const Count passed =
+      pattern.is_interleaved ? std::max<Count>(pattern.request.elements / std::max(pitch, columns), 1) : 1;
+  RequestShape request{std::min(pattern.request.rows * passed, rows)};
+  request.elements = std::min(
+      {columns, pattern.request.elements * std::max<Count>(pattern.request.rows / request.rows, 1), max_dimension});
   access.width_bytes = pattern.width_bytes;
   access.request = request;
   const double again = pattern.instructions * request.rows * request.elements / elements;
@@ -229,16 +234,17 @@ bool BoxWriter::shares(const View& view, const Array& wanted, Count first, std::
   return true;
 }
 
-std::pair<Access, double> BoxWriter::access(const Pattern& pattern) {
+BoxWriter::Box BoxWriter::box_of(const Pattern& pattern, Array& view) {
   const Program& program = following_.program;
+  const Opcode code = program.ops[pattern.op].code;
   const ArrayArgument* argument = following_.array_at(pattern.first);
   std::optional<Count> span;
   if (argument != nullptr)
     span = std::max<Count>(argument->span() * argument->element_bytes / pattern.element_bytes, 1);
-  const Shape shape(pattern, span);
-  Array view{.dtype = type_name(program.moved_type(program.ops[pattern.op]), pattern.element_bytes),
-             .alignment_bytes = static_cast<int>(shape.alignment_bytes),
-             .view_of = memory_of(pattern)};
+  const Shape shape(pattern, span, is_load(code));
+  view = {.dtype = type_name(program.moved_type(program.ops[pattern.op]), pattern.element_bytes),
+          .alignment_bytes = static_cast<int>(shape.alignment_bytes),
+          .view_of = memory_of(pattern)};
   Access access{.passes = std::max(shape.passes, plan_limits::least_share),
                 .evict_first = program.ops[pattern.op].evicts_first};
   for (const Dimension* dimension : shape.dimensions()) {
@@ -246,19 +252,39 @@ std::pair<Access, double> BoxWriter::access(const Pattern& pattern) {
     access.box.push_back(dimension->side);
   }
   if (view.shape.size() > 1) view.pitch = shape.pitch();
-  const double repeated = through_pointers(program.ops[pattern.op].code) ? shape_requests(pattern, access) : 0;
+  if (!through_pointers(code)) return {std::move(access)};
+  const double repeated = shape_requests(pattern, view.pitch.value_or(1), access);
+  return {std::move(access), repeated, repeated * ceil_div(pattern.request.rows, word_bytes)};
+}
+
+// The cost layer sees that two boxes meet only in one view. One that reads, in another view, what its tile has read is
+// stated as if all the tiles read the same, and one that reads what its neighbours have, as if they read little.
+BoxWriter::Box BoxWriter::access(const Pattern& pattern) {
+  Array view;
+  Box box = box_of(pattern, view);
+  Access& access = box.access;
 
   const Count first = (pattern.first & ((Count{1} << address_bits) - 1)) / pattern.element_bytes;
   const auto shared =
       std::ranges::find_if(views_, [&](const View& other) { return shares(other, view, first, access.box); });
   if (shared != views_.end()) {
     access.array = arrays_[shared->array].name;
-    return {std::move(access), repeated};
+    return box;
+  }
+  if (is_load(following_.program.ops[pattern.op].code)) {
+    const Reread reread = reread_of(pattern, loads_, following_);
+    Pattern fewer = pattern;
+    if (reread == Reread::by_neighbours) fewer.distinct *= share_of_a_reread;
+    if (reread == Reread::by_its_tile) {
+      std::erase_if(fewer.moves, [](const Run& run) { return run.variable < Affine::step; });
+      if (fewer.elements() * fewer.element_bytes <= small_table_bytes) fewer.moves.clear();
+    }
+    reread == Reread::no ? loads_.push_back(pattern) : void(box = box_of(fewer, view));
   }
   access.array = view.name = fmt::format("{}:{}", view.view_of.empty() ? "elsewhere" : view.view_of, views_.size() + 1);
   views_.push_back({arrays_.size(), first, access.box});
   arrays_.push_back(std::move(view));
-  return {std::move(access), repeated};
+  return box;
 }
 
 void join_neighbours(std::vector<Pattern>& patterns) {

@@ -10,10 +10,15 @@ namespace tilecast::triton {
 /// rows and columns. Only those two have their true strides; any further dimension numbers what is left.
 class BoxWriter {
  public:
-  BoxWriter(const Following& following, std::vector<Array>& arrays) : following_(following), arrays_(arrays) {}
+  BoxWriter(Following& following, std::vector<Array>& arrays) : following_(following), arrays_(arrays) {}
 
-  /// Gives it with the instructions, of all the warps, that only ask for the same elements again.
-  std::pair<Access, double> access(const Pattern& pattern);
+  struct Box {
+    Access access;
+    double instructions = 0;  ///< of all the warps, that only ask for the same elements again
+    double wavefronts = 0;    ///< of those
+  };
+
+  Box access(const Pattern& pattern);
 
  private:
   struct View {
@@ -25,7 +30,10 @@ class BoxWriter {
   std::string memory_of(const Pattern& pattern);
   bool shares(const View& view, const Array& wanted, Count first, std::vector<Side>& box) const;
 
-  const Following& following_;
+  Box box_of(const Pattern& pattern, Array& view);
+
+  Following& following_;
+  std::vector<Pattern> loads_;
   std::vector<Array>& arrays_;
   std::map<int, std::string> memories_;  ///< by argument
   std::vector<View> views_;

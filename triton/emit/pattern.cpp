@@ -143,12 +143,14 @@ class Prober {
       places.push_back(evaluate_(formulas_.address));
     }
     sort_apart(places);
+    const Coalescing& access = *compiled_.ops[pattern_.op].access;
+    const int held = layout == access.layout && access.run * pattern_.element_bytes <= line_bytes / 2 ? access.run : 1;
     Count rows = 1;
     Count elements = vector;
     Count last = vector;  // what the last lane of a row stands for
     for (std::size_t at = 1; at < places.size(); ++at) {
       const Count gap = distance(places[at - 1], places[at], pattern_.element_bytes);
-      const bool parts = gap > vector && gap * pattern_.element_bytes >= sector_bytes;
+      const bool parts = gap > std::max(vector, held) && gap * pattern_.element_bytes > sector_bytes;
       rows += parts ? 1 : 0;
       elements += parts ? vector : gap;
       if (!parts) last = gap;
@@ -174,6 +176,12 @@ double Pattern::box_elements() const {
   double elements = 1;
   for (const Run& run : box) elements *= run.count;
   return elements;
+}
+
+double Pattern::elements() const {
+  double all = box_elements() * unmasked;
+  for (const Run& run : moves) all *= run.moves() ? run.count * run.differing : 1;
+  return all;
 }
 
 std::optional<Pattern> pattern_of(OpId op, const Layout& layout, const Compilation& compiled, Following& following) {
@@ -206,6 +214,18 @@ Run run_along(const Pattern& pattern, double count, const std::function<void(Poi
     if (by_data && (whole != apply(Fn::multiply, step, last) || (!votes.empty() && votes.back().stride != step)))
       return {(step | whole) != 0 ? (step | whole) & -(step | whole) : votes.back().stride, count, true};
     votes.push_back({step != 0 ? step : ceil_div(whole, last), count});
+    // What stays for several steps and then jumps touches as much as what creeps on by a part of its row.
+    if (step == 0 && whole != 0 && !by_data) {
+      Count still = 1;
+      for (Count moved = last; moved - still > 1;) {
+        place(point, (still + moved) / 2);
+        following.evaluate.move_to(point);
+        (following.evaluate(pattern.address) == addresses[0] ? still : moved) = (still + moved) / 2;
+      }
+      double row = sector_bytes / pattern.element_bytes;
+      for (const Run& run : pattern.box) row = std::max(row, run.stride == 1 ? run.count : 0);
+      votes.back().stride = std::min(votes.back().stride, ceil_div(std::llround(row), still + 1));
+    }
     if ((node.curved & changed) == 0) break;
   }
   std::ranges::sort(votes, {}, &Run::stride);

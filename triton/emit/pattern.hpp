@@ -37,6 +37,7 @@ struct Pattern {
   bool is_interleaved = false;  ///< the lanes of a request leave gaps, which other requests fill
 
   double box_elements() const;
+  double elements() const;  ///< that it touches, in all its moves
 };
 
 /// Nothing if it touches no element at any sample.

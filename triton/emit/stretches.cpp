@@ -10,6 +10,7 @@ namespace tilecast::triton {
 namespace {
 
 constexpr double few_instructions = 12;
+constexpr double nearly_always = 0.97;
 
 class Scheduler {
  public:
@@ -34,6 +35,14 @@ class Scheduler {
     const OpState& own = compiled_.ops[id];
     add_work(own.work);
     if (following_.scope(id).runs == 0) return;
+    // A branch that nearly all take holds no load back, but for those that its condition waits for.
+    if (program_.ops[id].code == Opcode::guard &&
+        following_.scope(id).runs >= nearly_always * following_.around(id).runs) {
+      const int outside = std::exchange(decided_, std::max(decided_, ready_[program_.ops[id].operands.front()]));
+      visit_all(id + 1, program_.ops[id].end);
+      decided_ = outside;
+      return;
+    }
     const Phase outside = phase_;
     const OpId outer = std::exchange(scope_, id);
     if (nest_.is_main(id)) phase_ = Phase::loop;
@@ -96,7 +105,7 @@ class Scheduler {
   void visit(OpId id) {
     const Op& op = program_.ops[id];
     const OpState& own = compiled_.ops[id];
-    int ready = none;
+    int ready = decided_;
     for (const ValueId operand : op.operands) ready = std::max(ready, ready_[operand]);
     const bool is_index = !op.results.empty() && !compiled_.facts[op.results.front()].is_data;
     const bool is_copy = own.access && own.access->buffers > 0 && ahead_ && op.parent == scope_;
@@ -153,6 +162,7 @@ class Scheduler {
   Phase phase_ = Phase::prologue;
   OpId scope_ = none;
   std::size_t fence_ = 0;         ///< no load moves up before this stretch
+  int decided_ = none;            ///< the stretch whose loads the branches around wait for
   std::optional<Stretch> ahead_;  ///< what the pipeline that is being visited asks for
   std::vector<int> ready_;        ///< by value: the stretch whose loads it waits for
 };

@@ -202,9 +202,9 @@ class PlanWriter {
     std::vector<Access> found;
     for (const Pattern& pattern : patterns) {
       const Opcode code = program_.ops[pattern.op].code;
-      auto [box, repeated] = boxes_.access(pattern);
+      auto [box, repeated, wavefronts] = boxes_.access(pattern);
       action.work.shared += repeated / compiled_.options.warps;
-      action.work.wavefronts += repeated / compiled_.options.warps * ceil_div(pattern.request.rows, word_bytes);
+      action.work.wavefronts += wavefronts / compiled_.options.warps;
       Access& access = found.emplace_back(std::move(box));
       access.instruction = code == Opcode::atomic || code == Opcode::descriptor_reduce ? AccessInstruction::atomic
                            : through_descriptor(code)                                  ? AccessInstruction::tma
@@ -222,9 +222,10 @@ class PlanWriter {
       const double mean = following_.scope(loop).mean;
       Run run = run_along(pattern, mean, [&](Point& point, Count step) { point[counter] = step; }, following_);
       if (const double together = joined_steps_of(loop, compiled_, following_); together > 1) {
-        if (run.moves()) pattern.box.push_back({run.stride, together, run.scattered});
+        if (run.moves()) pattern.box.push_back({run.stride, std::ceil(together), run.scattered});
+        if (run.moves()) pattern.unmasked *= together / std::ceil(together);
         pattern.instructions *= together;
-        run.stride *= std::llround(together);
+        run.stride *= std::llround(std::ceil(together));
         run.count /= together;
       }
       if (nest_.is_main(loop)) {

@@ -50,7 +50,9 @@ bool Evaluator::is_older(std::uint64_t time, Variables variables) const {
 Count Evaluator::value_of(Expr expr) {
   const Node& node = graph_[expr];
   if (node.fn <= Fn::opaque) return node.fn == Fn::variable ? point_[node.variable] : node.number;
-  if (is_older(known_[expr].at, node.variables)) {
+  // Formulas that bind variables within one another can take any time. In the end they keep their last values.
+  const bool is_kept = effort_ > 4 * most_effort && node.fn >= Fn::at && known_[expr].at != 0;
+  if (!is_kept && is_older(known_[expr].at, node.variables)) {
     const Count value = work_out(node);
     known_[expr] = {value, clock_};
     ++effort_;
@@ -159,6 +161,11 @@ Count Evaluator::first_false(const Node& node) {
     ++effort_;
     return value_of(node.a) != 0;
   };
+  if (polls(node)) {
+    const bool enters = goes_on(0);
+    set(node.variable, before);
+    return enters ? 1 : 0;
+  }
   constexpr Count one_by_one = 64;
   const bool recurs = graph_[node.a].recurs || (graph_[node.a].by_data & only(node.variable)) != 0;
   const Count limit = recurs ? longest_recurrence : max_dimension;
@@ -176,6 +183,14 @@ Count Evaluator::first_false(const Node& node) {
   }
   set(node.variable, before);
   return last_trips_[node.a] = step;
+}
+
+// What a loop waits for from other programs is taken to be there at its first look.
+bool Evaluator::polls(const Node& node) const {
+  for (std::uint64_t rest = node.guesses; rest != 0; rest &= rest - 1) {
+    if (guesses_[std::countr_zero(rest)].is_polled) return true;
+  }
+  return false;
 }
 
 // A loop that only a guess keeps going is taken to run once.

@@ -25,6 +25,7 @@ struct Guess {
   Role role = Role::length;
   Count scale = 1;
   bool sets_work = false;  ///< a loop's steps or a branch rest on it
+  bool is_polled = false;  ///< other programs write it meanwhile
 };
 
 /// Each array has a range of addresses of its own, in which its buffer starts well inside.
@@ -55,7 +56,7 @@ class Evaluator {
   bool is_spent() const { return effort_ > most_effort; }
 
  private:
-  static constexpr Count most_effort = 3'000'000;
+  static constexpr Count most_effort = 1'000'000;
 
   struct Known {
     Count value = 0;
@@ -78,6 +79,7 @@ class Evaluator {
   Count folded(const Node& node);
   Count first_false(const Node& node);
   Count never_ends(const Node& node);
+  bool polls(const Node& node) const;
 
   const Graph& graph_;
   std::span<const Argument> arguments_;

@@ -80,6 +80,7 @@ Expr Translator::of_load(OpId id, const Coordinates& at) {
   const Op& op = program_.ops[id];
   const Type& type = program_.type(op.results.front());
   if (type.is_float() || op.name == "tt.atomic_poll") return none;
+  if (op.is_volatile && program_.loop_around(id) != none) return polled(id);
   const Expr address = operand(op, 0, at);
   const int argument = graph_[address].array;
   const ArrayArgument* array = argument == none ? nullptr : launch_.arguments[argument].array();
@@ -102,6 +103,7 @@ Expr Translator::of_load(OpId id, const Coordinates& at) {
 Expr Translator::of_atomic(OpId id) {
   const Op& op = program_.ops[id];
   if (program_.type(op.results.front()).is_tensor()) return none;
+  if (op.word == "add" && graph_.value_of(operand(op, 1, {})) == 0) return polled(id);
   if (op.word != "add") return op.word == "cas" ? operand(op, 1, {}) : zero_;
   Expr before = flattened({variables_[2], variables_[1], variables_[0]},
                           {1, static_cast<int>(launch_.grid[1]), static_cast<int>(launch_.grid[0])});
@@ -110,6 +112,12 @@ Expr Translator::of_atomic(OpId id) {
     before = graph_.make(Fn::add, before, graph_.with(Fn::multiply, rounds, launch_.programs()));
   }
   return graph_.make(Fn::multiply, before, graph_.with(Fn::maximum, operand(op, 1, {}), 1));
+}
+
+Expr Translator::polled(OpId id) {
+  const Expr value = guess(none, id, zero_);
+  guesses_[graph_[value].number].is_polled = true;
+  return value;
 }
 
 Expr Translator::guess(int argument, OpId op, Expr key) {

@@ -9,7 +9,8 @@ namespace {
 
 // Past these, a value counts as data.
 constexpr int deepest_formula = 400;
-constexpr int most_nodes = 200'000;
+constexpr int most_nodes = 100'000;
+constexpr int most_nodes_of_a_value = 2'000;  // a sorting network's are many more
 constexpr std::size_t most_slots = 64;
 
 }  // namespace
@@ -49,11 +50,19 @@ Expr Translator::translate(ValueId value, const Coordinates& at) {
   if (const auto found = known_.find({value, at}); found != known_.end()) return found->second;
   const Variable& own = program_.values[value];
   Expr expr = none;
-  if (++depth_ < deepest_formula && graph_.size() < most_nodes)
+  if (depth_ == 0) first_node_ = graph_.size();
+  const int before = graph_.size();
+  const auto is_large = [&](int since) { return graph_.size() - since > most_nodes_of_a_value; };
+  if (++depth_ < deepest_formula && graph_.size() < most_nodes && !is_large(first_node_ + most_nodes_of_a_value))
     expr = own.source == none ? of_argument(value)
            : own.is_argument  ? of_loop_argument(value, at)
                               : of_result(value, at);
   --depth_;
+  const bool is_index = own.type.pointers == 0 && own.source != none && !own.is_argument;
+  if (is_index && is_large(before)) {
+    expr = none;
+    first_node_ = graph_.size();
+  }
   const bool lost =
       expr == none || graph_[expr].depth > deepest_formula || (graph_[expr].fn == Fn::opaque && !own.type.is_float());
   return known_[{value, at}] = lost ? unknown(value, at) : expr;

@@ -45,6 +45,7 @@ class Translator {
   Expr increase_of(ValueId carried, const Coordinates& at);
   Expr unknown(ValueId value, const Coordinates& at);
   Expr guess(int argument, OpId op, Expr key);
+  Expr polled(OpId id);
   Expr unsigned_if(bool is_unsigned, Expr expr, int bits);
   Expr flattened(const Coordinates& at, const std::vector<int>& shape);
   Coordinates reshaped(const Coordinates& at, const std::vector<int>& from, const std::vector<int>& to);
@@ -60,6 +61,7 @@ class Translator {
   std::array<Expr, variable::count> variables_ = made_variables();
   Expr zero_ = graph_.constant(0);
   int depth_ = 0;
+  int first_node_ = 0;  ///< of the formula that is being made
   int folds_ = 0;
 
   std::array<Expr, variable::count> made_variables();

@@ -56,6 +56,7 @@ struct Op {
   bool is_unsigned = false;
   bool is_made_up = false;  ///< the reader has put it in place of a branch, and it costs nothing
   bool evicts_first = false;
+  bool is_volatile = false;   ///< a load of what other programs write meanwhile
   bool is_ordered = false;    ///< an atomic that is more than relaxed
   bool is_flattened = false;  ///< a loop that is joined with the one inside it
   bool is_reversed = false;   ///< a scan

@@ -161,6 +161,7 @@ Op Statement::op() const {
         return token.text.find("evict_first") != std::string_view::npos || token.is("cs");
       });
       op.is_ordered = op.name.starts_with("tt.atomic") && !clause_.has("relaxed");
+      op.is_volatile = clause_.has("isVolatile") || op.name.starts_with("tt.atomic");
       break;
     case atomic:
       op.word = op.name == "tt.atomic_cas" ? "cas" : first_word();
