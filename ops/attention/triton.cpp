@@ -85,7 +85,7 @@ Count softmax_bytes(const TritonDot& dot, const ChainedLayouts& layouts, const S
   const Count statistics = Count{register_bytes} * dot.rows;
   const Count reduction = row_warps > 1 ? statistics * row_warps : 0;
   const Count correction =
-      needs_shared_memory(layouts.first.whole_rows(1), layouts.second.whole_rows(1)) ? statistics : 0;
+      needs_shared_memory(layouts.first.whole_rows(1).threads, layouts.second.whole_rows(1).threads) ? statistics : 0;
   const Count barrier = stages == 1 ? barrier_bytes(dot, stages) : 0;  // without a pipeline, each dot makes its own
 
   if (element_bytes(type) < element_bytes(dot.math)) return std::max(probabilities, values.step_bytes);
@@ -128,7 +128,7 @@ Lowered lower(const Request<AttentionProblem>& request, const Config& config) {
     return *refusal;
   const int head_dim = compiled_head_dim(problem);
   const int value_dim = padded(value_width(problem));
-  const TritonDot dot = triton_dot(problem.dtype, config.tile_m, config.warps, request.hardware);
+  const TritonDot dot = triton::choose_dot(problem.dtype, config.tile_m, config.warps, request.hardware);
   if (auto refusal = require_wgmma_registers(dot, std::max(config.tile_n, value_dim), request)) return *refusal;
   const AttentionMemory memory = memory_of(config, dot, head_dim, value_dim, request);
   const bool on_warpgroups = dot.asynchronous();

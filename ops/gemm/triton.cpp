@@ -107,7 +107,7 @@ Lowered lower_triton_matmul(const Request<GemmProblem>& request, const TritonGem
   if (auto refusal = require_triton_shape({{"tile-m", tile_m}, {"tile-n", tile_n}, {"tile-k", tile_k, true}}, warps,
                                           problem.dtype))
     return *refusal;
-  const TritonDot dot = triton_dot(problem.dtype, tile_m, warps, request.hardware);
+  const TritonDot dot = triton::choose_dot(problem.dtype, tile_m, warps, request.hardware);
   if (auto refusal = require_wgmma_registers(dot, tile_n, request)) return *refusal;
   const GemmPitches pitch = pitches(problem);
   GemmKernel kernel{.family = dot.asynchronous() ? "triton.gemm.wgmma" : "triton.gemm.mma",

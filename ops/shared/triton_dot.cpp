@@ -9,16 +9,6 @@
 #include "ops/shared/parts.hpp"
 
 namespace tilecast {
-namespace {
-
-constexpr int registers_beside_a_wgmma = 26;  // what ptxas asks for beyond the accumulators
-
-bool triton_uses_tensor_cores(DType type, const Hardware& hardware) {
-  if (is_before_ampere(hardware) || type == DType::fp32 || hardware.tensor.flops_per_clock[type] == 0) return false;
-  return type != DType::fp64 || hardware.compute_capability == 80 || hardware.compute_capability == 90;
-}
-
-}  // namespace
 
 std::optional<Refusal> require_triton_shape(std::initializer_list<TritonSide> sides, int warps, DType type) {
   for (const TritonSide& side : sides) {
@@ -35,34 +25,14 @@ std::optional<Refusal> require_triton_shape(std::initializer_list<TritonSide> si
 std::optional<Refusal> require_triton_type(DType type, const Hardware& hardware) {
   const auto path = fastest_path(type, hardware);
   if (const auto* refusal = std::get_if<Refusal>(&path)) return *refusal;
-  if (type != DType::int8 || triton_uses_tensor_cores(type, hardware)) return std::nullopt;
+  if (type != DType::int8 || triton::uses_tensor_cores(type, hardware)) return std::nullopt;
   return unsupported("triton cannot compile an int8 matmul for a GPU before Ampere; try --impl cublas");
-}
-
-TritonDot triton_dot(DType type, int rows, int warps, const Hardware& hardware) {
-  using enum DotInstruction;
-  if (!triton_uses_tensor_cores(type, hardware)) return {fma, type == DType::fp64 ? type : DType::fp32, rows, warps};
-  const auto has = [&](TensorInstruction kind) { return std::ranges::count(hardware.tensor.instructions, kind) > 0; };
-  if (rows >= warpgroup_rows && warps >= warpgroup_warps && type != DType::fp64) {
-    if (has(TensorInstruction::tcgen05) && warps <= 2 * warpgroup_warps && type != DType::int8)
-      return {tcgen05, type, rows, warps};
-    if (has(TensorInstruction::wgmma)) return {wgmma, type, rows, warps};
-  }
-  // A GPU with an asynchronous instruction has fp8 only in that one.
-  const bool widens = type == DType::fp8 && (has(TensorInstruction::wgmma) || has(TensorInstruction::tcgen05));
-  return {mma, widens ? DType::fp16 : type, rows, warps};
-}
-
-int wgmma_columns(const TritonDot& dot, int columns) {
-  const int side_by_side = std::max(dot.warps / (dot.rows / mma_rows), 1);
-  return std::clamp(columns / side_by_side, 8, dot.math == DType::int8 ? 128 : 256);
 }
 
 std::optional<Refusal> require_wgmma_registers(const TritonDot& dot, int columns, const Context& request) {
   const int threads = dot.warps * warp_threads;
-  if (dot.instruction != DotInstruction::wgmma || threads > request.hardware.sm.max_threads_per_block)
-    return std::nullopt;
-  const int needed = wgmma_columns(dot, columns) * mma_rows / warp_threads + registers_beside_a_wgmma;
+  if (threads > request.hardware.sm.max_threads_per_block) return std::nullopt;
+  const int needed = triton::least_registers(dot, columns);
   const int offered = request.pinned.registers.value_or(register_limit(threads, request.hardware));
   if (needed <= offered) return std::nullopt;
   return Refusal{Refusal::Kind::does_not_fit,

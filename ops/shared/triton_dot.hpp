@@ -6,9 +6,9 @@
 #include <variant>
 
 #include "ops/request.hpp"
+#include "triton/compiler/dot_rules.hpp"
 
-// Which `tl.dot` Triton 3.6 compiles, and to which instruction. tests/triton/verdicts.py checks the rules of this
-// folder against the compiler.
+// Which `tl.dot` Triton 3.6 compiles. tests/triton/verdicts.py checks the rules of this folder against the compiler.
 namespace tilecast {
 
 inline constexpr int smallest_triton_tile = 16;
@@ -36,31 +36,11 @@ struct TritonSide {
 /// Refuses tile sides and warp counts that Triton cannot compile.
 std::optional<Refusal> require_triton_shape(std::initializer_list<TritonSide> sides, int warps, DType type);
 
-enum class DotInstruction { fma, mma, wgmma, tcgen05 };
-
-struct TritonDot {
-  DotInstruction instruction = DotInstruction::fma;
-  DType math = DType::fp32;  ///< that the instruction takes, which may be wider than the operands
-  int rows = 0;
-  int warps = 0;
-
-  /// The instruction reads its operands from shared memory, while the warps go on.
-  bool asynchronous() const { return instruction == DotInstruction::wgmma || instruction == DotInstruction::tcgen05; }
-
-  MatrixPath path() const {
-    if (asynchronous()) return MatrixPath::async_mma;
-    return instruction == DotInstruction::mma ? MatrixPath::mma : MatrixPath::fma;
-  }
-};
+using triton::DotInstruction;
+using TritonDot = triton::Dot;
 
 /// Refuses a type that the GPU lacks, or that Triton cannot multiply there.
 std::optional<Refusal> require_triton_type(DType type, const Hardware& hardware);
-
-/// For a type that `require_triton_type` accepts.
-TritonDot triton_dot(DType type, int rows, int warps, const Hardware& hardware);
-
-/// The columns of one `wgmma`, in a result that has `columns`.
-int wgmma_columns(const TritonDot& dot, int columns);
 
 /// The assembler cannot spill the accumulators of a `wgmma`, and stops if a thread has no room for them.
 std::optional<Refusal> require_wgmma_registers(const TritonDot& dot, int columns, const Context& request);

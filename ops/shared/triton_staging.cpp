@@ -10,15 +10,6 @@ namespace tilecast {
 namespace {
 
 constexpr int narrowest_copy_bytes = 4;  // of cp.async
-constexpr int swizzled_rows = 8;         // that lie in different banks
-constexpr int bytes_of_a_barrier = 8;
-constexpr int scattered_copy_passes = 20;  // hand-set: of a cp.async whose lanes write to 32 rows; see docs/triton.md
-
-/// Tensor instructions take 16-bit operands either way round, and tcgen05 8-bit ones too.
-bool needs_depth_contiguous(const TritonDot& dot) {
-  const int bits = facts(dot.math).bits;
-  return dot.asynchronous() && bits != 16 && (bits != 8 || dot.instruction == DotInstruction::wgmma);
-}
 
 /// An access to one element holds a whole bank, `conflicts` times over. A byte takes a second instruction, which moves
 /// it within its register.
@@ -28,18 +19,13 @@ Work single_accesses(double of_a_thread, double element_bytes, double conflicts)
           .wavefronts = of_a_thread * conflicts};
 }
 
-/// The lanes of a warp write to rows that lie `apart`, and rows that are a multiple of 8 apart share their banks.
-double scatter_conflicts(int side, int apart) {
-  return std::max(1.0 * std::min(side / apart, warp_threads) * std::min(apart, swizzled_rows) / swizzled_rows, 1.0);
-}
-
 /// For FMA, a thread needs whole rows of the operand. It may have loaded them, or get them from its own warp.
 bool stays_in_registers(const DotOperand& operand, const TritonDot& dot, int access) {
   if (dot.instruction != DotInstruction::fma) return false;
   const int side = operand.results.rows;
   const ThreadLayout loaded = operand.along_depth ? access_layout(side, operand.depth, dot.warps, access)
                                                   : access_layout(operand.depth, side, dot.warps, access).transposed();
-  return !needs_shared_memory(loaded, operand.results.whole_rows(operand.depth));
+  return !needs_shared_memory(loaded.threads, operand.results.whole_rows(operand.depth).threads);
 }
 
 }  // namespace
@@ -72,8 +58,7 @@ Staging triton_staging(const DotOperand& operand, const TritonDot& dot, int stag
   const double of_a_thread = elements / (dot.warps * warp_threads);
   if (scattered) {
     staging.transposition =
-        single_accesses(of_a_thread, math_element,
-                        pipelined && copy_scatters ? scattered_copy_passes : scatter_conflicts(side, access));
+        single_accesses(of_a_thread, math_element, triton::scatter_passes(side, access, pipelined && copy_scatters));
   } else if (dot.instruction == DotInstruction::mma && !operand.along_depth && element != 2 &&
              element <= register_bytes) {
     // They take the place of ldmatrix, which turns only 16 bits.
@@ -92,15 +77,6 @@ double assembled_registers(double wanted, int threads, const Hardware& hardware)
     if (limit < wanted) return limit >= std::max<double>(kept_share * wanted, fewest) ? limit : wanted;
   }
   return wanted;
-}
-
-Count barrier_bytes(const TritonDot& dot, int stages) {
-  return dot.instruction == DotInstruction::tcgen05 ? std::min(stages, 2) * bytes_of_a_barrier : 0;
-}
-
-Count tensor_memory_columns(const TritonDot& dot, int columns, DType type) {
-  if (dot.instruction != DotInstruction::tcgen05) return 0;
-  return ceil_div(dot.rows, tensor_memory_lanes) * ceil_div(Count{columns} * facts(type).bits, 32);
 }
 
 }  // namespace tilecast

@@ -32,10 +32,4 @@ Staging triton_staging(const DotOperand& operand, const TritonDot& dot, int stag
 /// The assembler gives up a few registers if another block then fits an SM.
 double assembled_registers(double wanted, int threads, const Hardware& hardware);
 
-/// Of the barriers on which the warps wait for a dot.
-Count barrier_bytes(const TritonDot& dot, int stages);
-
-/// The columns of tensor memory that hold the dot's rows of a tile with `columns` elements of a type.
-Count tensor_memory_columns(const TritonDot& dot, int columns, DType type);
-
 }  // namespace tilecast

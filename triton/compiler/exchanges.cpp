@@ -9,8 +9,6 @@
 namespace tilecast::triton {
 namespace {
 
-constexpr int swizzled_rows = 8;           // that lie in different banks
-constexpr int scattered_copy_passes = 20;  // hand-set: of a cp.async whose lanes write to 32 rows; see docs/triton.md
 constexpr int first_with_redux = 80;
 
 double words_of(const Type& type) { return std::ceil(1.0 * type.bytes() / word_bytes); }
@@ -164,11 +162,6 @@ Work buffer_reads(const Compilation& state, ValueId value, const Use& use) {
   if ((use.layout.lanes[2] & neighbours) == 0 || (use.layout.lanes[0] & neighbours) != 0) return reads;
   const double held = elements_in(use.layout.in_registers(own.type.all_bits()));
   return {.alu = own.type.bytes() < word_bytes ? held : 0, .shared = held, .wavefronts = held};
-}
-
-double scatter_passes(int side, int apart, bool copied) {
-  if (copied) return scattered_copy_passes;
-  return std::max(1.0 * std::min(side / apart, warp_threads) * std::min(apart, swizzled_rows) / swizzled_rows, 1.0);
 }
 
 // A byte takes a second instruction, which moves it within its register.

@@ -25,7 +25,4 @@ Work buffer_reads(const Compilation& state, ValueId value, const Use& use);
 /// Of a load that a dot wants the other way round, element by element.
 Work scattered_writes(const Compilation& state, OpId load);
 
-/// The passes through shared memory for a warp's write of single elements to rows that lie `apart`, of `side` in all.
-double scatter_passes(int side, int apart, bool copied);
-
 }  // namespace tilecast::triton

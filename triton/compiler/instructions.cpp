@@ -18,6 +18,8 @@ constexpr Work for_a_wgmma{.alu = 0.3, .control = 3};  // its descriptors
 constexpr Work for_a_box{.alu = 3, .control = 8, .chains = 2};
 constexpr Work for_a_new_descriptor{.alu = 10, .control = 40, .shared = 16, .barriers = 2, .chains = 1};
 constexpr Work for_two_of_fp4{.fma = 2.7, .alu = 8.5, .shared = 1.25, .wavefronts = 1.25};  // widened and scaled
+constexpr double first_fragment_waits =
+    25;  // hand-set: between a step's barriers and its mma, in dependent instructions
 constexpr double widest_chains = 8;
 
 Work with_chains(Work work, double independent) {
@@ -66,6 +68,12 @@ class InstructionCounter {
       add_exchange(id, exchange);
     } else if (is_loop(op.code)) {
       own.exchange = own.exchange + (own.slots > 0 ? loop_step + pipeline_step : loop_step);
+      const auto has_mma = [](const OpState& other) {
+        return other.dot && other.dot->dot.instruction == DotInstruction::mma;
+      };
+      if (own.slots > 0 && std::any_of(state_.ops.begin() + id, state_.ops.begin() + op.end, has_mma))
+        own.exchange.serial += first_fragment_waits;
+
     } else if (op.code == Opcode::make_descriptor) {
       charge(id, around, for_a_new_descriptor);
       own.scratch_bytes = line_bytes;
@@ -179,6 +187,7 @@ class InstructionCounter {
                                 : op.name == "tt.dot" && state.passes == 1 ? Work{.alu = 0.75}
                                                                            : Work{.fma = 1, .alu = 2});
     }
+
     work.matrix = std::move(matrix);
     return work;
   }

@@ -7,6 +7,8 @@ namespace {
 
 constexpr int first_with_stmatrix = 90;
 constexpr std::size_t bits_of_a_lane = 5;
+constexpr int swizzled_rows = 8;           // that lie in different banks
+constexpr int scattered_copy_passes = 20;  // hand-set: of a cp.async whose lanes write to 32 rows; see docs/triton.md
 
 int bits_for(Count count) { return std::countr_zero(static_cast<std::uint64_t>(count)); }
 
@@ -39,6 +41,12 @@ Layout blocked_layout(std::span<const int> shape, int warps, int run, std::span<
 bool needs_shared_memory(const Layout& from, const Layout& to) {
   return from.warps != to.warps || std::popcount(from.in_registers(to.lane_bits())) > 1 ||
          std::popcount(to.in_registers(from.lane_bits())) > 1;
+}
+
+double scatter_passes(int side, int apart, bool copied) {
+  if (copied) return scattered_copy_passes;
+  const int lanes = 1 << bits_of_a_lane;
+  return std::max(1.0 * std::min(side / apart, lanes) * std::min(apart, swizzled_rows) / swizzled_rows, 1.0);
 }
 
 Count conversion_bytes(const Layout& from, const Layout& to, IndexBits bits, int element_bytes,

@@ -64,6 +64,9 @@ Layout blocked_layout(std::span<const int> shape, int warps, int run = 1, std::s
 /// Shuffles do in its place if no element leaves its warp, and at most one bit passes between registers and lanes.
 bool needs_shared_memory(const Layout& from, const Layout& to);
 
+/// The passes through shared memory for a warp's write of single elements to rows that lie `apart`, of `side` in all.
+double scatter_passes(int side, int apart, bool copied);
+
 /// The shared memory through which a tensor with these bits passes from one layout to another.
 Count conversion_bytes(const Layout& from, const Layout& to, IndexBits bits, int element_bytes, int compute_capability);
 

@@ -19,7 +19,7 @@ constexpr double fewest_registers = 6;
 
 /// The assembler trades registers for independent instructions, and has more to trade in a longer kernel. The factors
 /// are a regression on its own counts; see docs/launches.md.
-double assembled(const RegisterDemand& demand) {
+double wanted_freely(const RegisterDemand& demand) {
   constexpr double most_fragments = 128;
   return 5.2 * std::log(1 + demand.instructions)                                   // hand-set
          - 9                                                                       // hand-set
@@ -181,7 +181,7 @@ void allocate_registers(Compilation& state) {
   const RegisterDemand& demand = state.demand = Pressure(state).run();
   const int limit = std::min(state.options.max_registers.value_or(state.hardware.sm.max_registers_per_thread),
                              register_limit(state.options.warps * warp_threads, state.hardware));
-  const double wanted = std::max(assembled(demand), fewest_registers);
+  const double wanted = std::max(wanted_freely(demand), fewest_registers);
   state.registers = static_cast<int>(std::clamp<double>(std::round(wanted), 1, std::max(limit, 1)));
   state.spilled_words = std::max(needed_at_least(demand) - limit, 0.0);
   if (state.spilled_words > 0) state.registers = std::max(limit, 1);

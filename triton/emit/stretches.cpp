@@ -63,17 +63,26 @@ class Scheduler {
   /// The copies for a later step go out at the end of this one, and those for the first steps before the loop.
   void ask_ahead(std::size_t first) {
     Stretch copies = *std::exchange(ahead_, std::nullopt);
-    if (scope_ == nest_.main.front()) {
-      std::vector<Stretch>& before = stretches_[static_cast<std::size_t>(Phase::prologue)];
-      const OpId parent = program_.ops[scope_].parent;
-      if (before.empty() || before.back().scope != parent || !before.back().loads.empty()) before.push_back({parent});
-      before.back().work = before.back().work + compiled_.ops[scope_].slots * copies.work;
-      before.back().round_trips += compiled_.ops[scope_].lookups;
-    }
+    // A further pipeline starts empty, and so waits a whole round trip.
+    const bool is_further = scope_ != nest_.main.front();
+
+    std::vector<Stretch>& before = stretches_[static_cast<std::size_t>(is_further ? Phase::epilogue : Phase::prologue)];
+    const OpId parent = program_.ops[scope_].parent;
+    if (before.empty() || before.back().scope != parent || !before.back().loads.empty() ||
+        !before.back().stores.empty())
+      before.push_back({parent});
+    before.back().work = before.back().work + compiled_.ops[scope_].slots * copies.work;
+    before.back().round_trips += compiled_.ops[scope_].lookups + (is_further ? 1 : 0);
     const Stretch& last = list().back();
     if (list().size() == first || last.scope != scope_ || !last.loads.empty() || !last.stores.empty())
       list().push_back({scope_});
-    list().back().work = list().back().work + copies.work;
+    // Their instructions take their turn with the step's other arithmetic, which no dot hides.
+    Stretch* issuer = &list().back();
+    for (Stretch& other : std::span(list()).subspan(first)) {
+      const bool is_longer = instructions_in(other.work) > instructions_in(issuer->work);
+      if (list().back().work.matrix && !other.work.matrix && other.scope == scope_ && is_longer) issuer = &other;
+    }
+    issuer->work = issuer->work + copies.work;
     list().back().loads = std::move(copies.loads);
     list().back().asks_ahead = true;
   }
@@ -168,6 +177,43 @@ class Scheduler {
 };
 
 }  // namespace
+
+double join_alike_loops(std::vector<Stretch>& stretches, const LoopNest& nest, const Following& following) {
+  const auto within = [&](OpId loop) {
+    std::vector<Stretch*> found;
+    for (Stretch& stretch : stretches) {
+      if (stretch.scope == loop || following.program.contains(loop, stretch.scope)) found.push_back(&stretch);
+    }
+    return found;
+  };
+  const auto array_of = [&](OpId op) { return following.graph[following.access(op).address].array; };
+  const OpId heaviest = nest.main.front();
+  double runs = following.scope(heaviest).runs;
+  for (const OpId loop : std::span(nest.main).subspan(1)) {
+    const std::vector<Stretch*> kept = within(heaviest);
+    const std::vector<Stretch*> other = within(loop);
+    const auto are_alike = [&](const Stretch* first, const Stretch* second) {
+      return first->scope == heaviest && second->scope == loop &&
+             first->work.matrix.has_value() == second->work.matrix.has_value() &&
+             std::ranges::equal(first->loads, second->loads, {}, array_of, array_of) &&
+             std::ranges::equal(first->stores, second->stores, {}, array_of, array_of);
+    };
+    const auto elements_of = [&](const std::vector<Stretch*>& loop_stretches) {
+      Count elements = 0;
+      for (const Stretch* stretch : loop_stretches) {
+        for (const OpId load : stretch->loads)
+          elements += following.program.moved_type(following.program.ops[load]).elements();
+      }
+      return elements;
+    };
+    if (!std::ranges::equal(kept, other, are_alike) || elements_of(kept) != elements_of(other)) continue;
+    const double share = following.scope(loop).runs / (runs += following.scope(loop).runs);
+    for (std::size_t at = 0; at < kept.size(); ++at)
+      kept[at]->work = (1 - share) * kept[at]->work + share * other[at]->work;
+    std::erase_if(stretches, [&](const Stretch& stretch) { return stretch.scope == loop; });
+  }
+  return runs;
+}
 
 Stretches stretches_of(const Compilation& compiled, const LoopNest& nest, const Following& following) {
   return Scheduler(compiled, nest, following).run();

@@ -22,6 +22,9 @@ struct Stretch {
 /// By phase.
 using Stretches = std::array<std::vector<Stretch>, 3>;
 
+/// Main loops that do what the heaviest does, to the same arrays, become more steps of that. Gives all its runs.
+double join_alike_loops(std::vector<Stretch>& stretches, const LoopNest& nest, const Following& following);
+
 Stretches stretches_of(const Compilation& compiled, const LoopNest& nest, const Following& following);
 
 }  // namespace tilecast::triton

@@ -78,11 +78,12 @@ class PlanWriter {
   }
 
   /// The lighter main loops lend their work and their copies to the steps of the heaviest, in proportion.
-  void add_loop(const std::vector<Stretch>& stretches, std::vector<Action>& actions) {
+  void add_loop(std::vector<Stretch> stretches, std::vector<Action>& actions) {
     if (nest_.main.empty()) return;
     const OpId heaviest = nest_.main.front();
+    const double joined_runs = join_alike_loops(stretches, nest_, following_);
     const auto share_of = [&](const Stretch& stretch) {
-      return following_.scope(stretch.scope).runs / nest_.step_runs;
+      return (stretch.scope == heaviest ? joined_runs : following_.scope(stretch.scope).runs) / nest_.step_runs;
     };
     const auto is_lent = [&](const Stretch& stretch) {
       return stretch.scope != heaviest && !program_.contains(heaviest, stretch.scope);

@@ -36,6 +36,10 @@ class Binder {
   }
 
   [[noreturn]] void refuse(int given, const std::string& cause, std::string_view remedy) const {
+    // One that is left out shifts all the others, and so is the likelier cause.
+    const auto is_plain = [&](ValueId value) { return program_.type(value).descriptor_rank == 0; };
+    if (launch_.arguments.size() != program_.arguments.size() && std::ranges::all_of(program_.arguments, is_plain))
+      refuse_count();
     throw InputError(fmt::format("args: {} {} for the IR's argument {}, %{}; {}", quote(launch_.arguments[given].name),
                                  cause, bindings_.size() + 1, program_.argument_names[bindings_.size()], remedy));
   }
