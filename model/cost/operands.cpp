@@ -9,8 +9,9 @@ namespace tilecast {
 namespace {
 
 constexpr int partial_sectors_for_a_refill =
-    7;                              // hand-set: by Nsight Compute; a neighbour's store completes the others in time
-constexpr int bursts_in_a_run = 4;  // that lie side by side in one page of DRAM
+    7;  // hand-set: by Nsight Compute; a neighbour's store completes the others in time
+constexpr double hot_line_spread = 0.6;  // hand-set: as the `atomics` microbenchmark shows on 1 to 512 lines
+constexpr int bursts_in_a_run = 4;       // that lie side by side in one page of DRAM
 
 }  // namespace
 
@@ -65,9 +66,9 @@ PricedOperand operand_of(const Transfer& transfer, const BoxTraffic& traffic, co
   const double runs = tiles * transfer.passes * transfer.repeats;
   if (access.instruction == AccessInstruction::atomic) {
     operand.refill = std::min(operand.size / (runs * traffic.bytes), 1.0);
-    // One line takes one atomic at a time.
-    const double lines = std::max(operand.size / line_bytes, 1.0);
-    const double in_turn_ns = traffic.lines / lines * hardware.l2.atomic_line_ns;
+    // One line takes one atomic at a time, and lines that share a slice of L2 wait for one another too.
+    const double at_once = std::pow(std::max(operand.size / line_bytes, 1.0), hot_line_spread);
+    const double in_turn_ns = traffic.lines / at_once * hardware.l2.atomic_line_ns;
     operand.request_cost = std::max(
         operand.request_cost, in_turn_ns * hardware.l2.bandwidth_gb_s * hardware.l2.write_achieved / traffic.bytes);
   } else if (!box.is_contiguous()) {

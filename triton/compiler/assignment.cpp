@@ -53,9 +53,8 @@ class ForwardPass {
       found = {own.access->layout, false, id};
     } else if (own.dot) {
       found = {own.dot->layout, own.dot->dot.instruction != DotInstruction::fma, id};
-    } else if (is_elementwise(op.code)) {
-      found = strongest(op.operands);
-    } else if (moves_elements(op.code) && op.code != Opcode::broadcast && op.code != Opcode::expand_dims) {
+    } else if (is_elementwise(op.code) ||
+               (moves_elements(op.code) && op.code != Opcode::broadcast && op.code != Opcode::expand_dims)) {
       found = strongest(op.operands);
     } else if (op.code >= Opcode::reduce && op.code <= Opcode::histogram) {
       const auto operands = std::span(op.operands).subspan(op.code == Opcode::gather ? 1 : 0);

@@ -109,7 +109,7 @@ Layout chained_layout(const Dot& dot, std::span<const int> shape, bool last_is_t
     return result_layout(dot, shape);
   Spreader spreader(shape, dot.warps);
   spreader.along(down, 1, warp_rows).along(across, shape.back() / 2, 2);
-  return spreader.along(down, 2 * warp_rows, group_warps).along(down, warp_rows, 2).layout();
+  return spreader.along(down, Count{2} * warp_rows, group_warps).along(down, warp_rows, 2).layout();
 }
 
 // A thread needs the whole depth of its rows or columns, but for the part that the lanes of a tensor instruction share.

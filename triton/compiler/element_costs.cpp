@@ -23,9 +23,9 @@ struct FunctionCost {
 constexpr auto of_the_language = std::to_array<FunctionCost>({{"exp", 3, 1, 1},
                                                               {"exp2", 0, 0, 1},
                                                               {"negf", 0, 0, 0},
-                                                              {"mulhiui", 1, 0, 0},
-                                                              {"mulsi_extended", 1, 0, 0},
-                                                              {"mului_extended", 1, 0, 0},
+                                                              {"mulhiui", 1, 1, 0},  // these take two turns
+                                                              {"mulsi_extended", 1, 1, 0},
+                                                              {"mului_extended", 1, 1, 0},
                                                               {"clampf", 0, 2, 0},
                                                               {"precise_sqrt", 4, 5, 1, 5}});
 constexpr auto of_libdevice = std::to_array<FunctionCost>({
@@ -60,6 +60,7 @@ Work cost_of_function(std::string_view name) {
   look_in(of_libdevice, name);
   if (name.ends_with('f')) look_in(of_libdevice, name.substr(0, name.size() - 1));
   if (cost == nullptr) cost = &another_function;
+
   return {.fma = cost->fma, .alu = cost->alu, .special = cost->special, .control = cost->control};
 }
 
@@ -115,7 +116,6 @@ ElementCost cost_of_integers(const Op& op, const Type& type, Count constant) {
     case Opcode::bit_and:
     case Opcode::bit_or:
     case Opcode::bit_xor:
-      return {{.alu = words / 2}};
     case Opcode::resize:
       return {{.alu = words / 2}};
     default:

@@ -10,8 +10,7 @@
 namespace tilecast::triton {
 namespace {
 
-// As the SASS lists them.
-constexpr Work block_start{.alu = 2, .control = 4};
+// As the SASS lists them. Those that read a block's place and its parameters are part of the time to start one.
 constexpr Work loop_step{.alu = 1, .control = 3, .chains = 2};
 constexpr Work pipeline_step{.alu = 4, .control = 12, .barriers = 2, .chains = 4};
 constexpr Work for_a_wgmma{.alu = 0.3, .control = 3};  // its descriptors
@@ -19,7 +18,8 @@ constexpr Work for_a_box{.alu = 3, .control = 8, .chains = 2};
 constexpr Work for_a_new_descriptor{.alu = 10, .control = 40, .shared = 16, .barriers = 2, .chains = 1};
 constexpr Work for_two_of_fp4{.fma = 2.7, .alu = 8.5, .shared = 1.25, .wavefronts = 1.25};  // widened and scaled
 constexpr double first_fragment_waits =
-    25;  // hand-set: between a step's barriers and its mma, in dependent instructions
+    25;                               // hand-set: between a step's barriers and its mma, in dependent instructions
+constexpr double folded_share = 0.5;  // hand-set: of the scalar arithmetic before the loops, what is left to wait for
 constexpr double widest_chains = 8;
 
 Work with_chains(Work work, double independent) {
@@ -36,10 +36,6 @@ class InstructionCounter {
       if (state_.is_live(id)) count(id, program_.ops[id]);
     }
     for (ValueId value = 0; value < std::ssize(program_.values); ++value) count_moves(value);
-    if (program_.ops.empty()) return;
-    const auto parameters =
-        std::ranges::count_if(program_.arguments, [&](ValueId value) { return !state_.values[value].uses.empty(); });
-    state_.ops.front().work = state_.ops.front().work + block_start + Work{.control = 0.5 * parameters};
   }
 
  private:
@@ -113,7 +109,10 @@ class InstructionCounter {
     if (!op.operands.empty()) work = work + state_.elements(op.operands.back(), use) * cost.of_divisor;
     // What is the same for the whole block mostly runs on the uniform unit.
     const bool uniform = !facts.is_data && facts.varying == 0 && work.special == 0;
-    return with_chains(uniform ? Work{.control = instructions_in(work)} : work, elements);
+    return with_chains(uniform ? Work{.control = (program_.values[result].varies_in == none ? folded_share : 1) *
+                                                 instructions_in(work)}
+                               : work,
+                       elements);
   }
 
   void count_access(OpId id, const Op& op) {

@@ -15,13 +15,16 @@ constexpr double instructions_for_a_temporary = 30;  // hand-set
 constexpr double unchanging_words = 70;  // hand-set: it first spills what it need store only once
 constexpr double reloads = 0.1;          // hand-set: further ones of a word, for each that is spilled to a register
 constexpr double harmless_beside_wgmma = 30;  // hand-set: spilled words
+constexpr double within_reach = 1.3;          // hand-set
+constexpr double lavishness = 0.3;            // hand-set
 constexpr double fewest_registers = 6;
 
 /// The assembler trades registers for independent instructions, and has more to trade in a longer kernel. The factors
 /// are a regression on its own counts; see docs/launches.md.
 double wanted_freely(const RegisterDemand& demand) {
   constexpr double most_fragments = 128;
-  return 5.2 * std::log(1 + demand.instructions)                                   // hand-set
+  constexpr double fewest_instructions = 10;                                       // that start a block
+  return 5.2 * std::log(fewest_instructions + demand.instructions)                 // hand-set
          - 9                                                                       // hand-set
          + 0.67 * demand.data                                                      // hand-set
          + 0.44 * (demand.indices + demand.copies)                                 // hand-set
@@ -181,7 +184,10 @@ void allocate_registers(Compilation& state) {
   const RegisterDemand& demand = state.demand = Pressure(state).run();
   const int limit = std::min(state.options.max_registers.value_or(state.hardware.sm.max_registers_per_thread),
                              register_limit(state.options.warps * warp_threads, state.hardware));
-  const double wanted = std::max(wanted_freely(demand), fewest_registers);
+  // It aims at what lets an SM hold all its warps: it gives up some to get there, and is not sparing below.
+  double wanted = std::max(wanted_freely(demand), fewest_registers);
+  const double full = register_limit(state.hardware.sm.max_warps * warp_threads, state.hardware);
+  if (wanted < within_reach * full) wanted = std::min(std::lerp(wanted, full, lavishness * wanted / full), full);
   state.registers = static_cast<int>(std::clamp<double>(std::round(wanted), 1, std::max(limit, 1)));
   state.spilled_words = std::max(needed_at_least(demand) - limit, 0.0);
   if (state.spilled_words > 0) state.registers = std::max(limit, 1);

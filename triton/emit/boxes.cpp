@@ -16,6 +16,8 @@ constexpr double nearly_all = 0.97;      // samples tell no better
 constexpr Count scattered_pitch = 4096;  // in bytes
 constexpr Count small_table_bytes = 32 << 10;
 constexpr int usual_alignment = 256;
+constexpr double unmerged_stores =
+    0.35;  // hand-set: of those that fill one another's gaps, the share that L2 sees apart
 constexpr double share_of_a_reread = 1.0 / 32;
 
 Count whole(double count) { return std::llround(std::clamp<double>(count, 1, plan_limits::box_elements)); }
@@ -75,7 +77,7 @@ class Shape {
   /// A run that is shorter than what lies within it overlaps that, unless a mask hides the excess.
   bool joins(const Dimension& dimension, const Run& run) const {
     if (run.scattered || !dimension.is_open || run.stride % dimension.unit != 0) return false;
-    const double stride = run.stride / dimension.unit;
+    const double stride = 1.0 * run.stride / dimension.unit;
     const double reach = run.variable == none ? dimension.side.size : dimension.extent;
     if (stride > reach + 0.5) return &dimension == &columns_ && run.stride * pattern_.element_bytes < sector_bytes;
     return stride > reach - 0.5 || pattern_.unmasked >= nearly_all || stride < 0.85 * pattern_.unmasked * reach;
@@ -121,7 +123,7 @@ class Shape {
       kept = std::min(kept * columns_.extent / columns_.length, 1.0);
     }
     if (kept >= nearly_all) kept = 1;
-    const double sector = sector_bytes / pattern_.element_bytes;
+    const double sector = 1.0 * sector_bytes / pattern_.element_bytes;
     const bool are_apart = rows_.unit >= scattered_pitch && !rows_.is_open;
     const double touched = std::max(columns_.length, are_apart ? sector : 1) * rows_.length * rest_.length * kept;
     double room = differing_ * std::min(pattern_.distinct / kept, 1.0);
@@ -159,7 +161,7 @@ std::string type_name(const Type& type, int bytes) {
 }
 
 /// Gives the instructions that the box does not account for.
-double shape_requests(const Pattern& pattern, Count pitch, Access& access) {
+double shape_requests(const Pattern& pattern, Count pitch, bool loads, Access& access) {
   const Count columns = access.box.back().size;
   Count rows = 1;
   double elements = columns;
@@ -178,8 +180,9 @@ double shape_requests(const Pattern& pattern, Count pitch, Access& access) {
   const double again = pattern.instructions * request.rows * request.elements / elements;
   if (again < 1.1) return 0;
   if (!pattern.is_interleaved) return pattern.instructions * (1 - 1 / again);
-  access.passes *= again;
-  return 0;
+  const double passes = loads || request.rows > 1 ? again : 1 + unmerged_stores * (again - 1);
+  access.passes *= passes;
+  return pattern.instructions * (1 - passes / again);
 }
 
 }  // namespace
@@ -253,7 +256,10 @@ BoxWriter::Box BoxWriter::box_of(const Pattern& pattern, Array& view) {
   }
   if (view.shape.size() > 1) view.pitch = shape.pitch();
   if (!through_pointers(code)) return {std::move(access)};
-  const double repeated = shape_requests(pattern, view.pitch.value_or(1), access);
+  const double repeated = shape_requests(pattern, view.pitch.value_or(1), is_load(code), access);
+  // Lanes that add to one element do so one after another.
+  if (code == Opcode::atomic)
+    access.passes *= std::max(program.moved_type(program.ops[pattern.op]).elements() / pattern.box_elements(), 1.0);
   return {std::move(access), repeated, repeated * ceil_div(pattern.request.rows, word_bytes)};
 }
 
@@ -279,7 +285,11 @@ BoxWriter::Box BoxWriter::access(const Pattern& pattern) {
       std::erase_if(fewer.moves, [](const Run& run) { return run.variable < Affine::step; });
       if (fewer.elements() * fewer.element_bytes <= small_table_bytes) fewer.moves.clear();
     }
-    reread == Reread::no ? loads_.push_back(pattern) : void(box = box_of(fewer, view));
+    if (reread == Reread::no) {
+      loads_.push_back(pattern);
+    } else {
+      box = box_of(fewer, view);
+    }
   }
   access.array = view.name = fmt::format("{}:{}", view.view_of.empty() ? "elsewhere" : view.view_of, views_.size() + 1);
   views_.push_back({arrays_.size(), first, access.box});

@@ -46,7 +46,8 @@ std::vector<double> slopes_in(int variable, const std::vector<Expr>& nodes, Foll
 Count period_of(const Node& node, double slope, Evaluator& evaluate) {
   const Count divisor = divisor_of(node, evaluate);
   slope = std::abs(slope);
-  if (divisor < 2 || !(slope > 1e-12 && slope < 1e12)) return 0;
+  const bool is_sound = slope > 1e-12 && slope < 1e12;
+  if (divisor < 2 || !is_sound) return 0;
   const double period = divisor / slope;
   if (period < 1e15 && std::abs(period - std::round(period)) < 1e-6) return std::llround(period);
   return node.fn == Fn::remainder && slope == std::round(slope) ? divisor / std::gcd(divisor, std::llround(slope)) : 0;

@@ -222,7 +222,7 @@ Run run_along(const Pattern& pattern, double count, const std::function<void(Poi
         following.evaluate.move_to(point);
         (following.evaluate(pattern.address) == addresses[0] ? still : moved) = (still + moved) / 2;
       }
-      double row = sector_bytes / pattern.element_bytes;
+      double row = 1.0 * sector_bytes / pattern.element_bytes;
       for (const Run& run : pattern.box) row = std::max(row, run.stride == 1 ? run.count : 0);
       votes.back().stride = std::min(votes.back().stride, ceil_div(std::llround(row), still + 1));
     }

@@ -47,7 +47,8 @@ class Tiler {
                                    pattern.unmasked);
     std::vector<Expr> addresses;
     for (std::size_t at = 0; at < patterns_.size(); ++at) {
-      if ((weights_[at] /= all) >= slight_share / patterns_.size()) addresses.push_back(patterns_[at].address);
+      weights_[at] /= all;
+      if (weights_[at] >= slight_share / patterns_.size()) addresses.push_back(patterns_[at].address);
     }
     return addresses;
   }
@@ -126,7 +127,7 @@ class Tiler {
       const Run& outer = axes_[second].runs[at];
       if (!joined(inner, outer).scattered || (inner.scattered && outer.scattered)) continue;
       const auto is_near = [&](const Run& run) {
-        return !run.scattered && run.stride * patterns_[at].element_bytes < 4 * line_bytes;
+        return !run.scattered && run.stride * patterns_[at].element_bytes < Count{4} * line_bytes;
       };
       harm +=
           weights_[at] * (inner.moves() != outer.moves() || is_near(inner) || is_near(outer) ? 1 : 2 * slight_share);

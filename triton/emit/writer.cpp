@@ -146,7 +146,11 @@ class PlanWriter {
         return memory_of(other) == memory_of(load) &&
                std::ranges::equal(other.box, load.box, {}, &Side::size, &Side::size);
       });
-      same == loads.end() ? void(loads.push_back(std::move(load))) : void(same->passes += load.passes);
+      if (same == loads.end()) {
+        loads.push_back(std::move(load));
+      } else {
+        same->passes += load.passes;
+      }
     }
   }
 

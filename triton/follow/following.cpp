@@ -54,7 +54,7 @@ void Following::require_end() const {
 // A small grid is taken whole, and a large one evenly.
 void Following::sample(int count) {
   const Count programs = launch.programs();
-  const Count taken = programs <= 2 * count ? round_up(count, programs) : count;
+  const Count taken = programs <= Count{2} * count ? round_up(count, programs) : count;
   std::vector<Sample>& samples = scopes_[none].samples;
   samples.assign(1, {});
   for (Count index = 0; index < taken; ++index) {
