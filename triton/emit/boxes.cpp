@@ -17,7 +17,8 @@ constexpr Count scattered_pitch = 4096;  // in bytes
 constexpr Count small_table_bytes = 32 << 10;
 constexpr int usual_alignment = 256;
 constexpr double unmerged_stores =
-    0.35;  // hand-set: of those that fill one another's gaps, the share that L2 sees apart
+    0.35;                           // hand-set: of those that fill one another's gaps, the share that L2 sees apart
+constexpr double most_rivals = 80;  // hand-set: that run at once
 constexpr double share_of_a_reread = 1.0 / 32;
 
 Count whole(double count) { return std::llround(std::clamp<double>(count, 1, plan_limits::box_elements)); }
@@ -160,6 +161,17 @@ std::string type_name(const Type& type, int bytes) {
   return fmt::format("int{}", 8 * bytes);
 }
 
+/// Lanes that add floats to one element do so one after another. A lone 16-bit element has no instruction: each lane
+/// swaps its word until no other program, nor the lane beside it, has come between.
+double turns_of(const Pattern& atomic, const Type& type) {
+  if (!type.is_float()) return 1;
+  const double lanes = std::max(type.elements() / atomic.box_elements(), 1.0);
+  if (atomic.width_bytes >= word_bytes) return lanes;
+  double rivals = 2;
+  for (const Run& run : atomic.moves) rivals *= run.variable < Affine::step && !run.moves() ? run.count : 1;
+  return lanes * std::min(rivals, most_rivals);
+}
+
 /// Gives the instructions that the box does not account for.
 double shape_requests(const Pattern& pattern, Count pitch, bool loads, Access& access) {
   const Count columns = access.box.back().size;
@@ -257,9 +269,7 @@ BoxWriter::Box BoxWriter::box_of(const Pattern& pattern, Array& view) {
   if (view.shape.size() > 1) view.pitch = shape.pitch();
   if (!through_pointers(code)) return {std::move(access)};
   const double repeated = shape_requests(pattern, view.pitch.value_or(1), is_load(code), access);
-  // Lanes that add to one element do so one after another.
-  if (code == Opcode::atomic)
-    access.passes *= std::max(program.moved_type(program.ops[pattern.op]).elements() / pattern.box_elements(), 1.0);
+  if (code == Opcode::atomic) access.passes *= turns_of(pattern, program.moved_type(program.ops[pattern.op]));
   return {std::move(access), repeated, repeated * ceil_div(pattern.request.rows, word_bytes)};
 }
 

@@ -156,7 +156,7 @@ class Prober {
       if (!parts) last = gap;
     }
     pattern_.request = {rows, std::max<Count>(ceil_div(elements, rows) + last - vector, 1)};
-    pattern_.is_interleaved = last > vector;
+    pattern_.is_interleaved = last > vector && (address_.by_data >> variable::coordinates) == 0;
     const double asked = 1.0 * places.size() * pattern_.width_bytes / sector_bytes;
     pattern_.request_sectors =
         rows * std::ceil(1.0 * pattern_.request.elements * pattern_.element_bytes / sector_bytes) / std::ceil(asked);
