@@ -1,13 +1,15 @@
 """Compares `tilecast.triton.autotune` with `triton.autotune`: the time to tune, and the speed of the two picks.
 
-    python bench/triton_autotune.py [--top-k 3] [--predict] [KERNEL...]
+    python bench/triton_autotune.py [--top-k 3] [--save FOLDER] [--predict] [KERNEL...]
 
 It needs an NVIDIA GPU, PyTorch, Triton and `pip install .`. Each tuner has a process and an empty compiler cache of its
 own, and runs alone. The two picks are then checked against PyTorch, and timed again in turns in one process.
+`--save` keeps, for each kernel, every config's launch and times, so that a ranking can be studied without the GPU.
 `--predict` needs no GPU, and prints what the model expects of each config on an H100.
 """
 
 import argparse
+import csv
 import itertools
 import multiprocessing
 import os
@@ -16,6 +18,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
@@ -285,6 +288,23 @@ def fill(out: tl.tensor, COUNT: tl.constexpr) -> None:
     tl.store(out + tl.arange(0, COUNT), 1.0)
 
 
+def save(folder: Path, problem: Problem, tuned: Any) -> None:
+    """Writes each config's launch with its device time, and `times.csv` with the times that Triton's tuner chose by."""
+
+    def once(launch: Callable[[], object], **_: object) -> list[float]:
+        launch()
+        return [0.0] * 3
+
+    with tilecast.triton.record(folder, measure=True):
+        triton.autotune(problem.configs, [], do_bench=once)(tuned.fn)[problem.grid](*problem.args)
+    with (folder / "times.csv").open("w", encoding="utf-8", newline="") as file:
+        table = csv.writer(file)
+        table.writerow(["config", "predicted_us", "do_bench_us"])
+        for record in tilecast.triton.rank(tuned.fn, problem.configs, problem.grid, *problem.args):
+            config = record["config"]
+            table.writerow([describe(config), record["time_us"], 1000 * tuned.configs_timings[config][0]])
+
+
 def tune(parent: Connection, cache: str, name: str, top_k: int | None) -> None:
     """Tunes when the parent says so. Triton's tuner, which has no `top_k`, then times the configs that it names."""
     os.environ["TRITON_CACHE_DIR"] = cache
@@ -314,6 +334,9 @@ def tune(parent: Connection, cache: str, name: str, top_k: int | None) -> None:
         places = parent.recv()
         rounds = [[time_us(problem.configs[place]) for place in places] for _ in range(ROUNDS)]
         parent.send([statistics.median(times) for times in zip(*rounds, strict=True)])
+        if folder := parent.recv():
+            save(folder / name, problem, kernel)
+        parent.send("done")
     parent.poll(None)  # until the parent ends it, since leaving would disturb the next measurement
 
 
@@ -353,7 +376,7 @@ def ask(process: Connection, request: object = None) -> Any:
     return process.recv()
 
 
-def compare(names: list[str], top_k: int, caches: str) -> None:
+def compare(names: list[str], top_k: int, caches: str, folder: Path | None) -> None:
     pairs = [(started(caches, tune, name, None), started(caches, tune, name, top_k)) for name in names]
     for process in [started(caches, check_compiled, top_k), *itertools.chain(*pairs)]:
         process.recv()
@@ -376,7 +399,11 @@ def compare(names: list[str], top_k: int, caches: str) -> None:
         )
     full, short, shares = zip(*rows, strict=True)
     print(f"Triton took {sum(full):.1f} s and Tilecast {sum(short):.1f} s, {sum(full) / sum(short):.1f} times less.")
-    print(f"Tilecast's picks keep {statistics.mean(shares):.1%} of the speed, and at worst {min(shares):.1%}.")
+    print(
+        f"Tilecast's picks keep {statistics.mean(shares):.1%} of the speed, and at worst {min(shares):.1%}.", flush=True
+    )
+    for tritons, _ in pairs:
+        ask(tritons, folder)
 
 
 def show_predictions(names: list[str]) -> None:
@@ -393,6 +420,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("kernels", nargs="*", metavar="KERNEL", help=f"{', '.join(PROBLEMS)} (default: all)")
     parser.add_argument("--top-k", type=int, default=3, help="configs that Tilecast's tuner tries (default 3)")
+    parser.add_argument("--save", type=Path, metavar="FOLDER", help="keep every config's launch and times")
     parser.add_argument("--predict", action="store_true", help="only print the predictions for an H100")
     options = parser.parse_args()
     if unknown := [name for name in options.kernels if name not in PROBLEMS]:
@@ -403,7 +431,7 @@ def main() -> None:
         parser.error("there is no NVIDIA GPU; --predict needs none")
     else:
         with tempfile.TemporaryDirectory(prefix="tilecast-") as caches:
-            compare(options.kernels or list(PROBLEMS), options.top_k, caches)
+            compare(options.kernels or list(PROBLEMS), options.top_k, caches, options.save)
 
 
 if __name__ == "__main__":
