@@ -39,8 +39,13 @@ PricedOperand operand_of(const Transfer& transfer, const BoxTraffic& traffic, co
                         .multicast = 1.0 * access.multicast,
                         .request_cost = traffic.l2_bytes / traffic.bytes};
   const Bytes in_bursts = whole_bytes_of(reach.launch, transfer, burst_bytes) * std::min(access.passes, 1.0);
+  // Tiles that walk down an array side by side, each through a strip of its own, read its rows whole.
+  const Side& columns = access.box.back();
+  const bool side_by_side = !transfer.stores && reach.advances && reach.axes.all() &&
+                            columns.at.times[Affine::step] == 0 && columns.at.times[Affine::x] == columns.size;
+  const Bytes row_bytes = box.row_bytes * (side_by_side ? transfer.ranges.counts[Affine::x] : 1);
   const Bytes run =
-      box.is_contiguous() || box.pitch_bytes <= burst_bytes ? HUGE_VAL : std::max<Bytes>(box.row_bytes, burst_bytes);
+      box.is_contiguous() || box.pitch_bytes <= burst_bytes ? HUGE_VAL : std::max<Bytes>(row_bytes, burst_bytes);
   if (box.row_bytes < burst_bytes && in_bursts > operand.size && !box.is_contiguous()) {
     const double sparse = std::clamp((1.0 * box.pitch_bytes / burst_bytes - 1) / (bursts_in_a_run - 1), 0.0, 1.0);
     operand.dram_cost += costs.sparse_burst_cost * sparse * sparse;

@@ -16,6 +16,9 @@ namespace {
 // Lengths that are guessed are as large as the arrays allow, and real ones are often far smaller.
 constexpr double guessed_share = 0.25;
 constexpr double guessed_excess = 1.5;
+// The recorded launches are our own, and the rules were written with them in view. Other authors' kernels are more
+// often slower than predicted; see docs/accuracy.md.
+constexpr double unfamiliar_excess = 1.27;  // hand-set
 
 Option::Access text_access(std::string LaunchProblem::* member) {
   return {OptionType::word,
@@ -51,7 +54,7 @@ Lowered lower_user_launch(const Request<LaunchProblem>& request) {
   Lowered lowered = price(std::move(plan), request.hardware);
   if (auto* priced = std::get_if<PricedPlan>(&lowered)) {
     priced->schedule = {.stages = std::max(launch.stages, 1), .warps = launch.warps};
-    if (!guessed.empty()) priced->doubt = {guessed_share, guessed_excess};
+    priced->doubt = guessed.empty() ? std::array{1.0, unfamiliar_excess} : std::array{guessed_share, guessed_excess};
     priced->warnings = std::move(guessed);
     warn_of_spills({registers, spilled_words}, *priced);
   }

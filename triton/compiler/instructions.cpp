@@ -187,6 +187,14 @@ class InstructionCounter {
                                                                            : Work{.fma = 1, .alu = 2});
     }
 
+    // The parts of a more precise product pass through shared memory, and each is waited for.
+    if (state.passes > 1 && dot.asynchronous()) {
+      matrix.waits = state.passes;
+      for (const int place : {0, 1, 1, 1}) {
+        const Type& type = program_.type(op.operands[place]);
+        work = work + shared_moves(type, blocked_layout(type.shape, state_.warps()));
+      }
+    }
     work.matrix = std::move(matrix);
     return work;
   }

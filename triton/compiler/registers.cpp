@@ -17,6 +17,7 @@ constexpr double reloads = 0.1;          // hand-set: further ones of a word, fo
 constexpr double harmless_beside_wgmma = 30;  // hand-set: spilled words
 constexpr double within_reach = 1.3;          // hand-set
 constexpr double lavishness = 0.3;            // hand-set
+constexpr double spilled_share = 0.85;        // hand-set: of the excess; the rest is computed again
 constexpr double fewest_registers = 6;
 
 /// The assembler trades registers for independent instructions, and has more to trade in a longer kernel. The factors
@@ -35,10 +36,11 @@ double wanted_freely(const RegisterDemand& demand) {
 
 /// Short of registers, it gives up much of that freedom. These factors are a regression on its spills.
 double needed_at_least(const RegisterDemand& demand) {
-  return 0.72 * demand.data                                                  // hand-set
-         + 0.33 * (demand.unavoidable + demand.fragments + demand.accesses)  // hand-set
-         + 0.48 * demand.accumulators                                        // hand-set
-         - 36;                                                               // hand-set
+  constexpr double most_fragments = 256;
+  return 0.72 * demand.data                                                                            // hand-set
+         + 0.33 * (demand.unavoidable + std::min(demand.fragments, most_fragments) + demand.accesses)  // hand-set
+         + 0.48 * demand.accumulators                                                                  // hand-set
+         - 36;                                                                                         // hand-set
 }
 
 class Pressure {
@@ -189,7 +191,7 @@ void allocate_registers(Compilation& state) {
   const double full = register_limit(state.hardware.sm.max_warps * warp_threads, state.hardware);
   if (wanted < within_reach * full) wanted = std::min(std::lerp(wanted, full, lavishness * wanted / full), full);
   state.registers = static_cast<int>(std::clamp<double>(std::round(wanted), 1, std::max(limit, 1)));
-  state.spilled_words = std::max(needed_at_least(demand) - limit, 0.0);
+  state.spilled_words = spilled_share * std::max(needed_at_least(demand) - limit, 0.0);
   if (state.spilled_words > 0) state.registers = std::max(limit, 1);
 }
 

@@ -10,6 +10,8 @@ namespace tilecast::triton {
 namespace {
 
 constexpr double few_instructions = 12;
+constexpr double bytes_of_one_batch = 32;  // hand-set: of a thread, as sums down columns are timed
+constexpr double batch_growth = 0.67;      // hand-set
 constexpr double nearly_always = 0.97;
 
 class Scheduler {
@@ -19,11 +21,31 @@ class Scheduler {
 
   Stretches run() {
     visit_all(0, program_.size());
+    for (std::vector<Stretch>& phase : stretches_) {
+      for (Stretch& stretch : phase) stretch.round_trips += further_batches(stretch);
+    }
     return std::move(stretches_);
   }
 
  private:
   std::vector<Stretch>& list() { return stretches_[static_cast<std::size_t>(phase_)]; }
+
+  /// Where a loop only adds up what it loads, the assembler saves registers and asks for a part at a time.
+  double further_batches(const Stretch& stretch) const {
+    if (stretch.scope == none || !is_loop(program_.ops[stretch.scope].code) || stretch.asks_ahead) return 0;
+    for (OpId id = stretch.scope + 1; id < program_.ops[stretch.scope].end; ++id) {
+      const OpState& own = compiled_.ops[id];
+      if (own.dot || own.exchange.barriers + own.exchange.shuffles > 0 ||
+          (own.access && !is_load(program_.ops[id].code)))
+        return 0;
+    }
+    double bytes = 0;
+    for (const OpId load : stretch.loads) {
+      const Type& type = program_.moved_type(program_.ops[load]);
+      bytes += 1.0 * type.elements() * type.bytes() / compiled_.threads();
+    }
+    return std::max(std::pow(bytes / bytes_of_one_batch, batch_growth) - 1, 0.0);
+  }
 
   void visit_all(OpId first, OpId end) {
     for (OpId id = first; id < end; id = program_.ops[id].end) {

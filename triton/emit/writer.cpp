@@ -64,7 +64,12 @@ class PlanWriter {
  private:
   void add_once(const std::vector<Stretch>& stretches, std::vector<Action>& actions) {
     for (const Stretch& stretch : stretches) {
-      const double runs = following_.scope(stretch.scope).runs * following_.launch.programs() / tiles_;
+      // Where there are fewer tiles than programs, those without one look for it beside the others.
+      const auto programs = static_cast<double>(following_.launch.programs());
+      const bool looks = !nest_.outer.empty() && stretch.scope != nest_.outer.front() &&
+                         !program_.contains(nest_.outer.front(), stretch.scope);
+      const double runs =
+          following_.scope(stretch.scope).runs * programs / (looks ? std::max(tiles_, programs) : tiles_);
       add(stretch, runs, actions);
       // TMA stores a tile while the warps go on to the next.
       const auto by_tma = [&](OpId op) { return through_descriptor(program_.ops[op].code); };
