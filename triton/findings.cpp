@@ -60,13 +60,14 @@ class FaultFinder {
     const Coalescing& access = *compiled_.ops[pattern.op].access;
     if (pattern.request_sectors * access.vector < wasteful * access.run || pattern.box_elements() < warp_threads)
       return;
-    add(pattern.op, {.name = "coalescing",
-                     .fault = fmt::format(
-                         "{} is uncoalesced: each instruction of a warp touches {:.3g} times the sectors that it needs",
+    add(pattern.op,
+        {.name = "coalescing",
+         .fault =
+             fmt::format("{} is uncoalesced: each instruction of a warp touches {:.3g} times the sectors that it needs",
                          access_text(pattern.op), pattern.request_sectors),
-                     .remedy = "make the tile longer along the dimension whose stride is 1",
-                     .without = "Coalesced",
-                     .repair = {Repair::Kind::coalesce, pattern.op}});
+         .remedy = "make the tile longer along a dimension whose stride is 1, or store the array so that it has one",
+         .without = "Coalesced",
+         .repair = {Repair::Kind::coalesce, pattern.op}});
   }
 
   bool loop_has(OpId loop, Opcode code) const {

@@ -191,6 +191,10 @@ KernelLaunch parse_launch(std::string_view text, const LaunchFiles& files) {
   if (grid.empty() || std::ranges::count(grid, 0) > 0)
     throw InputError("grid has no program, so Triton would launch nothing; leave the launch out");
   std::ranges::copy(grid, launch.grid.begin());
+  constexpr Count longest_further_side = 65'535;
+  if (std::max(launch.grid[1], launch.grid[2]) > longest_further_side)
+    throw InputError(
+        "grid has a second or third side of over 65,535, which CUDA cannot launch; make that side the first");
   checked_product("grid", {launch.grid[0], launch.grid[1], launch.grid[2]});
 
   const Json& arguments = needed(object, "args");

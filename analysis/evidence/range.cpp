@@ -45,7 +45,8 @@ std::string why_it_is_unchecked(const CaseKind& kind, Status status) {
            ")";
   if (status == Status::missed)
     return "unchecked: measurements show that the model misses this kind of case (" + to_text(kind) + ")";
-  return fmt::format("unchecked: real machines differ from this answer by over {} times", widest_checked_factor);
+  return fmt::format("unchecked: what the case leaves open can change the time by over {} times",
+                     widest_checked_factor);
 }
 
 }  // namespace

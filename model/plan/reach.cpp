@@ -94,6 +94,13 @@ Reach reach_of(const Access& access, const Array& array, const Ranges& ranges) {
     }
   }
   if (reach.advances && ranges.steps_follow_y) reach.axes.set(1);
+  // Tiles that end early leave the rest of their own parts untouched.
+  constexpr double nearly_all = 0.97;
+  double of_all_tiles = reach.tile.elements();
+  for (int axis = 0; axis < grid_axes; ++axis) of_all_tiles *= ranges.counts[axis];
+  if (reach.advances && ranges.mean_steps < ranges.counts[Affine::step] &&
+      of_all_tiles < nearly_all * reach.launch.elements())
+    reach.launch.rows *= of_all_tiles / reach.launch.elements();
   return reach;
 }
 

@@ -115,6 +115,7 @@ TEST_CASE("a malformed launch is refused with the member and a remedy") {
   for (const auto& [members, message] : std::vector<std::pair<std::string, std::string>>{
            {R"("args": {})", "it has no 'grid'"},
            {R"("grid": [0], "args": {})", "grid has no program"},
+           {R"("grid": [1, 70000], "args": {})", "CUDA cannot launch"},
            {R"("grid": [1, 1, 1, 1], "args": {})", "takes at most 3"},
            {R"("grid": [1], "num_warps": 4)", "did you mean 'warps'?"},
            {R"("grid": [1], "warps": 3)", "a power of two"},

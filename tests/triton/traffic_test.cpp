@@ -29,6 +29,25 @@ TEST_CASE("what a program has written, it reads back without DRAM") {
   CHECK(answer.traffic.dram_read == Approx(programs * toy::tile_bytes).epsilon(0.02));
 }
 
+/// Each program sums one row, but every `spacing`-th from `first` on sums 64.
+KernelLaunch with_long_rows(Count first, Count spacing) {
+  std::vector<int> lengths(programs, 1);
+  for (Count program = first; program < programs; program += spacing) lengths[program] = 64;
+  const std::string values = fmt::format(R"(, "values": [{}])", fmt::join(lengths, ","));
+  return toy::tiled_launch(toy::ragged_sum(), programs, 64, R"("lengths": )" + toy::array(programs, "int32", values));
+}
+
+TEST_CASE("loops that end early leave the rest of their rows in DRAM") {
+  const Bytes wanted = (programs + 63 * ceil_div(programs, 7)) * toy::tile_bytes;
+  for (const Engine engine : {Engine::model, Engine::sim})
+    CHECK(predicted(with_long_rows(0, 7), gpu(), engine).traffic.dram_read == Approx(wanted).epsilon(0.1));
+}
+
+TEST_CASE("one long program is found wherever it is") {
+  for (const Count program : {100, 101, 2222})
+    CHECK(lowered(with_long_rows(program, programs)).plan.launches.front().grid.steps.count > 1);
+}
+
 TEST_CASE("atomics of all programs on one tile take their turns") {
   const auto time_us = [](std::string_view place) {
     return predicted(with_tiles(toy::replaced(R"(

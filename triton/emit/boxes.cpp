@@ -155,18 +155,26 @@ class Shape {
   double differing_ = 1;
 };
 
+/// In elements, from its first to its last.
+double reach_in(const Pattern& pattern) {
+  double reach = 1;
+  for (const auto* runs : {&pattern.box, &pattern.moves}) {
+    for (const Run& run : *runs) reach += run.scattered ? 0 : run.stride * (run.count - 1);
+  }
+  return reach;
+}
+
 std::string type_name(const Type& type, int bytes) {
   if (type.element != Element::integer && type.element_bits == 8 * bytes)
     return std::string(name(stored_as(type.element)));
   return fmt::format("int{}", 8 * bytes);
 }
 
-/// Lanes that add floats to one element do so one after another. A lone 16-bit element has no instruction: each lane
+/// Lanes that add to one element do so one after another. A lone 16-bit element has no instruction: each lane
 /// swaps its word until no other program, nor the lane beside it, has come between.
 double turns_of(const Pattern& atomic, const Type& type) {
-  if (!type.is_float()) return 1;
   const double lanes = std::max(type.elements() / atomic.box_elements(), 1.0);
-  if (atomic.width_bytes >= word_bytes) return lanes;
+  if (atomic.width_bytes >= word_bytes || !type.is_float()) return lanes;
   double rivals = 2;
   for (const Run& run : atomic.moves) rivals *= run.variable < Affine::step && !run.moves() ? run.count : 1;
   return lanes * std::min(rivals, most_rivals);
@@ -256,6 +264,11 @@ BoxWriter::Box BoxWriter::box_of(const Pattern& pattern, Array& view) {
   std::optional<Count> span;
   if (argument != nullptr)
     span = std::max<Count>(argument->span() * argument->element_bytes / pattern.element_bytes, 1);
+  // An argument can be a view of the first part of what the kernel reaches.
+  bool is_certain = following_.graph[pattern.address].curved == 0 && pattern.unmasked == 1;
+  for (OpId scope = program.ops[pattern.op].parent; scope != none; scope = program.ops[scope].parent)
+    is_certain = is_certain && following_.graph.value_of(following_.scope(scope).formula).has_value();
+  if (span && is_certain && reach_in(pattern) > 2.0 * *span) span.reset();
   const Shape shape(pattern, span, is_load(code));
   view = {.dtype = type_name(program.moved_type(program.ops[pattern.op]), pattern.element_bytes),
           .alignment_bytes = static_cast<int>(shape.alignment_bytes),

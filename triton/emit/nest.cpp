@@ -28,8 +28,14 @@ bool LoopNest::is_outer(OpId loop) const { return std::ranges::count(outer, loop
 
 double joined_steps_of(OpId scope, const Compilation& compiled, const Following& following) {
   if (scope == none || compiled.ops[scope].unrolled == 1) return 1;
-  const double mean = std::max(following.scope(scope).mean, 1.0);
-  return mean / std::ceil(mean / compiled.ops[scope].unrolled);
+  double steps = 0;
+  double joined = 0;
+  for (const auto& [count, weight] : following.scope(scope).counts) {
+    const double share = std::max(weight, 1e-12);  // only the first or the last program may have any
+    steps += share * count;
+    joined += share * ceil_div(count, compiled.ops[scope].unrolled);
+  }
+  return joined > 0 ? steps / joined : 1;
 }
 
 // A pipeline has the first claim, then a loop with a dot, and then an outermost one.

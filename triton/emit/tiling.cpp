@@ -98,6 +98,8 @@ class Tiler {
       if (const Count steps = steps_at(point); steps > 0) table.push_back(steps);
     }
     if (table.empty()) table.push_back(grid_.steps.count);
+    // The thinning must not lose a tile that outlasts all the others.
+    if (Count& longest = *std::ranges::max_element(table); 2 * longest < grid_.steps.count) longest = grid_.steps.count;
     grid_.steps.count = std::ranges::max(table);
     GridAxis again{1.0 * repeats, 0, axes_.front().runs};
     const double before = std::exchange(axes_.front().count, table.size());

@@ -8,6 +8,7 @@ namespace {
 
 constexpr int usual_samples = 128;
 constexpr int fewest_samples = 4;
+constexpr Count most_scanned = 1 << 17;  // programs
 constexpr int samples_in_all = 1 << 16;  // of a kernel with very many scopes and accesses
 
 Point program_at(Count index, const KernelLaunch& launch) {
@@ -39,6 +40,7 @@ Following::Following(const KernelLaunch& given) : launch(given) {
   evaluate.forget(false);
   sample(
       std::clamp(samples_in_all / static_cast<int>(scopes_.size() + accesses_.size()), fewest_samples, usual_samples));
+  add_exceptions();
   require_end();
 }
 
@@ -62,6 +64,34 @@ void Following::sample(int count) {
     samples.push_back({program_at(std::min(static_cast<Count>(share * programs), programs - 1), launch), 1.0 / taken});
   }
   samples.push_back({program_at(programs - 1, launch)});
+  sample_scopes();
+}
+
+// One program can have a loop that outlasts all the others', or take a branch that no other takes.
+void Following::add_exceptions() {
+  std::vector<Sample>& samples = scopes_[none].samples;
+  const std::size_t usual = samples.size();
+  const Count programs = launch.programs();
+  if (programs <= std::ssize(samples)) return;
+  Evaluator scan(graph, launch.arguments, guesses);
+  for (const auto& [id, scope] : scopes_) {
+    if (id == none) continue;
+    const Node& node = graph[scope.formula];
+    const bool may_hide = node.by_data != 0 || (scope.samples.empty() && !around(id).samples.empty());
+    if (!may_hide || node.guesses != 0 || node.variables == 0 || node.variables >= only(variable::counters)) continue;
+    Count most = 2 * scope.longest;
+    std::optional<Point> found;
+    for (Count index = 0; index < std::min(programs, most_scanned) && !scan.is_spent(); ++index) {
+      scan.move_to(program_at(index, launch));
+      if (const Count count = scan(scope.formula); count > most) std::tie(most, found) = std::pair(count, scan.point());
+    }
+    if (found && std::ranges::count(samples, *found, &Sample::point) == 0)
+      samples.insert(samples.end() - 1, {*found, 1.0 / programs});
+  }
+  if (samples.size() > usual) sample_scopes();
+}
+
+void Following::sample_scopes() {
   for (auto& [id, scope] : scopes_) {
     if (id != none) scope = sampled(id, scope.formula);
   }
@@ -77,6 +107,7 @@ ScopeRuns Following::sampled(OpId id, Expr formula) {
     const Count count = evaluate(formula);
     if (count <= 0) continue;
     entered += sample.weight;
+    scope.counts.emplace_back(count, sample.weight);
     scope.runs += sample.weight *= count;
     scope.longest = std::max(scope.longest, count);
     if (is_loop(program.ops[id].code)) {

@@ -18,6 +18,7 @@ struct ScopeRuns {
   double runs = 1;      ///< for each program, on average
   double mean = 1;      ///< of the times that it runs at all
   Count longest = 1;
+  std::vector<std::pair<Count, double>> counts;  ///< that it has at the samples around it, with their weights
   /// Points at which they run. The first is the very first if that is among them, and the last the very last. Those
   /// two have no weight.
   std::vector<Sample> samples;
@@ -54,6 +55,8 @@ class Following {
  private:
   void sample(int count);
   ScopeRuns sampled(OpId scope, Expr formula);
+  void sample_scopes();
+  void add_exceptions();
   void choose_roles();
   void choose_scale(std::size_t guess);
   int strays(std::uint64_t guess);
