@@ -68,9 +68,9 @@ DType CaseFields::dtype(const std::string& key, std::optional<DType> fallback) c
 }
 
 Conditions CaseFields::conditions() const {
-  return {.cache = static_cast<Cache>(choice("cache", {"cold", "warm"})),
+  return {.cache = static_cast<Cache>(choice("cache", {"cold", "warm", "rotating"})),
           .load = static_cast<Load>(choice("load", {"burst", "sustained"})),
-          .timer = static_cast<TimerKind>(choice("timer", {"device"}))};
+          .timer = static_cast<TimerKind>(choice("timer", {"device", "do_bench", "graph"}))};
 }
 
 CaseFields read_case_fields(const nlohmann::json& object) {

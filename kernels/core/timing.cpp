@@ -4,19 +4,20 @@
 #include <cassert>
 #include <cmath>
 #include <stdexcept>
+#include <utility>
 #include <vector>
 
 namespace tilecast {
 
-double median(std::span<const double> values) {
-  assert(!values.empty());
-  std::vector<double> sorted(values.begin(), values.end());
+double Timing::spread() const {
+  std::vector<double> sorted = samples_us;
   std::ranges::sort(sorted);
-  return (sorted[(sorted.size() - 1) / 2] + sorted[sorted.size() / 2]) / 2;
+  const std::size_t left_out = sorted.size() / batch_repeats;
+  return (sorted[sorted.size() - 1 - left_out] - sorted[left_out]) / time_us();
 }
 
-Timing summarize(std::span<const Activity> launches, std::int64_t calls, std::int64_t calls_per_sample) {
-  assert(calls >= timed_repeats * calls_per_sample);
+Timing summarize(std::span<const Activity> launches, std::int64_t calls, int samples, std::int64_t calls_per_sample) {
+  assert(calls >= samples * calls_per_sample);
   const bool untimed = std::ranges::any_of(launches, [](const Activity& launch) { return launch.start_ns == 0; });
   if (launches.empty() || std::ssize(launches) % calls != 0 || untimed) {
     throw std::runtime_error("the profiler lost records: it reported " + std::to_string(launches.size()) +
@@ -24,14 +25,10 @@ Timing summarize(std::span<const Activity> launches, std::int64_t calls, std::in
   }
   const std::size_t per_call = launches.size() / calls;
   const std::size_t per_sample = per_call * calls_per_sample;
-  const auto timed = launches.last(timed_repeats * per_sample);
-  std::array<double, timed_repeats> samples{};
-  for (std::size_t i = 0; i < timed.size(); ++i) samples[i / per_sample] += timed[i].duration_us / calls_per_sample;
-  std::ranges::sort(samples);
-
-  const double time_us = median(samples);
-  return {.time_us = time_us,
-          .spread = (samples[timed_repeats - 2] - samples[1]) / time_us,
+  const auto timed = launches.last(samples * per_sample);
+  std::vector<double> sums(samples);
+  for (std::size_t i = 0; i < timed.size(); ++i) sums[i / per_sample] += timed[i].duration_us / calls_per_sample;
+  return {.samples_us = std::move(sums),
           .launches = static_cast<int>(per_call),
           .memsets = static_cast<int>(std::ranges::count(launches.last(per_call), 0, &Activity::threads)),
           .main = std::ranges::max(launches.last(per_call), {}, &Activity::duration_us)};
@@ -46,7 +43,7 @@ double burst_pause_us(double busy_us) {
 Replay plan_replay(double call_us) {
   assert(call_us > 0);
   constexpr double sample_us =
-      sustained_us / 2 / timed_repeats;  // the clock swings under the cap: sample a whole second
+      sustained_us / 2 / batch_repeats;  // the clock swings under the cap: sample a whole second
   constexpr double most_calls_per_graph = 40;
   const double calls = std::ceil(sample_us / call_us);
   const double per_graph = std::min(calls, most_calls_per_graph);

@@ -4,11 +4,13 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <vector>
+
+#include "kernels/core/stopping.hpp"
 
 namespace tilecast {
 
 inline constexpr int warmup_repeats = 2;
-inline constexpr int timed_repeats = 7;
 inline constexpr std::size_t flush_bytes = std::size_t{256} << 20;  ///< several times any L2
 inline constexpr double sustained_us = 2e6;
 
@@ -24,19 +26,22 @@ struct Activity {
 };
 
 struct Timing {
-  double time_us = 0;  ///< the median sample; a sample is the sum of one call's launches
-  double spread = 0;   ///< the range of the samples without the two extremes, over the median
+  std::vector<double> samples_us;  ///< each the time of one call
   double sm_mhz = 0;
   int launches = 0;  ///< in one call
   int memsets = 0;   ///< those of them that are not kernels, copies included
   Activity main;     ///< the longest launch of the last call
+
+  double time_us() const { return median(samples_us); }
+
+  /// The range of the samples without their fastest and their slowest seventh, over the median.
+  double spread() const;
 };
 
-double median(std::span<const double> values);
-
-/// Reduces the launches of `calls` identical calls, in start order, to a timing. The last `timed_repeats` groups of
-/// `calls_per_sample` calls are the samples, and earlier calls are warm-up. Throws if records were lost.
-Timing summarize(std::span<const Activity> launches, std::int64_t calls, std::int64_t calls_per_sample = 1);
+/// Sums the launches of `calls` identical calls, in start order. The last `samples` groups of `calls_per_sample` calls
+/// are the samples, and earlier calls are warm-up. Throws if records were lost.
+Timing summarize(std::span<const Activity> launches, std::int64_t calls, int samples,
+                 std::int64_t calls_per_sample = 1);
 
 /// How long the card rests after a call that kept it busy for `busy_us`, so that the power cap stays away.
 double burst_pause_us(double busy_us);

@@ -13,6 +13,11 @@
 namespace tilecast {
 namespace {
 
+constexpr std::array recorded_kinds{CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMSET,
+                                    CUPTI_ACTIVITY_KIND_MEMCPY};
+
+bool recording = false;
+
 /// CUPTI's callbacks carry no pointer of ours, and may run on its own thread even while the process exits. So there
 /// is one inbox, and it is never destroyed.
 struct Inbox {
@@ -75,14 +80,15 @@ void CUPTIAPI read_buffer(CUcontext /*context*/, std::uint32_t /*stream*/, std::
 }  // namespace
 
 void record_activity() {
-  [[maybe_unused]] static const bool started = [] {
-    check_cupti(cuptiActivityRegisterCallbacks(lend_buffer, read_buffer));
-    for (const auto kind :
-         {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMSET, CUPTI_ACTIVITY_KIND_MEMCPY}) {
-      check_cupti(cuptiActivityEnable(kind));
-    }
-    return true;
-  }();
+  if (recording) return;
+  check_cupti(cuptiActivityRegisterCallbacks(lend_buffer, read_buffer));
+  for (const auto kind : recorded_kinds) check_cupti(cuptiActivityEnable(kind));
+  recording = true;
+}
+
+void stop_recording_activity() {
+  for (const auto kind : recorded_kinds) check_cupti(cuptiActivityDisable(kind));
+  recording = false;
 }
 
 std::vector<Activity> take_activity() {

@@ -39,7 +39,7 @@ void fill_random(Gpu& gpu, DType type, const DeviceBuffer& buffer, int seed) {
 
 void CaseMemory::start_case(bool exact) {
   exact_ = exact;
-  results_used_ = 0;
+  set_ = results_used_ = 0;
   exact_buffers_.clear();
 }
 
@@ -56,7 +56,7 @@ std::vector<const void*> CaseMemory::operands(DType type, std::initializer_list<
   const auto padded_bytes = [&](Count count) { return bytes_of(type, round_up(count, operand_alignment)); };
   std::size_t total = 0;
   for (const Count count : counts) total += padded_bytes(count);
-  DeviceBuffer& pool = random_pools_[type];
+  DeviceBuffer& pool = random_pools_[{type, set_}];
   if (grow(pool, total)) fill_random(gpu_, type, pool);
   const auto* next = static_cast<const char*>(pool.data());
   for (const Count count : counts) {

@@ -2,6 +2,7 @@
 
 #include <initializer_list>
 #include <map>
+#include <utility>
 #include <vector>
 
 #include "base/dtype.hpp"
@@ -21,7 +22,10 @@ class CaseMemory {
   /// most measurements. With `exact`, each is an allocation of its own size, so a memory checker sees any overrun.
   void start_case(bool exact);
 
-  /// Disjoint random operands of the given element counts. Call it once for each element type in a case.
+  /// A case may have several sets of operands, which are disjoint. It starts with set 0.
+  void start_set(std::size_t set) { set_ = set; }
+
+  /// Disjoint random operands of the given element counts. Call it once for each element type in a set.
   std::vector<const void*> operands(DType type, std::initializer_list<Count> counts);
 
   /// A buffer for results, filled with NaNs (or, for integers, a value that no sum reaches).
@@ -33,7 +37,8 @@ class CaseMemory {
  private:
   Gpu& gpu_;
   bool exact_ = false;
-  std::map<DType, DeviceBuffer> random_pools_;
+  std::size_t set_ = 0;
+  std::map<std::pair<DType, std::size_t>, DeviceBuffer> random_pools_;
   std::vector<DeviceBuffer> result_pools_;
   std::size_t results_used_ = 0;
   std::vector<DeviceBuffer> exact_buffers_;

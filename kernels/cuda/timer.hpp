@@ -12,7 +12,7 @@ namespace tilecast {
 /// no allocation, so that it can be captured in a graph.
 using Call = std::function<void()>;
 
-/// Times operations from the device's own activity records.
+/// Times operations from the device's own activity records, or by events as users do.
 class Timer {
  public:
   explicit Timer(Gpu& gpu);
@@ -25,14 +25,18 @@ class Timer {
  private:
   Timing time_burst(const Call& call, bool cold);
   Timing time_sustained(const Call& call, bool cold);
+  std::vector<double> do_bench_samples(const Call& call);
+  std::vector<double> graph_samples(const Call& call) const;
   void begin();
   void stamp(int side) const;
-  Timing finish(Count calls, Count calls_per_sample) const;
+  double stamped_mhz() const;
 
   Gpu& gpu_;
   DeviceKernel flush_;
+  DeviceKernel overwrite_;
   DeviceKernel stamp_;
   DeviceBuffer flushed_;
+  DeviceBuffer overwritten_;  ///< allocated on first use
   DeviceBuffer stamps_;
 };
 

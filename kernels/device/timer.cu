@@ -12,6 +12,11 @@ extern "C" __global__ void __launch_bounds__(128) timer_flush(float4* data) {
   if (total == infinity()) data->x = 0;  // never true, but it keeps the loads
 }
 
+/// Each block of 128 threads writes 4 KiB of zeros, as the fill of `triton.testing.do_bench` does.
+extern "C" __global__ void __launch_bounds__(128) timer_overwrite(float4* data) {
+  for (int i = 0; i < 2; ++i) data[(blockIdx.x * 2 + i) * 128 + threadIdx.x] = {};
+}
+
 /// Notes each SM's cycle counter with the time. The counters of two SMs cannot be compared.
 extern "C" __global__ void timer_stamp(ulonglong2* stamps, int slots) {
   if (threadIdx.x != 0) return;

@@ -58,7 +58,7 @@ class RowWalks {
                        {"offset_bytes", rows.offset_bytes},
                        {"columns", rows.columns},
                        {"requests", warps * rounds * rows.columns * requests_in_flight},
-                       {"time_us", rounded(timing.time_us)},
+                       {"time_us", rounded(timing.time_us())},
                        {"sm_mhz", rounded(timing.sm_mhz)}});
   }
 
@@ -146,7 +146,7 @@ Points measure_atomics(Testbed& testbed) {
                         {"lanes", lanes},
                         {"lane_bytes", lane_bytes},
                         {"requests", Count{sms} * block_warps * count},
-                        {"time_us", rounded(timing.time_us)}});
+                        {"time_us", rounded(timing.time_us())}});
     }
   }
   for (const char* name : {"ticket", "fence"}) {

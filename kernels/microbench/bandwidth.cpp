@@ -47,7 +47,7 @@ Points::value_type measure(Testbed& testbed, const Level& level, const Traffic& 
           {"bytes_in_flight", traffic.bytes_in_flight},
           {"gb_s", rounded(done.steps_per_us * walk.unit_bytes / 1e3)},
           {"bytes_per_sm_cycle", rounded(done.steps_per_sm_cycle * walk.unit_bytes)},
-          {"time_us", rounded(run.timing().time_us)},
+          {"time_us", rounded(run.timing().time_us())},
           {"sm_mhz", rounded(done.sm_mhz)}};
 }
 

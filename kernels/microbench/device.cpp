@@ -67,7 +67,7 @@ Points measure_launch(Testbed& testbed) {
     points.push_back({{"blocks", shape.blocks},
                       {"threads", shape.threads},
                       {"shared_bytes", shape.shared_bytes},
-                      {"time_us", rounded(testbed.timer.time([&] { kernel.launch(shape); }).time_us)}});
+                      {"time_us", rounded(testbed.timer.time([&] { kernel.launch(shape); }).time_us())}});
   }
   return points;
 }

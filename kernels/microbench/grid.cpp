@@ -33,19 +33,19 @@ TalliedRun::TalliedRun(Testbed& testbed, const LaunchShape& shape, const Conditi
                        const std::function<void(Tally*)>& launch)
     : blocks_(shape.blocks), block_warps_(shape.threads / warp_threads) {
   const Count per_call = blocks_ * block_warps_;
-  const DeviceBuffer tables(timed_repeats * per_call * sizeof(Tally));
+  const DeviceBuffer tables(batch_repeats * per_call * sizeof(Tally));
   check(cudaMemsetAsync(tables.data(), 0, tables.bytes(), testbed.gpu.stream()));
   Count calls = 0;  // the last calls overwrite the warm-ups' tables
-  timing_ = testbed.timer.time([&] { launch(static_cast<Tally*>(tables.data()) + calls++ % timed_repeats * per_call); },
+  timing_ = testbed.timer.time([&] { launch(static_cast<Tally*>(tables.data()) + calls++ % batch_repeats * per_call); },
                                conditions);
-  tallies_ = download<Tally>(testbed.gpu.stream(), tables.data(), timed_repeats * per_call);
+  tallies_ = download<Tally>(testbed.gpu.stream(), tables.data(), batch_repeats * per_call);
 }
 
 Throughput TalliedRun::throughput(int first_warp, int warps) const {
   std::vector<double> per_us;
   std::vector<double> per_cycle;
   std::vector<double> mhz;
-  for (Count call = 0; call < timed_repeats; ++call) {
+  for (Count call = 0; call < batch_repeats; ++call) {
     Throughput sum;
     double cycles = 0;
     double time_us = 0;
@@ -67,8 +67,8 @@ Throughput TalliedRun::throughput(int first_warp, int warps) const {
 }
 
 double TalliedRun::step_cycles(int first_warp, int warps) const {
-  std::vector<double> means(timed_repeats);
-  for (Count call = 0; call < timed_repeats; ++call) {
+  std::vector<double> means(batch_repeats);
+  for (Count call = 0; call < batch_repeats; ++call) {
     for (Count block = 0; block < blocks_; ++block) {
       double slowest = 0;
       for (const Tally& tally :

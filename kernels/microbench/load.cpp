@@ -80,7 +80,7 @@ class Loader {
             {"shared_bytes_per_sm_cycle", rounded(shared_bytes + math.steps_per_sm_cycle * operand_step_bytes)},
             {"l2_bytes_per_sm_cycle", rounded(run.throughput(l2_warp, 1).steps_per_sm_cycle * load_unit_bytes)},
             {"dram_bytes_per_sm_cycle", rounded(run.throughput(dram_warp, 1).steps_per_sm_cycle * load_unit_bytes)},
-            {"time_us", rounded(run.timing().time_us)},
+            {"time_us", rounded(run.timing().time_us())},
             {"sm_mhz", rounded(load == Load::sustained ? run.timing().sm_mhz : math.sm_mhz)}};
   }
 

@@ -20,7 +20,7 @@ Points measure_block_start(Testbed& testbed) {
                         {"resident_blocks", resident},
                         {"waves", waves},
                         {"busy_cycles", cycles},
-                        {"time_us", rounded(timing.time_us)},
+                        {"time_us", rounded(timing.time_us())},
                         {"sm_mhz", rounded(timing.sm_mhz)}});
     }
   };
@@ -47,7 +47,7 @@ Points measure_cold_start(Testbed& testbed) {
   for (const Cache cache : {Cache::cold, Cache::warm}) {
     const auto add = [&](Points::value_type point, const Call& call) {
       point["cache"] = cache == Cache::cold ? "cold" : "warm";
-      point["time_us"] = rounded(testbed.timer.time(call, {.cache = cache}).time_us);
+      point["time_us"] = rounded(testbed.timer.time(call, {.cache = cache}).time_us());
       points.push_back(point);
     };
     for (const int blocks : {1, sms}) {

@@ -108,7 +108,7 @@ Points measure_l2_capacity(Testbed& testbed) {
 /// Whole kernels, so that the slope of time over size is the rate. DRAM pays for turning between reads and writes.
 Points measure_streams(Testbed& testbed) {
   const Sweeper sweeper(testbed);
-  const auto time_us = [&](const Call& call) { return rounded(testbed.timer.time(call).time_us); };
+  const auto time_us = [&](const Call& call) { return rounded(testbed.timer.time(call).time_us()); };
   Points points;
   for (const int sixty_fourths : {1, 2, 4, 8, 16, 32, 40, 48, 56, 64}) {
     const Count bytes = half_bytes / 64 * sixty_fourths;
@@ -124,7 +124,7 @@ Points measure_streams(Testbed& testbed) {
 Points measure_l2_dirty(Testbed& testbed) {
   const Sweeper sweeper(testbed);
   const Count l2_bytes = testbed.gpu.properties().l2CacheSize;
-  const auto time_us = [&](const Call& call) { return testbed.timer.time(call).time_us; };
+  const auto time_us = [&](const Call& call) { return testbed.timer.time(call).time_us(); };
   const auto evict = [&] { sweeper.read(std::min<Count>(4 * l2_bytes, half_bytes), 1, half_bytes); };
   const double clean_us = time_us(evict);
   Points points;

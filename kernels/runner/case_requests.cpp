@@ -21,12 +21,19 @@ struct CheckedWorkload {
   double relative_error;
 };
 
-/// Runs a case once and throws if its result is wrong.
+/// Runs a case once on each set of its operands, and throws if a result is wrong. The call takes the sets in turn.
 CheckedWorkload run_checked(Testbed& testbed, const CaseFields& fields, bool exact_buffers) {
   testbed.memory.start_case(exact_buffers);
-  const Workload workload = find_maker(fields).make(testbed, fields);
-  workload.call();
-  return {workload.call, workload.verify()};
+  std::vector<Call> calls;
+  double error = 0;
+  for (int set = fields.conditions().cache == Cache::rotating ? rotating_sets : 1; set > 0; --set) {
+    testbed.memory.start_set(calls.size());
+    const Workload workload = find_maker(fields).make(testbed, fields);
+    workload.call();
+    error = std::max(error, workload.verify());
+    calls.push_back(workload.call);
+  }
+  return {[calls, turn = std::size_t{0}]() mutable { calls[turn++ % calls.size()](); }, error};
 }
 
 double rounded(double value, double per_unit) { return std::round(value * per_unit) / per_unit; }
@@ -60,8 +67,9 @@ json measure_case(Testbed& testbed, const json& request) {
   const CheckedWorkload workload = run_checked(testbed, fields, false);
   const Timing timing = testbed.timer.time(workload.call, conditions);
   const auto [x, y, z] = timing.main.grid;
-  return {{"measured_us", rounded(timing.time_us, 1e3)},
-          {"seen_spread", rounded(timing.spread, 1e4)},
+  return {{"measured_us", rounded(timing.time_us(), 1e3)},
+          {"seen_spread", rounded(timing.spread(), 1e4)},
+          {"seen_repeats", timing.samples_us.size()},
           {"seen_sm_mhz", std::lround(timing.sm_mhz)},
           {"seen_launches", timing.launches},
           {"seen_memsets", timing.memsets},

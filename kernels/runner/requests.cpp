@@ -32,7 +32,8 @@ json describe_device(Testbed& testbed, const json& /*request*/) {
             {"nvrtc", nvrtc_version()},
             {"cublas", cublas_version()},
             {"cupti", cupti_version()}}},
-          {"timing_method", "CUPTI activity records, median of 7 after 2 warm-ups"}};
+          {"timing_method",
+           "CUPTI activity records; after 2 warm-ups, the median of batches of 7 until the noise has settled"}};
 }
 
 struct Request {

@@ -1,6 +1,9 @@
 """Attention, forward and backward: PyTorch's FlashAttention-2, cuDNN and the Triton kernel."""
 
+import itertools
+import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 import torch
@@ -9,7 +12,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from .case import Case, CaseError
 from .operation import DEVICE, Operation, element_type, random_tensor, sample_indices
-from .triton_launch import attention_launch
+from .triton_launch import SOFTCAP, attention_launch
 
 FP8_TOLERANCE = 0.1  # unlike a GEMM's, its probabilities and its results are rounded to three bits
 REFERENCE_ROWS = 2048  # queries whose fp64 scores are in memory at once
@@ -17,7 +20,7 @@ REFERENCE_ROWS = 2048  # queries whose fp64 scores are in memory at once
 
 def _is_masked(case: Case) -> bool:
     """A lone causal query sees every key."""
-    return case.number("window", 0) > 0 or (case.number("causal") == 1 and case.number("seq_q") > 1)
+    return case.number("window", 0) > 0 or (case.number("causal") == 1 and case.fields.get("seq_q") != 1)
 
 
 def _inputs(case: Case) -> tuple[Tensor, Tensor, Tensor]:
@@ -33,31 +36,62 @@ def _inputs(case: Case) -> tuple[Tensor, Tensor, Tensor]:
     return tensor("heads", "seq_q"), tensor("kv_heads", "seq_kv"), tensor("kv_heads", "seq_kv", "value_dim")
 
 
-def _exact(case: Case, rows: Tensor, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+def _exact(case: Case, rows: Tensor, q: Tensor, k: Tensor, v: Tensor, sink: float = -math.inf) -> Tensor:
     """These rows of one head's output, from its fp64 inputs."""
     scores = q[rows] @ k.T * case.number("head_dim") ** -0.5
+    if case.number("softcap", 0):
+        scores = SOFTCAP * (scores / SOFTCAP).tanh()
     if _is_masked(case):
         age = (rows + len(k) - len(q))[:, None] - torch.arange(len(k), device=DEVICE)
         scores = scores.masked_fill((age < 0) | (age >= (case.number("window", 0) or len(k))), -torch.inf)
-    return scores.softmax(-1) @ v
+    return torch.nn.functional.pad(scores, (0, 1), value=sink).softmax(-1)[:, :-1] @ v
+
+
+def _scaled_alike(found: Tensor, exact: Tensor) -> tuple[Tensor, Tensor]:
+    """Early causal rows average few values and so are large. Scaled alike, they cannot hide the later ones."""
+    size = exact.norm(dim=-1, keepdim=True)
+    return found.double() / size, exact / size
+
+
+def _flash_call(case: Case, *arguments: object) -> Callable[[], Tensor]:
+    """The public call has no window and no ragged batch, and aligns its mask to the first key."""
+    if case.text("impl") != "fa2":
+        raise CaseError("in PyTorch only fa2 has a window, a ragged batch, or a causal mask for unequal lengths")
+    window = case.number("window", 0)
+    sides = {"window_size_left": window - 1, "window_size_right": 0} if window else {}
+    return lambda: torch.ops.aten._flash_attention_forward(*arguments, 0.0, _is_masked(case), False, **sides)[0]
+
+
+def _ragged_forward(case: Case) -> Operation:
+    """The sequences lie one after another, with the heads of a token side by side."""
+    dtype, heads, width = case.text("dtype"), case.number("heads"), case.number("head_dim")
+    case.only(kv_dtype=dtype, out_dtype=dtype, latent=0, value_dim=width, splits=None, softcap=0, sinks=0)
+    lengths = case.lengths("q_lens"), case.lengths("kv_lens")
+    q_starts, kv_starts = ([0, *itertools.accumulate(side)] for side in lengths)
+    q = random_tensor(dtype, q_starts[-1], heads, width)
+    k, v = (random_tensor(dtype, kv_starts[-1], case.number("kv_heads"), width) for _ in range(2))
+    starts = (torch.tensor(side, dtype=torch.int32, device=DEVICE) for side in (q_starts, kv_starts))
+    call = _flash_call(case, q, k, v, *starts, *map(max, lengths))
+
+    def samples(outputs: Sequence[Tensor]) -> list[tuple[Tensor, Tensor]]:
+        pairs = []
+        for sequence in sample_indices(len(lengths[0]), 4).tolist():
+            queries, keys = (slice(*side[sequence : sequence + 2]) for side in (q_starts, kv_starts))
+            rows = sample_indices(lengths[0][sequence], 64)
+            exact = _exact(case, rows, q[queries, -1].double(), k[keys, -1].double(), v[keys, -1].double())
+            pairs.append(_scaled_alike(outputs[0][queries, -1][rows], exact))
+        return pairs
+
+    return Operation(lambda: [call()], samples, element_type(dtype).tolerance)
 
 
 def _library_call(case: Case, q: Tensor, k: Tensor, v: Tensor) -> Callable[[], Tensor]:
-    case.only(splits=None)
+    case.only(splits=None, softcap=0, sinks=0)
     masked, window = _is_masked(case), case.number("window", 0)
     seq_q, seq_kv = case.number("seq_q"), case.number("seq_kv")
     if window or (masked and seq_q != seq_kv):
-        # The public call has no window, and aligns its mask to the first key.
-        if case.text("impl") != "fa2":
-            raise CaseError("in PyTorch only fa2 has a window, or a causal mask for unequal lengths")
-        flash = partial(
-            torch.ops.aten._flash_attention_forward,
-            *(tensor.transpose(1, 2) for tensor in (q, k, v)),
-            *(None, None, seq_q, seq_kv, 0.0, True, False),
-            window_size_left=window - 1 if window else None,
-            window_size_right=0 if window else None,
-        )
-        return lambda: flash()[0].transpose(1, 2)
+        flash = _flash_call(case, *(tensor.transpose(1, 2) for tensor in (q, k, v)), None, None, seq_q, seq_kv)
+        return lambda: flash().transpose(1, 2)
 
     backend = {
         "fa2": SDPBackend.FLASH_ATTENTION,
@@ -74,7 +108,11 @@ def _library_call(case: Case, q: Tensor, k: Tensor, v: Tensor) -> Callable[[], T
 
 
 def forward(case: Case) -> Operation:
+    if "q_lens" in case.fields and case.text("impl") != "triton":
+        return _ragged_forward(case)
+    case.only(q_lens=None)
     q, k, v = _inputs(case)
+    sinks = random_tensor("fp32", q.shape[0] * q.shape[1]) + math.log(k.shape[2]) if case.number("sinks", 0) else None
     heads_per_kv = q.shape[1] // k.shape[1]
 
     def samples(outputs: Sequence[Tensor]) -> list[tuple[Tensor, Tensor]]:
@@ -83,15 +121,17 @@ def forward(case: Case) -> Operation:
             head = divmod(index, q.shape[1])
             kv_head = (head[0], head[1] // heads_per_kv)
             rows = sample_indices(q.shape[2], 64)
-            exact = _exact(case, rows, q[head].double(), k[kv_head].double(), v[kv_head].double())
-            # Early causal rows average few values and so are large. Scaled alike, they cannot hide the later ones.
-            size = exact.norm(dim=-1, keepdim=True)
-            pairs.append((outputs[0][head][rows].double() / size, exact / size))
+            sink = -math.inf if sinks is None else float(sinks[index])
+            exact = _exact(case, rows, q[head].double(), k[kv_head].double(), v[kv_head].double(), sink)
+            pairs.append(_scaled_alike(outputs[0][head][rows], exact))
         return pairs
 
     tolerance = FP8_TOLERANCE if case.text("dtype") == "fp8" else element_type(case.text("dtype")).tolerance
     if case.text("impl") == "triton":
-        return Operation(partial(attention_launch(case).run, q, k, v, torch.empty_like(q)), samples, tolerance)
+        launch = attention_launch(case)
+        if sinks is not None:
+            launch = replace(launch, arguments=launch.arguments | {"sinks": sinks * math.log2(math.e)})
+        return Operation(partial(launch.run, q, k, v, torch.empty_like(q)), samples, tolerance)
     call = _library_call(case, q, k, v)
     return Operation(lambda: [call()], samples, tolerance)
 

@@ -18,11 +18,22 @@ class Case:
             raise CaseError(f"the case needs an integer '{name}'")
         return value
 
+    def real(self, name: str) -> float:
+        value = self.fields.get(name)
+        if not isinstance(value, int | float):
+            raise CaseError(f"the case needs a number '{name}'")
+        return value
+
     def text(self, name: str, default: str | None = None) -> str:
         value = self.fields.get(name, default)
         if not isinstance(value, str):
             raise CaseError(f"the case needs a name for '{name}'")
         return value
+
+    def lengths(self, name: str) -> list[int]:
+        """Of a ragged batch, which a request writes as `31x512+4096`."""
+        runs = (run.rpartition("x") for run in self.text(name).split("+"))
+        return [int(length) for count, _, length in runs for _ in range(int(count or 1))]
 
     def only(self, **supported: object) -> None:
         """Refuses a case that gives any of these options another value: none may be ignored in silence."""

@@ -37,7 +37,7 @@ def _checked(case: Case, a: Tensor, b: Tensor, call: Callable[[], Sequence[Tenso
 
 
 def with_triton(case: Case) -> Operation:
-    case.only(sparsity="none", epilogue="none", weight_dtype=case.text("dtype"))
+    case.only(sparsity="none")
     launch = gemm_launch(case)
     a, b = _operands(case)
     c = torch.empty(len(a), a.shape[1], b.shape[2], dtype=launch.tensor_types[-1], device=DEVICE)

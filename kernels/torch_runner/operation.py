@@ -37,6 +37,7 @@ class Operation:
     call: Callable[[], Sequence[Tensor]]  # launches it, and returns its outputs
     samples: Callable[[Sequence[Tensor]], Sequence[tuple[Tensor, Tensor]]]  # parts of them, and the same in fp64
     tolerance: float
+    in_place: bool = False  # its output may be an input too, and so cannot be poisoned
 
 
 def element_type(name: str) -> ElementType:
@@ -69,7 +70,8 @@ def _holds_nan(output: Tensor) -> bool:
 def relative_error(operation: Operation) -> float:
     """Runs the operation on poisoned outputs and returns its error. Raises if the result is wrong."""
     # A library allocates its own outputs, and PyTorch's allocator gives it the blocks that were freed last.
-    for stale in operation.call():
+    stale = None
+    for stale in [] if operation.in_place else operation.call():
         stale.detach().fill_(torch.nan if stale.is_floating_point() else torch.iinfo(stale.dtype).min)
     del stale
     outputs = operation.call()

@@ -1,6 +1,7 @@
 """Answers the four requests."""
 
 import contextlib
+import itertools
 import os
 import sys
 import warnings
@@ -12,15 +13,19 @@ from typing import Any
 import torch
 import triton
 
-from . import attention, convolution, experts, gemm, memory_bound
+from . import attention, convolution, experts, gemm, memory_bound, moe, served_gemm
 from .architecture import check_built_for
 from .case import Case, CaseError
 from .operation import Operation, relative_error
 from .timer import METHOD, Timer
-from .triton_launch import LAUNCHES
+from .triton_launch import Launch, attention_launch, gemm_launch, grouped_gemm_launch
+
+ROTATING_SETS = 6
 
 OPERATIONS: dict[tuple[str, str], Callable[[Case], Operation]] = {
-    ("gemm", "triton"): gemm.with_triton,
+    ("gemm", "triton"): lambda case: (served_gemm if served_gemm.is_served(case) else gemm).with_triton(case),
+    ("gemm", "cublas"): served_gemm.with_cublas,
+    ("moe", "triton"): moe.layer,
     ("gemm", "cusparselt"): gemm.with_cusparselt,
     ("grouped_gemm", "triton"): experts.grouped_gemm,
     ("flash_attn", "fa2"): attention.forward,
@@ -72,10 +77,24 @@ def _device() -> dict[str, Any]:
     }
 
 
+def _launches(case: Case) -> list[Launch]:
+    """The case's Triton kernels that take long to compile."""
+    match case.text("kernel"):
+        case "gemm":
+            return [(served_gemm.launch_of if served_gemm.is_served(case) else gemm_launch)(case)]
+        case "grouped_gemm":
+            return [grouped_gemm_launch(case)]
+        case "moe":
+            return moe.gemm_launches(case)
+        case _:
+            return [attention_launch(case)]
+
+
 def _prepare(cases: Sequence[Case]) -> None:
     def compile_one(case: Case) -> None:
         with contextlib.suppress(Exception):  # it fails again, and is reported, when the case is measured
-            LAUNCHES[case.text("kernel")](case).compile()
+            for launch in _launches(case):
+                launch.compile()
 
     _timer()
     compiled = [case for case in cases if case.text("impl") == "triton"]
@@ -91,18 +110,21 @@ def _operation(case: Case) -> Operation:
     kind = (case.text("kernel"), case.text("impl"))
     if kind not in OPERATIONS:
         raise CaseError(f"the PyTorch runner cannot measure {kind[0]} as {kind[1]}")
-    case.only(timer="device", page_size=None, append_kv=0)
-    if case.text("cache", "cold") == "rotating":
-        raise CaseError("a case is measured with a cold or a warm cache, not a rotating one")
+    case.only(page_size=None, append_kv=0)
     torch.manual_seed(0)
     return OPERATIONS[kind](case)
 
 
 def _measure(case: Case) -> dict[str, Any]:
-    timer, operation = _timer(), _operation(case)
-    error = relative_error(operation)
+    timer, cache = _timer(), case.text("cache", "cold")
+    operations = [_operation(case) for _ in range(ROTATING_SETS if cache == "rotating" else 1)]
+    error = max(map(relative_error, operations))
+    turns = itertools.cycle(operations)
     fields = timer.measure(
-        operation.call, cold=case.text("cache", "cold") == "cold", sustained=case.text("load", "burst") == "sustained"
+        lambda: next(turns).call(),
+        timer=case.text("timer", "device"),
+        cold=cache == "cold",
+        sustained=case.text("load", "burst") == "sustained",
     )
     return fields | {"seen_relative_error": float(f"{error:.3g}")}
 

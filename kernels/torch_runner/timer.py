@@ -1,4 +1,4 @@
-"""Times a call from CUPTI's activity records, which PyTorch's profiler collects."""
+"""Times a call: from CUPTI's activity records, which PyTorch's profiler collects, or by events as users do."""
 
 import json
 import math
@@ -9,15 +9,21 @@ from pathlib import Path
 
 import torch
 from torch.profiler import ProfilerActivity, profile
+from triton.testing import do_bench
 
-from . import trace
+from . import stopping, trace
 from .case import CaseError
 from .operation import DEVICE
 from .triton_kernels import tilecast_evict, tilecast_stamp
 
 WARM_UPS = 2
-REPEATS = 7
-METHOD = f"CUPTI activity records through the PyTorch profiler; median of {REPEATS} after {WARM_UPS} warm-ups"
+REPEATS = stopping.BATCH
+METHOD = (
+    f"CUPTI activity records through the PyTorch profiler; after {WARM_UPS} warm-ups, the median of batches of "
+    f"{REPEATS} until the noise has settled"
+)
+TIMED_GRAPH_CALLS = 6
+DO_BENCH_MS = 2  # for each of its batches, evictions included
 
 EVICTION_BYTES = 256 << 20
 EVICTION_BLOCK_WORDS = 4096
@@ -58,6 +64,48 @@ def _seconds(work: Call) -> float:
     return time.perf_counter() - start
 
 
+def _rest_after(spent_s: float) -> None:
+    if spent_s > RESTED_CALL_S:
+        time.sleep(min(2 * spent_s, LONGEST_REST_S))
+
+
+def _captured(work: Call) -> torch.cuda.CUDAGraph:
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph, stream=torch.cuda.current_stream()):
+        work()
+    return graph
+
+
+def _do_bench_samples(call: Call) -> list[float]:
+    def batch() -> list[float]:
+        times_ms = do_bench(call, warmup=DO_BENCH_MS / 4, rep=DO_BENCH_MS, return_mode="all")
+        _rest_after(5 * times_ms[0] / 1e3)  # it runs five calls in a row to size its batch
+        return [1e3 * time_ms for time_ms in times_ms]
+
+    return stopping.until_settled(batch)
+
+
+def _graph_samples(call: Call) -> list[float]:
+    """An untimed replay goes first, so that the device never waits for the host to launch the timed one."""
+    graph = _captured(lambda: [call() for _ in range(TIMED_GRAPH_CALLS)])
+    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+
+    def sample() -> list[float]:
+        graph.replay()
+        start.record()
+        graph.replay()
+        end.record()
+        torch.cuda.synchronize()
+        spent_ms = start.elapsed_time(end)
+        _rest_after(2 * spent_ms / 1e3)
+        return [1e3 * spent_ms / TIMED_GRAPH_CALLS]
+
+    return stopping.until_settled(sample)
+
+
+EVENT_TIMERS = {"do_bench": _do_bench_samples, "graph": _graph_samples}
+
+
 class Timer:
     """A stamp kernel on each side of a repeat marks it in the trace, and measures the clock across it."""
 
@@ -70,10 +118,16 @@ class Timer:
         self._rested_at = 0.0
         self._repeat(lambda: None, cold=True, calls=1)  # compiles both kernels
 
-    def measure(self, call: Call, cold: bool, sustained: bool) -> dict[str, object]:
+    def measure(self, call: Call, timer: str, cold: bool, sustained: bool) -> dict[str, object]:
+        if timer != "device" and sustained:
+            raise CaseError(f"a sustained load is measured with the device timer, not with {timer}")
+        if timer == "graph" and cold:
+            raise CaseError("a graph's calls follow one another, so its cache is warm or rotating, not cold")
         for stamps in self._stamps:
             stamps.zero_()
         fields = self._sustained(call, cold) if sustained else self._burst(call, cold)
+        if timer != "device":
+            fields |= stopping.summary(EVENT_TIMERS[timer](call))
         return fields | {"seen_sm_mhz": trace.clock_mhz(self._stamps[0].tolist(), self._stamps[1].tolist())}
 
     def evict(self) -> None:
@@ -89,22 +143,24 @@ class Timer:
         tilecast_stamp[(self._sm_count,)](self._stamps[1], num_warps=1)
 
     def _burst(self, call: Call, cold: bool) -> dict[str, object]:
+        repeats: list[list[trace.Activity]] = []
+
         def work() -> None:
             for _ in range(WARM_UPS + REPEATS):
-                spent_s = _seconds(lambda: self._repeat(call, cold, calls=1))
-                if spent_s > RESTED_CALL_S:
-                    time.sleep(min(2 * spent_s, LONGEST_REST_S))
+                _rest_after(_seconds(lambda: self._repeat(call, cold, calls=1)))
+
+        def batch() -> list[float]:
+            repeats[:] = _recorded(work)
+            return [trace.call_us(repeat, 1) for repeat in repeats]
 
         time.sleep(max(0.0, self._rested_at - time.monotonic()))
-        return trace.summarise(_recorded(work), calls=1)
+        return stopping.summary(stopping.until_settled(batch)) | trace.launches_of(repeats[-1], 1)
 
     def _sustained(self, call: Call, cold: bool) -> dict[str, object]:
         """Replays a graph, since Python cannot launch short kernels back to back."""
         torch.cuda.synchronize()
         calls = min(GRAPH_CALLS, math.ceil(LONGEST_GRAPH_S / _seconds(call)))
-        graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph, stream=torch.cuda.current_stream()):
-            self._repeat(call, cold, calls)
+        graph = _captured(lambda: self._repeat(call, cold, calls))
         graph.replay()
         torch.cuda.synchronize()
         replay_s = _seconds(graph.replay)
@@ -116,4 +172,5 @@ class Timer:
         replay(SUSTAINED_S)
         repeats = _recorded(lambda: replay(REWARM_S, more=REPEATS))
         self._rested_at = time.monotonic() + COOL_DOWN_S
-        return trace.summarise(repeats, calls)
+        samples_us = [trace.call_us(repeat, calls) for repeat in repeats]
+        return stopping.summary(samples_us) | trace.launches_of(repeats[-1], calls)

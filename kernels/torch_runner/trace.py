@@ -40,16 +40,16 @@ def last_repeats(activities: Sequence[Activity], count: int) -> list[list[Activi
     return repeats if all(repeat and len(repeat) == len(repeats[0]) for repeat in repeats) else None
 
 
-def summarise(repeats: Sequence[Sequence[Activity]], calls: int) -> dict[str, object]:
-    """The fields of a reply, where each repeat holds `calls` calls. The spread leaves out the two extremes."""
-    times_us = sorted(sum(activity.duration_us for activity in repeat) / calls for repeat in repeats)
-    median_us = statistics.median(times_us)
-    main = max(repeats[-1], key=lambda activity: activity.duration_us)
+def call_us(repeat: Sequence[Activity], calls: int) -> float:
+    return sum(activity.duration_us for activity in repeat) / calls
+
+
+def launches_of(repeat: Sequence[Activity], calls: int) -> dict[str, object]:
+    """The fields of a reply that describe the launches, where the repeat holds `calls` calls."""
+    main = max(repeat, key=lambda activity: activity.duration_us)
     return {
-        "measured_us": round(median_us, 3),
-        "seen_spread": round((times_us[-2] - times_us[1]) / median_us, 4),
-        "seen_launches": len(repeats[-1]) // calls,
-        "seen_memsets": sum(not activity.is_kernel for activity in repeats[-1]) // calls,
+        "seen_launches": len(repeat) // calls,
+        "seen_memsets": sum(not activity.is_kernel for activity in repeat) // calls,
         "seen_main_us": round(main.duration_us, 3),
         "seen_grid": "x".join(str(size) for size in main.details.get("grid", ())),
         "seen_threads": math.prod(main.details.get("block", (0,))),

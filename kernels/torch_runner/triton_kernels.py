@@ -77,6 +77,7 @@ def visit_keys(
     window: tl.constexpr,
     masked: tl.constexpr,
     ragged: tl.constexpr,
+    cap: tl.constexpr,
 ) -> tl.tuple:
     """Folds keys `begin` to `end` into an online softmax: the weighted values, the row maxima and the row sums."""
     weighted, maximum, denominator = state
@@ -85,6 +86,8 @@ def visit_keys(
         key = tl.multiple_of(first_key, tile_n) + tl.arange(0, tile_n)
         stored = tl.minimum(key, seq_kv - 1) if masked and ragged else key
         scores = tl.dot(queries, tl.load(k + stored[None, :] * head_dim + dim[:, None])) * scale
+        if cap > 0:
+            scores = cap * tl.inline_asm_elementwise("tanh.approx.f32 $0, $1;", "=f,f", [scores / cap], tl.float32, True, 1)
         if masked:
             visible = last_key[:, None] >= key[None, :]
             if window > 0:
@@ -118,6 +121,8 @@ def triton_attention(
     window: tl.constexpr,
     square: tl.constexpr,
     ragged: tl.constexpr,
+    cap: tl.constexpr,
+    sinks: tl.tensor,
 ) -> None:
     if square:
         seq_kv = seq_q
@@ -148,18 +153,21 @@ def triton_attention(
         tl.full((tile_m,), -1e9, tl.float32),
         tl.zeros((tile_m,), tl.float32),
     )
+    if sinks is not None:  # a sink is one more key, whose value is zero
+        sink = tl.load(sinks + tl.program_id(1))
+        state = (state[0], state[2] + sink, state[2] + 1)
     if window > 0:
         oldest = tl.maximum(first_row + lead - window + 1, 0) // tile_n * tile_n
         begin = tl.minimum(tl.cdiv(tl.maximum(end - window, 0), tile_n) * tile_n, clear)
         state = visit_keys(
-            state, queries, k, v, last_key, oldest, begin, seq_kv, scale, tile_n, head_dim, window, True, ragged
+            state, queries, k, v, last_key, oldest, begin, seq_kv, scale, tile_n, head_dim, window, True, ragged, cap
         )
     state = visit_keys(
-        state, queries, k, v, last_key, begin, clear, seq_kv, scale, tile_n, head_dim, window, False, ragged
+        state, queries, k, v, last_key, begin, clear, seq_kv, scale, tile_n, head_dim, window, False, ragged, cap
     )
     if causal or ragged:
         state = visit_keys(
-            state, queries, k, v, last_key, clear, end, seq_kv, scale, tile_n, head_dim, window, True, ragged
+            state, queries, k, v, last_key, clear, end, seq_kv, scale, tile_n, head_dim, window, True, ragged, cap
         )
 
     result = (state[0] / state[2][:, None]).to(out.dtype.element_ty)

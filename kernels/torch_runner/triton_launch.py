@@ -14,13 +14,16 @@ from .triton_experts import triton_grouped_gemm
 from .triton_kernels import triton_attention, triton_gemm
 
 
+SOFTCAP = 2.0  # low enough to change every score, so that the check sees it
+
+
 @dataclass(frozen=True)
 class Launch:
     """Everything but the tensors, so that a kernel can be compiled before they exist."""
 
     kernel: Any
     grid: tuple[int, ...]
-    tensor_types: tuple[torch.dtype, ...]
+    tensor_types: tuple[torch.dtype | None, ...]
     arguments: dict[str, object]
 
     def compile(self) -> None:
@@ -32,7 +35,7 @@ class Launch:
         return [tensors[-1]]
 
 
-def _schedule(case: Case, *tile: str) -> dict[str, object]:
+def schedule_of(case: Case, *tile: str) -> dict[str, object]:
     case.only(splits=1, cluster="1x1", persistent=0, specialize=0, swizzle=1)
     schedule: dict[str, object] = {name: case.number(name) for name in tile}
     schedule |= {"num_warps": case.number("warps"), "num_stages": case.number("stages")}
@@ -48,18 +51,18 @@ def _arithmetic(dtype: str) -> dict[str, object]:
     }
 
 
-def _need_small(*elements: int) -> None:
+def need_small(*elements: int) -> None:
     if max(elements) >= 2**31:
         raise CaseError("the Triton kernels use 32-bit offsets, so a tensor must have fewer than 2^31 elements")
 
 
 def gemm_launch(case: Case) -> Launch:
     batch, m, n, k = (case.number(name) for name in ("batch", "m", "n", "k"))
-    _need_small(batch * m * k, batch * n * k, batch * m * n)
+    need_small(batch * m * k, batch * n * k, batch * m * n)
     dtype = case.text("dtype")
     operand = element_type(dtype)
     output = element_type(case.text("out_dtype", operand.product))
-    arguments = _schedule(case, "tile_m", "tile_n", "tile_k", "group_m") | {
+    arguments = schedule_of(case, "tile_m", "tile_n", "tile_k", "group_m") | {
         "m": m,
         "n": n,
         "k": k,
@@ -76,10 +79,10 @@ def gemm_launch(case: Case) -> Launch:
 def grouped_gemm_launch(case: Case) -> Launch:
     """For one row of tiles. The routing decides how many there are."""
     tokens, top_k, n, k = (case.number(name) for name in ("tokens", "top_k", "n", "k"))
-    _need_small(tokens * k, n * k, tokens * top_k * n)
+    need_small(tokens * k, n * k, tokens * top_k * n)
     dtype = case.text("dtype")
     operand = element_type(dtype)
-    arguments = _schedule(case, "tile_m", "tile_n", "tile_k", "group_m") | {
+    arguments = schedule_of(case, "tile_m", "tile_n", "tile_k", "group_m") | {
         "row_tiles": 1,
         "top_k": top_k,
         "n": n,
@@ -92,15 +95,15 @@ def grouped_gemm_launch(case: Case) -> Launch:
 
 
 def attention_launch(case: Case) -> Launch:
-    case.only(value_dim=case.number("head_dim"))
+    case.only(value_dim=case.number("head_dim"), q_lens=None)
     batch, heads, seq_q, seq_kv, head_dim = (
         case.number(name) for name in ("batch", "heads", "seq_q", "seq_kv", "head_dim")
     )
-    _need_small(batch * heads * seq_q * head_dim, batch * case.number("kv_heads") * seq_kv * head_dim)
+    need_small(batch * heads * seq_q * head_dim, batch * case.number("kv_heads") * seq_kv * head_dim)
     if head_dim.bit_count() != 1:
         raise CaseError(f"the Triton kernel needs a head_dim that is a power of two, not {head_dim}")
     window = case.number("window", 0)
-    arguments = _schedule(case, "tile_m", "tile_n") | {
+    arguments = schedule_of(case, "tile_m", "tile_n") | {
         "seq_q": seq_q,
         "scale": math.log2(math.e) / math.sqrt(head_dim),
         "seq_kv": seq_kv,
@@ -108,6 +111,8 @@ def attention_launch(case: Case) -> Launch:
         "heads_per_kv": heads // case.number("kv_heads"),
         "causal": bool(case.number("causal") or window),
         "window": window,
+        "cap": SOFTCAP * math.log2(math.e) if case.number("softcap", 0) else 0,
+        "sinks": None,
         "square": seq_q == seq_kv,
         "ragged": seq_q % case.number("tile_m") != 0 or seq_kv % case.number("tile_n") != 0,
     }
@@ -115,4 +120,3 @@ def attention_launch(case: Case) -> Launch:
     return Launch(triton_attention, grid, (element_type(case.text("dtype")).storage,) * 4, arguments)
 
 
-LAUNCHES = {"gemm": gemm_launch, "grouped_gemm": grouped_gemm_launch, "flash_attn": attention_launch}
