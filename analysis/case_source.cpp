@@ -48,6 +48,10 @@ CaseSource::CaseSource(const CaseQuery& query)
   for (const auto& [name, text] : query.options) {
     if (name == "launch" || name == "launch_number") continue;
     const Option* option = find_option(name);
+    if (name.ends_with("_lens") && text.find(',') != std::string::npos &&
+        text.find_first_of("+xX") == std::string::npos)
+      throw InputError(name +
+                       ": commas part the cases of a sweep; join the lengths of one batch with +, as in 447+1+3983");
     axes_.emplace_back(name, name == "plan" ? plans_.named(text) : text,
                        option == nullptr ? OptionType::word : option->access.type);
     if (name == "hw") named_hardware_ = text;

@@ -27,6 +27,7 @@ struct Cause {
   std::string name;
   std::string sentence;
   double cost_us = 0;
+  bool always_shown = false;  ///< it answers what the case's options ask, however little it costs
 };
 
 /// A time, worked out.

@@ -49,6 +49,12 @@ struct ProblemOption {
   std::string_view follows;  ///< the option whose value it takes if it is not given
 };
 
+/// Where an option's value came from. A row of a table outranks the command line.
+enum class Source { none, fallback, own };
+
+/// By the option's column name.
+using Given = std::function<Source(std::string_view)>;
+
 /// Which options of the schedule an operator has.
 enum class ScheduleForm {
   tile,             ///< those of a block with a tile of two sides
@@ -75,7 +81,8 @@ struct Operator {
 
   Hook<std::string_view, const Hardware&> usual_implementation;  ///< by default the first
   ScheduleForm schedule = ScheduleForm::tile;
-  std::string_view spellings;      ///< other names of the kernel, in lower case and without separators
+  std::string_view spellings;  ///< other names of the kernel, in lower case and without separators
+  void (*complete)(Problem&, const Given&) = nullptr;  ///< settles options that depend on which others were given
   Hook<void> check;                ///< throws an InputError for a problem that is malformed on any GPU
   Hook<void, CaseKind&> classify;  ///< adds to its kind of evidence, which has the kernel and the type
   Hook<std::string> sizes_text;    ///< in a few words; by default its counts by name

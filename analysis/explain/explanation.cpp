@@ -253,7 +253,7 @@ Explanation explain(const Predicted& subject, const Hardware& hardware, int thre
   }
   if (const auto own_causes = notes_on(subject.request.problem).causes) {
     for (Cause& cause : own_causes(inquiry_into(subject, hardware), plan)) {
-      if (cause.cost_us >= least_share_for_a_cause * subject.prediction.time_us)
+      if (cause.always_shown || cause.cost_us >= least_share_for_a_cause * subject.prediction.time_us)
         explanation.causes.push_back(std::move(cause));
     }
   }

@@ -162,8 +162,8 @@ struct Steps {
   std::vector<StepBound> to;        ///< and ends before the smallest of these
   std::vector<std::int64_t> table;  ///< or runs so many, by x
   bool split = false;               ///< the tiles along y share that range evenly
-  std::int64_t neighbours = 1;      ///< so many tiles along x run the same steps, and count as one in a bound
-  std::int64_t unit = 1;            ///< a bound counts in so many steps
+  std::int64_t neighbours = 1;  ///< so many tiles along x run the same steps, and count as one in a bound or a table
+  std::int64_t unit = 1;        ///< a bound counts in so many steps
 };
 
 /// Tiles start in the order of x, y, z and w, with x running fastest.

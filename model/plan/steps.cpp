@@ -18,8 +18,8 @@ bool reads_y(const std::vector<StepBound>& bounds) {
 
 StepRange range_of(const Steps& steps, Count sharers, TilePosition tile) {
   Count begin = 0;
-  Count end = steps.table.empty() ? steps.count : std::min(steps.table[tile[0]], steps.count);
   if (steps.neighbours > 1) tile[0] /= steps.neighbours;
+  Count end = steps.table.empty() ? steps.count : std::min(steps.table[tile[0]], steps.count);
   for (const StepBound& bound : steps.from)
     begin = std::max(begin, steps.unit * floor_div(value_at(bound, tile), bound.divisor));
   for (const StepBound& bound : steps.to)
@@ -43,7 +43,7 @@ TileGrid tile_grid_of(const Grid& grid) {
   };
   tiles.range_axes = steps.split || reads_y(steps.from) || reads_y(steps.to) ? 2 : 1;
   const auto reads_x = [](const StepBound& bound) { return bound.value.times[Affine::x] != 0; };
-  tiles.irregular = !steps.table.empty();
+  tiles.irregular = steps.table.empty() ? 0 : steps.neighbours;
   tiles.peaks = std::ranges::any_of(steps.from, reads_x) && std::ranges::any_of(steps.to, reads_x);
   return tiles;
 }

@@ -52,8 +52,9 @@ TilePattern classify(const TileGrid& grid) {
       const auto first = static_cast<double>(grid.range({along.first, middle}).count);
       const auto last = along.count == 1 ? first : grid.range({along.first + along.count - 1, middle}).count;
       double mean = (first + last) / 2;
-      if (grid.irregular || (grid.peaks && along.count > 2)) {
-        const Count samples = grid.irregular ? along.count : std::min(along.count, samples_of_a_run);
+      if (grid.irregular > 0 || (grid.peaks && along.count > 2)) {
+        const Count samples = std::min(
+            along.count, std::max(samples_of_a_run, grid.irregular > 0 ? ceil_div(along.count, grid.irregular) : 0));
         mean = 0;
         for (Count sample = 0; sample < samples; ++sample) {
           const Count index = along.first + sample * along.count / samples;

@@ -38,9 +38,9 @@ struct TileGrid {
 
   /// For tiles of unequal length, each at least one step. If it reads the second axis, it needs an uncut first one.
   std::function<StepRange(const TilePosition&)> range;
-  int range_axes = 1;      ///< `range` reads the first axis, or the first two
-  bool irregular = false;  ///< lengths jump about along the first axis, as in a table
-  bool peaks = false;      ///< they may rise and fall along it, as under a window
+  int range_axes = 1;   ///< `range` reads the first axis, or the first two
+  Count irregular = 0;  ///< lengths jump about along the first axis after so many tiles, as in a table
+  bool peaks = false;   ///< they may rise and fall along it, as under a window
 
   Count tiles() const { return extent[0] * extent[1] * extent[2] * extent[3]; }
   TilePosition position(Count index) const;

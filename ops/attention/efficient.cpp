@@ -48,6 +48,7 @@ Lowered lower_efficient_attention(const Request<AttentionProblem>& request) {
                          .warps = warps,
                          .path = std::get<MatrixPath>(fastest_path(problem.dtype, request.hardware)),
                          .kv_loads = KvLoads::in_step,
+                         .pads_grid = true,
                          .kv_reads = 1.0 * tile_m / efficient_warp_side,
                          .q_reads = 1.0 * tile_n / efficient_warp_side + 2,  // each step also fetches it from L1 again
                          .threads = warps * warp_threads,

@@ -1,11 +1,14 @@
 
 #include <fmt/core.h>
 
+#include <bit>
 #include <cmath>
 #include <optional>
+#include <utility>
 
 #include "base/errors.hpp"
 #include "ops/attention/operator.hpp"
+#include "ops/attention/ragged.hpp"
 #include "ops/words.hpp"
 
 namespace tilecast {
@@ -54,11 +57,60 @@ Cause storage_cause(const Inquiry& subject) {
           own.time_us - fused->time_us};
 }
 
+/// The same batch has the mean queries in each sequence, and as many keys as give it the same pairs.
+Case evened_out(Case request) {
+  auto& problem = request.problem.as<AttentionProblem>();
+  const BatchTotals batch = batch_totals(problem);
+  const Count queries = std::llround(batch.queries / problem.batch);
+  const bool all_prefill = batch.queries == batch.keys;
+  Count length = 1;
+  for (Count step = std::bit_floor(static_cast<std::uint64_t>(problem.seq_kv)); step > 0; step /= 2) {
+    const Count longer = length + step;
+    const Mask mask = Mask::of(problem, all_prefill ? longer : queries, longer);
+    if (longer <= problem.seq_kv && 1.0 * problem.batch * mask.pairs() <= batch.pairs) length = longer;
+  }
+  length = all_prefill ? length : std::max(length, queries);
+  set_lengths(problem, {{problem.batch, all_prefill ? length : queries}}, {{problem.batch, length}});
+  return request;
+}
+
+Cause imbalance_cause(const Inquiry& subject, const PricedPlan& plan) {
+  const auto& problem = subject.request.problem.as<AttentionProblem>();
+  const BatchTotals batch = batch_totals(problem);
+  const TilePattern tiles = classify(plan.main().grid);
+  std::string text = fmt::format(
+      "The batch is uneven: the largest of its {} has {} of the work, and the longest tile runs {} where the mean one "
+      "runs {:.3g}.",
+      number_of_things(problem.batch, "sequence"), percentage(batch.most_pairs / batch.pairs),
+      number_of_things(std::llround(tiles.longest_steps), "step"), tiles.mean_steps);
+  if (const double idle = plan.main().idle_blocks; idle > 0)
+    text += fmt::format(" {} of the blocks find no work.", percentage(idle / (1 + idle)));
+  Case even = evened_out(subject.request);
+  even.impl = subject.prediction.impl;
+  Cause cause = compared("imbalance", text, "With the same work in equal sequences", even, subject);
+  cause.always_shown = batch.most_pairs * problem.batch > batch.pairs;
+  return cause;
+}
+
+Cause unpacked_cause(const Inquiry& subject) {
+  Case cut = subject.request;
+  auto& problem = cut.problem.as<AttentionProblem>();
+  const std::string text = fmt::format(
+      "With a window, fa2 gives each of the {} heads of a KV head a tile of its own, which has one real row.",
+      problem.heads / problem.kv_heads);
+  problem.seq_kv = std::min(problem.seq_kv, std::exchange(problem.window, 0));
+  return compared("window", text, "On a cache that holds only the window's keys, and with no mask,", cut, subject);
+}
+
 }  // namespace
 
-std::vector<Cause> score_causes(const Inquiry& subject, const PricedPlan& plan) {
+std::vector<Cause> attention_causes(const Inquiry& subject, const PricedPlan& plan) {
+  const auto& problem = subject.request.problem.as<AttentionProblem>();
   if (plan.recomputed_flops > 0) return {recomputation_cause(subject)};
   if (subject.prediction.impl == "unfused") return {storage_cause(subject)};
+  if (is_ragged(problem)) return {imbalance_cause(subject, plan)};
+  if (subject.prediction.impl == "fa2" && problem.window > 0 && problem.seq_q == 1 && problem.heads > problem.kv_heads)
+    return {unpacked_cause(subject)};
   return {};
 }
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "ops/attention/lowering.hpp"
+#include "ops/shared/stream.hpp"
 
 // FlashAttention-2, version 2.8. Tile sizes and the rule for splits are those of Dao-AILab/flash-attention.
 namespace tilecast {
@@ -36,6 +37,39 @@ Tile whole_tile(int head_dim, bool causal, const SharedSpec& shared) {
   return wide_fits && (head_dim < largest_fa2_head_dim || !two_fit({64, 64})) ? Tile{128, 64, 8} : Tile{64, 64};
 }
 
+/// Ragged and paged batches go through the entry point for sequences of any length.
+bool takes_lengths(const AttentionProblem& problem) { return is_ragged(problem) || problem.page_size; }
+
+/// Any window keeps the heads apart, even one that covers all the keys.
+bool packs_its_heads(const AttentionProblem& problem) { return problem.seq_q == 1 && problem.window == 0; }
+
+/// That entry point splits only a decoding step whose heads it has packed.
+int usual_fa2_splits(const Request<AttentionProblem>& request, int head_dim) {
+  const AttentionProblem& problem = request.problem;
+  const bool packs = packs_its_heads(problem);
+  if (takes_lengths(problem) && (!packs || problem.heads == problem.kv_heads)) return 1;
+  return splits_to_fill(attention_tiles(problem, split_tile_m, packs), ceil_div(problem.seq_kv, split_tile(head_dim).n),
+                        Count{2} * request.hardware.sm.count);
+}
+
+/// To pack the heads of several KV heads it copies the queries, and afterwards the output and the log-sums.
+Lowered with_packing_copies(PricedPlan plan, const Request<AttentionProblem>& request) {
+  const AttentionProblem& problem = request.problem;
+  const Count rows = problem.batch * problem.heads;
+  Plan facts = *plan.facts;
+  const auto copy = [&](DType type, Count elements, std::string_view from, std::string_view to) {
+    Stream stream = copy_stream(type, elements, from, to);
+    stream.code = StreamCode::torch_scalar;
+    add_stream_launch(stream, request, facts);
+  };
+  copy(problem.dtype, rows * problem.head_dim, {}, "q");
+  run_last_launch_first(facts);
+  ++plan.main_launch;
+  copy(problem.dtype, rows * problem.head_dim, "out", {});
+  copy(DType::fp32, rows, {}, {});
+  return repriced(std::move(plan), std::move(facts), request.hardware);
+}
+
 }  // namespace
 
 AttentionKernel fa2_kernel(const Request<AttentionProblem>& request) {
@@ -43,13 +77,7 @@ AttentionKernel fa2_kernel(const Request<AttentionProblem>& request) {
   const Schedule& pinned = request.pinned;
   const Mask mask = Mask::of(problem);
   const int head_dim = fa2_head_dim(problem.head_dim);
-  const bool packs_heads = problem.seq_q == 1 && mask.window == 0;
-  const int splits =
-      pinned.splits ? *pinned.splits
-      : problem.page_size && problem.seq_q > 1
-          ? 1  // serving engines split only when they decode
-          : splits_to_fill(attention_tiles(problem, split_tile_m, packs_heads),
-                           ceil_div(problem.seq_kv, split_tile(head_dim).n), Count{2} * request.hardware.sm.count);
+  const int splits = pinned.splits ? *pinned.splits : usual_fa2_splits(request, head_dim);
   // Only the KV-cache entry point takes pages or a number of splits, and it always runs the split kernel.
   const bool split_kernel = splits > 1 || (pinned.splits && problem.seq_q == 1) || problem.page_size;
   const Tile whole = whole_tile(head_dim, mask.causal && mask.window == 0, request.hardware.shared);
@@ -70,8 +98,9 @@ AttentionKernel fa2_kernel(const Request<AttentionProblem>& request) {
                          .head_dim = head_dim,
                          .warps = tile.warps,
                          .splits = splits,
-                         .packs_heads = packs_heads,
+                         .packs_heads = packs_its_heads(problem),
                          .batch_before_heads = true,
+                         .pads_grid = true,
                          .masks_every_step = mask.window > 0,
                          .kv_reads = 1.0 * tile.warps,
                          .q_reads = 1,
@@ -91,7 +120,12 @@ Lowered lower_fa2_attention(const Request<AttentionProblem>& request) {
   if (kernel.tile_m % (mma_rows * kernel.warps) != 0 || kernel.tile_n % mma_rows != 0) {
     return unsupported("fa2 needs --tile-m to be a multiple of 16 rows for each warp, and --tile-n a multiple of 16");
   }
-  return lower_attention(kernel, request);
+  const AttentionProblem& problem = request.problem;
+  Lowered lowered = lower_attention(kernel, request);
+  auto* plan = std::get_if<PricedPlan>(&lowered);
+  const bool copies =
+      takes_lengths(problem) && kernel.packs_heads && problem.heads > problem.kv_heads && problem.kv_heads > 1;
+  return plan != nullptr && copies ? with_packing_copies(std::move(*plan), request) : std::move(lowered);
 }
 
 // The tiles with which the library could be compiled.

@@ -75,9 +75,16 @@ Lowered lower_fa3_attention(const Request<AttentionProblem>& request) {
       specialised_attention_kernel(problem.page_size ? "fa3.paged" : "cudnn", few_rows ? warpgroup_rows : tile.rows,
                                    keys, tile.head_dim, value_dim, request);
   kernel.packs_heads = true;
-  const Count key_tiles = ceil_div(problem.seq_kv, kernel.tile_n);
+  const Count window = Mask::of(problem).window;
+  const Count key_tiles =
+      ceil_div(window > 0 ? std::min(problem.seq_kv, window + kernel.tile_m) : problem.seq_kv, kernel.tile_n);
   if (!request.pinned.splits && key_tiles > longest_unsplit_steps) {
-    kernel.splits = splits_to_fill(attention_tiles(problem, kernel.tile_m, true), key_tiles, hardware.sm.count);
+    // In a ragged batch this is the most that a sequence gets, so it is what the longest would get alone.
+    const Count tiles =
+        is_ragged(problem)
+            ? problem.kv_heads * ceil_div(problem.seq_q * (problem.heads / problem.kv_heads), kernel.tile_m)
+            : attention_tiles(problem, kernel.tile_m, true);
+    kernel.splits = splits_to_fill(tiles, key_tiles, hardware.sm.count);
   }
   return lower_specialised_attention("fa3", kernel, request);
 }

@@ -9,12 +9,16 @@ namespace tilecast {
 
 Lowered lower_fa2_attention(const Request<AttentionProblem>& request);
 Lowered lower_fa3_attention(const Request<AttentionProblem>& request);
+Lowered lower_flashmla_attention(const Request<AttentionProblem>& request);
 Lowered lower_cudnn_attention(const Request<AttentionProblem>& request);
 Lowered lower_efficient_attention(const Request<AttentionProblem>& request);
 Lowered lower_triton_attention(const Request<AttentionProblem>& request);
 Lowered lower_unfused_attention(const Request<AttentionProblem>& request);
 Lowered lower_mma_attention(const Request<AttentionProblem>& request);
 Lowered lower_wgmma_attention(const Request<AttentionProblem>& request);
+
+/// Whether FlashMLA has a kernel for the problem's widths, type, pages and mask.
+bool suits_flashmla(const AttentionProblem& problem);
 
 ScheduleSpace fa2_attention_space(const Request<AttentionProblem>& request);
 ScheduleSpace fa3_attention_space(const Request<AttentionProblem>& request);

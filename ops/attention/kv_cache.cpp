@@ -4,25 +4,25 @@
 #include <string>
 #include <utility>
 
-#include "ops/attention/lowering.hpp"
+#include "ops/attention/ragged.hpp"
 
 namespace tilecast {
 
 // Within a page the heads lie side by side, so one head's rows are a view with a pitch.
-void add_cache_array(const std::string& name, Count width, const AttentionProblem& problem,
+void add_cache_array(const std::string& name, const MatrixShape& shape, Count width, const AttentionProblem& problem,
                      std::vector<Array>& arrays) {
-  Array array = array_of(name, kv_type(problem), {problem.batch * problem.kv_heads, problem.seq_kv, width});
+  Array array = array_of(name, kv_type(problem), {shape[0], shape[1], width});
   if (problem.page_size) {
     array.pitch = checked_product("elements", {problem.kv_heads, width});
     array.view_of = name + "_pages";
-    arrays.push_back(array_of(array.view_of, kv_type(problem), {problem.batch, problem.seq_kv, *array.pitch}));
+    arrays.push_back(
+        array_of(array.view_of, kv_type(problem), {ceil_div(shape[0] * shape[1], problem.kv_heads), *array.pitch}));
   }
   arrays.push_back(std::move(array));
 }
 
-Array page_table(const AttentionProblem& problem) {
-  return array_of("pages", DType::int32,
-                  {problem.batch * problem.kv_heads, ceil_div(problem.seq_kv, *problem.page_size)});
+Array page_table(const MatrixShape& keys, Count page_size) {
+  return array_of("pages", DType::int32, {keys[0], ceil_div(keys[1], page_size)});
 }
 
 Action first_page_lookup(const Affine& kv_head) {
@@ -34,7 +34,7 @@ Lowered with_cache_write(PricedPlan plan, const Request<AttentionProblem>& reque
   constexpr int most_threads = 512;
   const AttentionProblem& problem = request.problem;
   const CompiledCode& code = request.fitted.counted["elementwise"];
-  const Count tokens = problem.batch * std::min(problem.seq_q, problem.seq_kv);
+  const Count tokens = std::llround(batch_totals(problem).queries);
   const auto threads =
       std::min<Count>({problem.kv_heads * problem.head_dim, most_threads, request.hardware.sm.max_threads_per_block});
   Plan facts = *plan.facts;

@@ -1,16 +1,17 @@
 #pragma once
 
-#include "ops/attention/problem.hpp"
+#include "ops/attention/layout.hpp"
 #include "ops/shared/facts.hpp"
 
 // The KV cache of a serving engine: its pages, and the write of new tokens.
 namespace tilecast {
 
-/// K or V, with a matrix for each KV head of the batch. In a page, the heads of a token lie side by side.
-void add_cache_array(const std::string& name, Count width, const AttentionProblem& problem, std::vector<Array>& arrays);
+/// K or V. In a page, the heads of a token lie side by side.
+void add_cache_array(const std::string& name, const MatrixShape& shape, Count width, const AttentionProblem& problem,
+                     std::vector<Array>& arrays);
 
-/// Where each sequence's pages are.
-Array page_table(const AttentionProblem& problem);
+/// Where the pages of each matrix of keys are.
+Array page_table(const MatrixShape& keys, Count page_size);
 
 /// A tile waits for this before it can ask for any key. The later pages are looked up ahead.
 Action first_page_lookup(const Affine& kv_head);

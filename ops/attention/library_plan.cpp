@@ -4,31 +4,20 @@
 
 #include "model/plan/steps.hpp"
 #include "ops/attention/kv_cache.hpp"
-#include "ops/attention/lowering.hpp"
+#include "ops/attention/layout.hpp"
 
 // The plan of a library's flash attention kernel.
 namespace tilecast {
 namespace {
 
-/// x runs over a slab's query tiles, z over the slabs of a KV head and w over the KV heads. y runs over the splits, or
-/// over the batch. A slab is one head's queries, or those of all the heads of a KV head in turns.
 struct LibraryAttention {
   const AttentionKernel& kernel;
+  const AttentionLayout& layout;
   const Request<AttentionProblem>& request;
   const AttentionProblem& problem = request.problem;
   const Tuning& tuning = request.fitted[kernel.family];
   const CompiledCode& code = request.fitted.counted[kernel.code];
   Mask mask = Mask::of(problem);
-  Count heads_in_a_slab = kernel.packs_heads ? problem.heads / problem.kv_heads : 1;
-  Count group = problem.heads / problem.kv_heads / heads_in_a_slab;
-  Count slab_rows = problem.seq_q * heads_in_a_slab;
-  Count query_tiles = ceil_div(slab_rows, kernel.tile_m);
-  Count first_key = mask.keys(0, 1).begin / kernel.tile_n * kernel.tile_n;
-  bool split = kernel.splits > 1;
-  bool by_batch = kernel.batch_before_heads && !split;
-  Affine first_row = kernel.longest_first
-                         ? Affine((query_tiles - 1) * kernel.tile_m) + Affine(Affine::x, -kernel.tile_m)
-                         : Affine(Affine::x, kernel.tile_m);
   int value_dim = compiled_value_dim(kernel);
   int rows = kernel.tile_m / kernel.groups;
   double threads = 1.0 * kernel.warps * warp_threads;
@@ -38,41 +27,8 @@ struct LibraryAttention {
                                   ? AccessInstruction::plain
                                   : AccessInstruction::cp_async;
 
-  Grid grid() const {
-    checked_product("tiles", {query_tiles, kernel.splits, group, problem.kv_heads, problem.batch});
-    Grid tiles{.tiles = {query_tiles, by_batch ? problem.batch : kernel.splits, group,
-                         problem.kv_heads * (by_batch ? 1 : problem.batch)},
-               .steps = {ceil_div(problem.seq_kv - first_key, kernel.tile_n)},
-               .persistent = kernel.persistent};
-    Steps& steps = tiles.steps;
-    if (mask.causal) {
-      const Affine diagonal = first_row + (mask.seq_kv - mask.seq_q - first_key) * heads_in_a_slab;
-      const Count keys = kernel.tile_n * heads_in_a_slab;
-      steps.to.push_back({diagonal + kernel.tile_m, keys});
-      if (mask.window > 0) steps.from.push_back({diagonal + (1 - mask.window) * heads_in_a_slab, keys});
-    }
-    steps.split = split && (kernel.splits_each_tile || !mask.causal);
-    if (!split || steps.split) return tiles;
-    const Count length = ceil_div(ceil_div(problem.seq_kv, kernel.tile_n), kernel.splits);
-    const Affine start = Affine(Affine::y, length) + -first_key / kernel.tile_n;
-    steps.from.push_back({start});
-    steps.to.push_back({start + length});
-    return tiles;
-  }
-
-  /// Among the KV heads of the batch, in units of so many.
-  Affine kv_head(Count unit) const {
-    return Affine(Affine::w, unit) + Affine(Affine::y, by_batch ? unit * problem.kv_heads : 0);
-  }
-
-  Access query_rows(const char* array, int width, AccessInstruction instruction) const {
-    return {array, {{1, kv_head(group) + Affine(Affine::z)}, {kernel.tile_m, first_row}, {width}}, instruction};
-  }
-
-  Access key_rows(const char* array, int width) const {
-    return {array,
-            {{1, kv_head(1)}, {kernel.tile_n, Affine(first_key) + Affine(Affine::step, kernel.tile_n)}, {width}},
-            copying};
+  static Access rows_of(const char* array, const MatrixRows& rows, int width, AccessInstruction instruction) {
+    return {array, {rows[0], rows[1], {width}}, instruction};
   }
 
   /// The threads' work to ask for so many elements.
@@ -87,13 +43,13 @@ struct LibraryAttention {
 
   Action key_load() const {
     Action load{.work = copies(1.0 * kernel.tile_n * kernel.head_dim, kv_type(problem)), .fills = "keys"};
-    load.loads.push_back(key_rows("k", kernel.head_dim));
+    load.loads.push_back(rows_of("k", layout.keys, kernel.head_dim, copying));
     return load;
   }
 
   Action value_load() const {
     Action load{.work = copies(1.0 * kernel.tile_n * value_dim, kv_type(problem)), .fills = "values"};
-    load.loads.push_back(key_rows("v", value_dim));
+    load.loads.push_back(rows_of("v", layout.keys, value_dim, copying));
     return load;
   }
 
@@ -106,6 +62,10 @@ struct LibraryAttention {
                            first ? kernel.head_dim : kernel.tile_n,
                            kernel.warps};
     Work work = tiles.instructions();
+    if (first && kernel.alternates) {
+      work.matrix->shape[1] *= 2;
+      work.matrix->count /= 2;
+    }
     work.matrix->a_in_registers = !first || kernel.q_reads == 0;
     if (tiles.is_asynchronous() && !kernel.producer)
       work.matrix->waits = held.output + held.scores > request.hardware.sm.max_registers_per_thread ? work.matrix->count
@@ -120,7 +80,8 @@ struct LibraryAttention {
   /// Four threads share a row. They trade its maximum, and each fades its sum.
   Work softmax() const {
     const double own_rows = std::max(4 * rows / threads, 2.0);
-    return code("step") + code("score", held.scores) + code("output", held.output) +
+    const Work capping = problem.softcap ? Work{.fma = 2 * held.scores, .special = held.scores} : Work{};
+    return code("step") + code("score", held.scores) + code("output", held.output) + capping +
            (kernel.masks_every_step ? masking(1) : Work{}) +
            Work{.alu = tuning.step_ops,
                 .special = held.scores + own_rows,
@@ -130,8 +91,9 @@ struct LibraryAttention {
 
   /// The steps of a mean tile that apply a mask: those on the diagonal, at the window's edge or at a ragged end.
   Work masking(double mean_steps) const {
-    const double on_an_edge = ceil_div(ceil_div(kernel.tile_m, heads_in_a_slab), kernel.tile_n);
-    const bool ragged = mask.seq_kv % kernel.tile_n != 0 || (mask.causal && mask.seq_q % kernel.tile_m != 0);
+    const double on_an_edge = ceil_div(ceil_div(kernel.tile_m, heads_in_a_slab(kernel, problem)), kernel.tile_n);
+    const bool ragged =
+        is_ragged(problem) || mask.seq_kv % kernel.tile_n != 0 || (mask.causal && mask.seq_q % kernel.tile_m != 0);
     const double edges = ((mask.causal ? 1 : 0) + (mask.window > 0 ? 1 : 0)) * on_an_edge + (ragged ? 1 : 0);
     const double steps = kernel.masks_every_step ? mean_steps : std::min(edges / kernel.splits, mean_steps);
     // Bounds and a causal mask together leave too few registers, if the accumulators take most.
@@ -205,16 +167,20 @@ struct LibraryAttention {
 
   /// The results go through shared memory, which turns fragments into whole rows.
   Action store() const {
-    const DType type = split ? DType::fp32 : output_type(problem);
-    const bool bulk = kernel.producer && !split && !problem.page_size;
-    Access result =
-        query_rows(split ? "split_out" : "out", value_dim, bulk ? AccessInstruction::tma : AccessInstruction::plain);
-    if (split) result.box.insert(result.box.begin(), {1, Affine::y});
+    const DType type = layout.results ? output_type(problem) : DType::fp32;
+    const bool bulk = kernel.producer && !layout.partials && !problem.page_size && !is_ragged(problem);
     Action action{.work = code("result", held.output) +
                           wide_shared_accesses((bulk ? 1 : 2) * element_bytes(type) * rows * value_dim, kernel.warps) +
                           Work{.special = 4, .shuffles = 4, .barriers = 2, .serial = tuning.end_waits}};
-    action.stores.push_back(std::move(result));
+    const AccessInstruction storing = bulk ? AccessInstruction::tma : AccessInstruction::plain;
+    if (layout.results) action.stores.push_back(rows_of("out", *layout.results, value_dim, storing));
+    if (layout.partials) action.stores.push_back(rows_of("split_out", *layout.partials, value_dim, storing));
     return action;
+  }
+
+  /// So many reads of one word, each of which the warps wait for.
+  static Action word_load(const char* array, double times) {
+    return {.loads = {{.array = array, .box = {{}}, .width_bytes = register_bytes}}, .repeat = times};
   }
 
   Launch launch(Grid tiles, double mean_steps) const {
@@ -236,10 +202,11 @@ struct LibraryAttention {
 
     std::vector<Action>& start = main.roles.front().prologue;
     start.reserve(2);
-    if (problem.page_size) start.push_back(first_page_lookup(kv_head(1)));
+    if (layout.lookups > 0) start.push_back(word_load("starts", layout.lookups));
+    if (problem.page_size) start.push_back(first_page_lookup(layout.keys[0].at));
     Action& queries = start.emplace_back(
         Action{.work = copies(1.0 * kernel.tile_m * kernel.head_dim, problem.dtype), .fills = "queries"});
-    queries.loads.push_back(query_rows("q", kernel.head_dim, copying));
+    queries.loads.push_back(rows_of("q", layout.queries, kernel.head_dim, copying));
     const Work setting_up = code("tile") + Work{.serial = tuning.tile_waits};
     if (!kernel.producer) queries.work = queries.work + setting_up;
     role.prologue.push_back(
@@ -247,6 +214,7 @@ struct LibraryAttention {
          .work = (kernel.masks_every_step ? Work{} : masking(mean_steps)) + (kernel.producer ? setting_up : Work{})});
     role.loop.reserve(5);
     kernel.producer ? add_specialised_loop(main, role.loop) : add_copying_loop(main, role.loop);
+    if (problem.sinks) role.epilogue.push_back(word_load("sinks", 1));
     role.epilogue.push_back(store());
     // Results that TMA does not store pass through the queries' place, so the next tile's cannot be fetched ahead.
     if (kernel.producer && problem.page_size) role.epilogue.back().frees = {"queries"};
@@ -254,45 +222,46 @@ struct LibraryAttention {
   }
 
   std::vector<Array> arrays() const {
-    const Count slabs = problem.batch * problem.kv_heads * group;
+    const auto [slabs, slab_rows] = layout.query_shape;
     std::vector<Array> all;
     all.reserve(7);
     all.push_back(array_of("q", problem.dtype, {slabs, slab_rows, problem.head_dim}));
-    add_cache_array("k", problem.head_dim, problem, all);
-    if (!is_latent(problem)) add_cache_array("v", value_width(problem), problem, all);
+    add_cache_array("k", layout.key_shape, problem.head_dim, problem, all);
+    if (!is_latent(problem)) add_cache_array("v", layout.key_shape, value_width(problem), problem, all);
     all.push_back(array_of("out", output_type(problem), {slabs, slab_rows, value_width(problem)}));
-    if (split)
-      all.push_back(array_of("split_out", DType::fp32, {kernel.splits, slabs, slab_rows, value_width(problem)}));
-    if (problem.page_size) all.push_back(page_table(problem));
+    if (layout.partials) {
+      all.push_back(
+          array_of("split_out", DType::fp32, {layout.partial_shape[0], layout.partial_shape[1], value_width(problem)}));
+    }
+    if (problem.page_size) all.push_back(page_table(layout.key_shape, *problem.page_size));
+    if (layout.lookups > 0) all.push_back(array_of("starts", DType::int32, {problem.batch + 1}));
+    if (problem.sinks) all.push_back(array_of("sinks", DType::fp32, {problem.heads}));
     return all;
   }
 };
 
 /// A block merges the splits of a few rows, four values to a thread, once it has their log-sums.
-void add_combining(const AttentionKernel& kernel, const Request<AttentionProblem>& request, Plan& plan) {
+void add_combining(const AttentionKernel& kernel, Count rows, int parts, const Request<AttentionProblem>& request,
+                   Plan& plan) {
   constexpr int combining_warps = 4;
   constexpr int thread_values = 4;
   const AttentionProblem& problem = request.problem;
   const bool in_turn = kernel.combining == Combining::in_turn;
   const CompiledCode& code = request.fitted.counted[in_turn ? "fa2_combine" : "cudnn_combine"];
-  const Count rows = problem.batch * problem.heads * problem.seq_q;
   const Count width = value_width(problem);
-  plan.arrays.push_back(
-      {.name = "partials", .dtype = "fp32", .shape = {kernel.splits, rows, width}, .view_of = "split_out"});
+  plan.arrays.push_back({.name = "partials", .dtype = "fp32", .shape = {parts, rows, width}, .view_of = "split_out"});
   plan.arrays.push_back(
       {.name = "rows", .dtype = std::string(name(output_type(problem))), .shape = {rows, width}, .view_of = "out"});
   const Side down =
       tiled(in_turn ? std::max<Count>(Count{combining_warps} * warp_threads * thread_values / width, thread_values) : 1,
             Affine::x);
   Role role{.warps = in_turn ? combining_warps : 2 * combining_warps};
-  const Side splits = in_turn ? tiled(1, Affine::i) : Side{kernel.splits};
-  const double repeat = in_turn ? kernel.splits : 1;
+  const Side splits = in_turn ? tiled(1, Affine::i) : Side{parts};
+  const double repeat = in_turn ? parts : 1;
   role.prologue = {
-      {.loads = {{.array = "partials", .box = {{kernel.splits}, down, {1}}, .width_bytes = 4}}, .work = code("thread")},
+      {.loads = {{.array = "partials", .box = {{parts}, down, {1}}, .width_bytes = 4}}, .work = code("thread")},
       {.work = {.special = 3, .shuffles = 2 * std::log2(warp_threads), .barriers = 2, .chains = 1}},
-      {.loads = {{"partials", {splits, down, {width}}}},
-       .work = code("split", kernel.splits / repeat),
-       .repeat = repeat},
+      {.loads = {{"partials", {splits, down, {width}}}}, .work = code("split", parts / repeat), .repeat = repeat},
       {.stores = {{.array = "rows", .box = {down, {width}}, .width_bytes = 8}}}};
   plan.launches.push_back(
       {.name = "attention_combine", .grid = {{ceil_div(rows, down.size), 1, 1, 1}}, .roles = {std::move(role)}});
@@ -303,14 +272,17 @@ void add_combining(const AttentionKernel& kernel, const Request<AttentionProblem
 Lowered lower_attention(const AttentionKernel& kernel, const Request<AttentionProblem>& request) {
   const AttentionProblem& problem = request.problem;
   const Count flops = attention_flops(problem);
-  const Count outputs = checked_product("outputs", {problem.batch, problem.heads, problem.seq_q, value_width(problem)});
-  const LibraryAttention library{kernel, request};
+  checked_product("outputs", {problem.batch, problem.heads, problem.seq_q, value_width(problem)});
+  const bool has_empty_splits = kernel.splits > 1 && kernel.splitting == Splitting::by_longest && problem.window > 0;
+  AttentionLayout layout = is_ragged(problem) || has_empty_splits || kernel.splitting == Splitting::evenly
+                               ? listed_layout(kernel, problem, request.hardware.sm.count)
+                               : even_layout(kernel, problem);
+  const LibraryAttention library{kernel, layout, request};
   Plan plan{.name = "attention", .arrays = library.arrays(), .flops = flops};
-  Grid grid = library.grid();
-  const TileGrid tiles = tile_grid_of(grid);
+  const TileGrid tiles = tile_grid_of(layout.grid);
   const double mean_steps = tiles.range ? classify(tiles).mean_steps : tiles.steps;
-  plan.launches.push_back(library.launch(std::move(grid), mean_steps));
-  if (library.split) add_combining(kernel, request, plan);
+  plan.launches.push_back(library.launch(std::move(layout.grid), mean_steps));
+  if (layout.partials) add_combining(kernel, layout.combined_rows, layout.combined_parts, request, plan);
 
   const double step_flops = 2.0 * kernel.tile_m * kernel.tile_n * (kernel.head_dim + library.value_dim);
   Lowered lowered =
@@ -321,8 +293,8 @@ Lowered lower_attention(const AttentionKernel& kernel, const Request<AttentionPr
   if (auto* result = std::get_if<PricedPlan>(&lowered)) {
     set_compulsory_bytes(problem, *result);
     // Each split has an fp32 output, with a log-sum for each row.
-    if (library.split)
-      result->workspace_bytes = element_bytes(DType::fp32) * outputs * (1 + 1.0 / value_width(problem)) * kernel.splits;
+    result->workspace_bytes =
+        element_bytes(DType::fp32) * layout.combined_rows * (value_width(problem) + 1) * layout.combined_parts;
   }
   return lowered;
 }

@@ -6,30 +6,26 @@
 #include <cmath>
 
 #include "model/plan/steps.hpp"
+#include "ops/attention/ragged.hpp"
 
 namespace tilecast {
-namespace {
-
-/// With its value, in all the KV heads of the batch.
-Bytes bytes_of_a_key(const AttentionProblem& problem) {
-  return stored_bytes(kv_type(problem)) * problem.batch * problem.kv_heads * cached_width(problem);
-}
-
-}  // namespace
 
 DType kv_type(const AttentionProblem& problem) { return problem.kv_dtype.value_or(problem.dtype); }
 
 Count attention_flops(const AttentionProblem& problem) {
-  return checked_product("operations", {2, Mask::of(problem).pairs(), problem.head_dim + value_width(problem),
-                                        problem.heads, problem.batch});
+  const bool ragged = is_ragged(problem);
+  const Count pairs =
+      ragged ? static_cast<Count>(std::min<double>(batch_totals(problem).pairs, max_count)) : Mask::of(problem).pairs();
+  return checked_product(
+      "operations", {2, pairs, problem.head_dim + value_width(problem), problem.heads, ragged ? 1 : problem.batch});
 }
 
 void set_compulsory_bytes(const AttentionProblem& problem, PricedPlan& plan) {
-  const double queries = 1.0 * problem.batch * problem.heads * problem.seq_q;
-  const Count keys = problem.seq_kv - Mask::of(problem).keys(0, 1).begin;
-  plan.compulsory_read_bytes =
-      element_bytes(problem.dtype) * queries * problem.head_dim + bytes_of_a_key(problem) * keys;
-  plan.unread_bytes = bytes_of_a_key(problem) * (problem.seq_kv - keys);
+  const BatchTotals batch = batch_totals(problem);
+  const double queries = batch.queries * problem.heads;
+  const Bytes of_a_key = stored_bytes(kv_type(problem)) * problem.kv_heads * cached_width(problem);
+  plan.compulsory_read_bytes = element_bytes(problem.dtype) * queries * problem.head_dim + of_a_key * batch.seen_keys;
+  plan.unread_bytes = of_a_key * (batch.keys - batch.seen_keys);
   plan.compulsory_write_bytes = element_bytes(output_type(problem)) * queries * value_width(problem);
 }
 
@@ -40,7 +36,14 @@ double useful_share(Count flops, const Grid& grid, double step_flops) {
 
 Count attention_tiles(const AttentionProblem& problem, int tile_m, bool packs_heads) {
   const Count heads = packs_heads ? problem.kv_heads : problem.heads;
-  return checked_product("tiles", {ceil_div(problem.seq_q * (problem.heads / heads), tile_m), heads, problem.batch});
+  const Count most =
+      checked_product("tiles", {ceil_div(problem.seq_q * (problem.heads / heads), tile_m), heads, problem.batch});
+  if (!is_ragged(problem)) return most;
+  Count tiles = 0;
+  for_each_run(problem, [&](Count sequences, const Mask& mask) {
+    tiles += sequences * heads * ceil_div(mask.seq_q * (problem.heads / heads), tile_m);
+  });
+  return tiles;
 }
 
 std::optional<Refusal> require_head_dim(std::string_view impl, const AttentionProblem& problem, int largest) {

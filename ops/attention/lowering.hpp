@@ -24,6 +24,13 @@ enum class KvLoads {
 /// How the launch after a split kernel reads the parts of a row.
 enum class Combining { in_turn, at_once };
 
+/// How a kernel cuts the keys of a tile into splits.
+enum class Splitting {
+  by_longest,  ///< into parts of the longest sequence's, so that those outside a tile's own keys are empty
+  each_tile,   ///< its own keys evenly; in a ragged batch, into as many parts as make all tiles about equally long
+  evenly,      ///< wherever that gives every block the same number of steps
+};
+
 /// A flash attention kernel, as an implementation has built it. A tile is `tile_m` query rows, and a step `tile_n`
 /// keys.
 struct AttentionKernel {
@@ -45,12 +52,14 @@ struct AttentionKernel {
   bool packs_heads = false;         ///< the heads that share a KV head become further rows of one tile
   bool longest_first = false;       ///< of a head's causal tiles
   bool batch_before_heads = false;  ///< in the order of dispatch
-  bool splits_each_tile = false;    ///< splits divide each tile's own keys, rather than the whole sequence
+  bool pads_grid = false;  ///< every sequence gets the blocks of the longest, and those without rows end at once
+  Splitting splitting = Splitting::by_longest;
   bool masks_every_step = false;
-  bool overlaps = false;  ///< a step's softmax runs beside the second matmul of the step before
-  double kv_reads = 1;    ///< times that a group's warps read K and V from shared memory
-  double q_reads = 0;     ///< times that a step reads Q from there; 0 if it stays in registers
-  Work staging;           ///< further work of a step, to get the second matmul's operands into its form
+  bool alternates = false;  ///< its two warpgroups take the first matmul of every other step, and share the second
+  bool overlaps = false;    ///< a step's softmax runs beside the second matmul of the step before
+  double kv_reads = 1;      ///< times that a group's warps read K and V from shared memory
+  double q_reads = 0;       ///< times that a step reads Q from there; 0 if it stays in registers
+  Work staging;             ///< further work of a step, to get the second matmul's operands into its form
   Combining combining = Combining::in_turn;
   int threads = 0;
   Count shared_bytes = 0;

@@ -4,10 +4,10 @@
 
 namespace tilecast {
 
-Mask Mask::of(const AttentionProblem& problem) {
-  const Count window = problem.window < problem.seq_kv ? problem.window : 0;
-  const bool causal = window > 0 || ((problem.causal || problem.window > 0) && problem.seq_q > 1);
-  return {problem.seq_q, problem.seq_kv, causal, window};
+Mask Mask::of(const AttentionProblem& problem, Count queries, Count keys) {
+  const Count window = problem.window < keys ? problem.window : 0;
+  const bool causal = window > 0 || ((problem.causal || problem.window > 0) && queries > 1);
+  return {queries, keys, causal, window};
 }
 
 KeyRange Mask::keys(Count first, Count end) const {

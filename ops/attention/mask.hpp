@@ -19,7 +19,10 @@ struct Mask {
   Count window = 0;
 
   /// With whatever masks nothing left out: a lone query sees all keys, causal or not.
-  static Mask of(const AttentionProblem& problem);
+  static Mask of(const AttentionProblem& problem) { return of(problem, problem.seq_q, problem.seq_kv); }
+
+  /// The same for one sequence of a ragged batch.
+  static Mask of(const AttentionProblem& problem, Count queries, Count keys);
 
   /// The keys that any of the queries from `first` up to `end` sees.
   KeyRange keys(Count first, Count end) const;

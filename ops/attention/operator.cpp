@@ -6,15 +6,80 @@
 #include <array>
 
 #include "base/errors.hpp"
+#include "base/input/text.hpp"
 #include "ops/attention/kv_cache.hpp"
 #include "ops/attention/lowering.hpp"
+#include "ops/attention/ragged.hpp"
 #include "ops/drawer.hpp"
 #include "ops/options/access.hpp"
 
 namespace tilecast {
 namespace {
 
-constexpr std::array<std::string_view, 4> paging_implementations{"fa2", "fa3", "cudnn", "triton"};
+constexpr Count most_decoded_queries = 8;  // of a sequence, with speculation
+
+/// What only some implementations have.
+struct Feature {
+  bool (*is_asked)(const AttentionProblem&);
+  std::string_view lack;
+  std::string_view options;
+  std::string_view implementations;
+};
+
+constexpr std::array features{
+    Feature{[](const AttentionProblem& p) { return p.page_size.has_value(); }, "reads no pages", "--page-size",
+            "fa2, fa3, flashmla, cudnn, triton"},
+    Feature{is_ragged, "takes no ragged batch", "--q-lens and --kv-lens",
+            "fa2, fa3, flashmla, cudnn, efficient, triton"},
+    Feature{[](const AttentionProblem& p) { return p.softcap; }, "has no soft cap", "--softcap",
+            "fa2, fa3, cudnn, triton"},
+    Feature{[](const AttentionProblem& p) { return p.sinks; }, "has no sinks", "--sinks",
+            "fa3, flashmla, cudnn, triton"},
+};
+
+/// Users know a soft cap by its value, which does not change the time.
+bool parse_softcap(std::string_view text) {
+  const std::optional<double> cap = as_number(text);
+  if (cap && *cap < 0) throw InputError(fmt::format("{} is negative; give the cap, or on or off", *cap));
+  return cap ? *cap > 0 : parse_switch(text);
+}
+
+/// A ragged batch has lengths in its place.
+Option::Access even_length_access(Count AttentionProblem::* member) {
+  Option::Access access = size_access(member);
+  access.write = [member](const Case& request) {
+    const auto& problem = request.problem.as<AttentionProblem>();
+    return is_ragged(problem) ? Value() : Value(problem.*member);
+  };
+  return access;
+}
+
+Option::Access lengths_access(Lengths AttentionProblem::* member) {
+  return {OptionType::word,
+          [=](Case& request, std::string_view text) {
+            request.problem.as<AttentionProblem>().*member = parse_lengths(text);
+          },
+          [=](const Case& request) {
+            const Lengths& lengths = request.problem.as<AttentionProblem>().*member;
+            return lengths.empty() ? Value() : Value(lengths_text(lengths));
+          }};
+}
+
+std::vector<ProblemOption> serving_options() {
+  using P = AttentionProblem;
+  return {
+      {"kv_dtype", "", type_access(&P::kv_dtype), "of keys and values; by default --dtype", "TYPE"},
+      {"page_size", "", size_access(&P::page_size), "keys in a page of the KV cache; by default it has none"},
+      {"append_kv", "", switch_access(&P::append_kv), "the call first writes the new keys and values to the cache",
+       "on|off"},
+      {"q_lens", "", lengths_access(&P::q_lens), "the queries of each sequence of a ragged batch, as in 447+31x1",
+       "LENGTHS"},
+      {"kv_lens", "", lengths_access(&P::kv_lens), "their keys; by default as many as their queries", "LENGTHS"},
+      {"softcap", "", switch_access(&P::softcap, parse_softcap),
+       "a tanh limits the scores; the cap's value turns it on too", "on|off"},
+      {"sinks", "", switch_access(&P::sinks), "each head has a learned score that weighs no value", "on|off"},
+  };
+}
 
 std::vector<ProblemOption> attention_options() {
   using P = AttentionProblem;
@@ -32,8 +97,8 @@ std::vector<ProblemOption> attention_options() {
       {"heads", "32", size_access(&P::heads), "query heads"},
       {"kv_heads", "", size_access(&P::kv_heads), "key and value heads; by default --heads", "N", "heads"},
       {"seq", "", seq, "sets both --seq-q and --seq-kv"},
-      {"seq_q", "4096", size_access(&P::seq_q), "queries in a sequence"},
-      {"seq_kv", "4096", size_access(&P::seq_kv), "keys in a sequence"},
+      {"seq_q", "4096", even_length_access(&P::seq_q), "queries in a sequence"},
+      {"seq_kv", "4096", even_length_access(&P::seq_kv), "keys in a sequence"},
       {"head_dim", "128", size_access(&P::head_dim), "size of a head"},
       {"value_dim", "", size_access(&P::value_dim), "size of a value; by default --head-dim"},
       {"latent", "", latent,
@@ -47,7 +112,19 @@ void check_attention(const AttentionProblem& problem) {
   if (problem.heads % problem.kv_heads != 0) {
     throw InputError(fmt::format("heads ({}) must be a multiple of kv-heads ({})", problem.heads, problem.kv_heads));
   }
-  if (problem.append_kv == true && problem.seq_q > problem.seq_kv) {
+  if (is_ragged(problem)) {
+    Count sequences = 0;
+    for_each_run(problem, [&](Count run, const Mask& mask) {
+      if (mask.seq_q > mask.seq_kv && (mask.causal || problem.append_kv)) {
+        throw InputError(
+            fmt::format("sequence {} has {} queries and only {} keys; kv-lens counts the queries' own keys too",
+                        sequences + 1, mask.seq_q, mask.seq_kv));
+      }
+      sequences += run;
+    });
+    if (sequences != problem.batch) throw InputError("the batch of a ragged problem is the number of its lengths");
+  }
+  if (problem.append_kv && problem.seq_q > problem.seq_kv) {
     throw InputError(fmt::format(
         "append-kv adds a key for each query, and seq-kv counts those; so seq-kv ({}) must be at least seq-q ({})",
         problem.seq_kv, problem.seq_q));
@@ -58,27 +135,32 @@ void check_attention(const AttentionProblem& problem) {
   }
 }
 
+bool has_wgmma(const Hardware& hardware) {
+  return std::ranges::count(hardware.tensor.instructions, TensorInstruction::wgmma) > 0;
+}
+
 /// The implementation that a GPU has for values that are latent, or not as wide as the keys.
 std::string_view default_for_other_values(const AttentionProblem& problem, const Hardware& hardware) {
   constexpr Count widest_for_libraries = 256;
   if (!hardware.shared.bulk_copy) return "triton";
-  if (is_latent(problem))
-    return std::ranges::count(hardware.tensor.instructions, TensorInstruction::wgmma) > 0 ? "fa3" : "triton";
+  if (is_latent(problem) && !has_wgmma(hardware)) return "triton";
+  if (is_latent(problem)) return suits_flashmla(problem) && problem.seq_q <= most_decoded_queries ? "flashmla" : "fa3";
   return std::max(problem.head_dim, value_width(problem)) <= widest_for_libraries ? "cudnn" : "triton";
 }
 
 std::string_view usual_attention(const AttentionProblem& problem, const Hardware& hardware) {
-  if (is_before_ampere(hardware)) return problem.page_size ? "triton" : "efficient";
+  if (is_before_ampere(hardware)) return problem.page_size || problem.softcap || problem.sinks ? "triton" : "efficient";
   if (problem.kernel == ops::flash_attn && !has_plain_values(problem))
     return default_for_other_values(problem, hardware);
-  if (problem.page_size && std::ranges::count(hardware.tensor.instructions, TensorInstruction::wgmma) > 0) return "fa3";
-  return hardware.shared.bulk_copy ? "cudnn" : "fa2";
+  const bool served = std::ranges::any_of(features, [&](const Feature& feature) { return feature.is_asked(problem); });
+  if (served && has_wgmma(hardware)) return "fa3";
+  return hardware.shared.bulk_copy ? "cudnn" : problem.sinks ? "triton" : "fa2";
 }
 
 /// Libraries have kernels of their own for a lone query.
 std::string_view mask_of_kind(const AttentionProblem& problem) {
   const Mask mask = Mask::of(problem);
-  if (mask.window > 0) return "window";
+  if (problem.window > 0) return "window";
   if (mask.seq_q == 1) return "decode";
   return mask.causal ? "causal" : "unmasked";
 }
@@ -88,10 +170,15 @@ void classify_attention(const AttentionProblem& problem, CaseKind& kind) {
   kind.mask = mask_of_kind(problem);
   kind.form = is_latent(problem) ? "latent" : has_plain_values(problem) ? "" : "value_dim";
   if (problem.page_size && kind.form.empty()) kind.form = "paged";
+  for (const auto& [asked, word] :
+       {std::pair{is_ragged(problem), "ragged"}, {problem.softcap, "softcap"}, {problem.sinks, "sinks"}}) {
+    if (asked) kind.form.append(kind.form.empty() ? "" : " ").append(word);
+  }
 }
 
 std::string attention_sizes_text(const AttentionProblem& p) {
-  return fmt::format("{}x{}/{} heads of {}, {}x{}", p.batch, p.heads, p.kv_heads, p.head_dim, p.seq_q, p.seq_kv);
+  return fmt::format("{}x{}/{} heads of {}, {}{}x{}", p.batch, p.heads, p.kv_heads, p.head_dim,
+                     is_ragged(p) ? "up to " : "", p.seq_q, p.seq_kv);
 }
 
 void attention_form(Drawer& d) {
@@ -99,18 +186,27 @@ void attention_form(Drawer& d) {
   d.set_sometimes(55, "causal", "on");
   if (d.has("append_kv")) d.set_sometimes(10, "append_kv", "on");
   if (d.has("page_size")) d.set_sometimes(8, "page_size", d.pick({16, 64, 256}));
+  if (d.has("softcap")) d.set_sometimes(5, "softcap", "on");
+  if (d.has("sinks")) d.set_sometimes(5, "sinks", "on");
 }
 
 void attention_sizes(Drawer& d, Count longest) {
   const Count kv_heads = d.size(16);
   const Count keys = d.length(longest);
-  d.set("batch", d.size(8));
   d.set("kv_heads", kv_heads);
   d.set("heads", kv_heads * d.pick({1, 1, 4, 7}));
-  d.set("seq_kv", keys);
   const Count queries = d.pick({keys, keys, keys, Count{1}, d.length(longest)});
-  const bool appends = std::ranges::count(d.cells(), "append_kv", &Cell::name) > 0;
-  d.set("seq_q", appends ? std::min(queries, keys) : queries);
+  const Count batch = d.size(8);
+  if (d.has("q_lens") && d.chance(12)) {
+    const Count decoded = d.size(32);
+    d.set("q_lens", fmt::format("{}x{}+{}x1", batch, std::min(queries, keys), decoded));
+    d.set("kv_lens", fmt::format("{}x{}+{}x{}", batch, keys, decoded, d.length(longest)));
+  } else {
+    const bool appends = std::ranges::count(d.cells(), "append_kv", &Cell::name) > 0;
+    d.set("batch", batch);
+    d.set("seq_kv", keys);
+    d.set("seq_q", appends ? std::min(queries, keys) : queries);
+  }
   d.set("head_dim", d.pick({128, 128, 64, 64, 32, 80, 96, 192, 256}));
   d.set_sometimes(15, "window", d.size(longest));
   if (d.chance(15)) d.set("value_dim", d.pick({64, 32, 128}));
@@ -127,12 +223,13 @@ Implementation attention_implementation(std::string_view impl, Lowered (*lower)(
           fmt::format("{} needs values of their own that are as wide as the keys; leave out --value-dim and --latent{}",
                       impl, problem.kernel == ops::flash_attn ? ", or --impl" : ""));
     }
-    if (problem.page_size && std::ranges::count(paging_implementations, impl) == 0)
-      return unsupported(fmt::format("{} reads no pages; leave out --page-size, or use {}", impl,
-                                     fmt::join(paging_implementations, ", ")));
+    for (const auto& [is_asked, lack, options, having] : features) {
+      if (is_asked(problem) && std::ranges::count(split(having, ','), impl) == 0)
+        return unsupported(fmt::format("{} {}; leave out {}, or use {}", impl, lack, options, having));
+    }
     Lowered lowered = lower(request);
     auto* plan = std::get_if<PricedPlan>(&lowered);
-    if (plan == nullptr || problem.append_kv != true) return lowered;
+    if (plan == nullptr || !problem.append_kv) return lowered;
     return with_cache_write(std::move(*plan), request);
   };
   return implementation(impl, checked, space);
@@ -147,25 +244,19 @@ Operator attention_operator(Kernel kernel) {
           .sizes_text = attention_sizes_text,
           .notes = {.beside_matrix = "the softmax, copies, shared memory, epilogues and barriers",
                     .free_sizes = {{"batch", size_in<AttentionProblem, &AttentionProblem::batch>}},
-                    .causes = score_causes},
+                    .causes = attention_causes},
           .draw_form = attention_form,
           .draw_sizes = attention_sizes};
 }
 
 std::vector<Operator> attention_operators() {
   Operator forward = attention_operator(ops::flash_attn);
-  forward.options.push_back(
-      {"kv_dtype", "", type_access(&AttentionProblem::kv_dtype), "of keys and values; by default --dtype", "TYPE"});
-  const auto append_kv = problem_access<AttentionProblem>(
-      OptionType::flag, [](AttentionProblem& p, std::string_view text) { p.append_kv = parse_switch(text); },
-      [](const AttentionProblem& p) { return p.append_kv == true ? Value(Count{1}) : Value(); });
-  forward.options.push_back({"page_size", "", size_access(&AttentionProblem::page_size),
-                             "keys in a page of the KV cache; by default it has none"});
-  forward.options.push_back(
-      {"append_kv", "", append_kv, "the call first writes the new keys and values to the cache", "on|off"});
+  std::ranges::move(serving_options(), std::back_inserter(forward.options));
+  forward.complete = complete_lengths;
   forward.implementations = {
       attention_implementation("fa2", lower_fa2_attention, fa2_attention_space),
       attention_implementation("fa3", lower_fa3_attention, fa3_attention_space, Values::any),
+      attention_implementation("flashmla", lower_flashmla_attention, nullptr, Values::any),
       attention_implementation("cudnn", lower_cudnn_attention, cudnn_attention_space, Values::any),
       attention_implementation("efficient", lower_efficient_attention, efficient_attention_space, Values::any),
       attention_implementation("triton", lower_triton_attention, triton_attention_space, Values::any),

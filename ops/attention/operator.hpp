@@ -19,8 +19,8 @@ Implementation attention_implementation(std::string_view impl, Lowered (*lower)(
                                         ScheduleSpace (*space)(const Request<AttentionProblem>&),
                                         Values values = Values::plain);
 
-/// What it costs to store the scores, or to make them again, each beside the other way.
-std::vector<Cause> score_causes(const Inquiry& subject, const PricedPlan& plan);
+/// What it costs to store the scores or to make them again, that a batch is ragged, and that heads stay apart.
+std::vector<Cause> attention_causes(const Inquiry& subject, const PricedPlan& plan);
 std::vector<Suggestion> smaller_kv_cache(const Inquiry& subject);
 
 std::vector<SuiteFamily> attention_families();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <vector>
 
 #include "base/dtype.hpp"
 #include "base/units.hpp"
@@ -12,6 +13,16 @@ namespace ops {
 inline constexpr Kernel flash_attn{"flash_attn"};
 inline constexpr Kernel flash_attn_bwd{"flash_attn_bwd"};
 }  // namespace ops
+
+/// So many sequences in a row that have one length.
+struct LengthRun {
+  Count sequences = 1;
+  Count length = 1;
+
+  bool operator==(const LengthRun&) const = default;
+};
+
+using Lengths = std::vector<LengthRun>;
 
 /// softmax(Q K^T) V, for each head of a batch of sequences. The kernel says which pass.
 struct AttentionProblem {
@@ -30,8 +41,16 @@ struct AttentionProblem {
   bool causal = false;
   Count window = 0;                ///< a query sees this many of its latest keys; 0 for all of them
   std::optional<Count> page_size;  ///< keys in each page of the KV cache, if it is paged
-  std::optional<bool> append_kv;   ///< the call first writes the queries' own keys and values to the cache
+  bool append_kv = false;          ///< the call first writes the queries' own keys and values to the cache
+  bool softcap = false;            ///< a tanh limits the scores
+  bool sinks = false;              ///< each head has one more score, which weighs no value
+
+  // Of a ragged batch. Then `batch` counts its sequences, and `seq_q` and `seq_kv` are the longest.
+  Lengths q_lens;
+  Lengths kv_lens;
 };
+
+constexpr bool is_ragged(const AttentionProblem& problem) { return !problem.q_lens.empty(); }
 
 constexpr DType output_type(const AttentionProblem& problem) {
   return problem.out_dtype.value_or(facts(problem.dtype).product);

@@ -37,7 +37,7 @@ AttentionKernel specialised_attention_kernel(std::string_view family, int tile_m
                          .producer = true,
                          .persistent = pinned.persistent.value_or(true),
                          .longest_first = true,
-                         .splits_each_tile = true,
+                         .splitting = Splitting::each_tile,
                          .q_reads = 1};
   kernel.groups = static_cast<int>(ceil_div(kernel.tile_m, warpgroup_rows));
   const int consumers = kernel.groups * kernel.warps / warpgroup_warps;

@@ -145,7 +145,8 @@ Lowered lower(const Request<AttentionProblem>& request, const Config& config) {
                          .path = dot.path(),
                          .math = dot.math,
                          .kv_loads = pipelined ? KvLoads::together : KvLoads::in_step,
-                         .packs_heads = is_latent(problem),
+                         .packs_heads = is_latent(problem) || is_ragged(problem),
+                         .splitting = is_ragged(problem) ? Splitting::each_tile : Splitting::by_longest,
                          .kv_reads = on_warpgroups ? 1.0 * config.tile_m / warpgroup_rows
                                                    : std::min(1.0 * config.warps, config.tile_m / 16.0),
                          .q_reads = on_warpgroups ? 1.0 : 0.0,

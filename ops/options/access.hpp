@@ -45,6 +45,14 @@ Option::Access size_access(Size Typed::* member, Count least = 1) {
           }};
 }
 
+/// A switch that is off unless it is given, and that a record shows only when it is on.
+template <typename Typed>
+Option::Access switch_access(bool Typed::* member, bool (*parse)(std::string_view) = parse_switch) {
+  return {OptionType::flag,
+          [=](Case& request, std::string_view text) { request.problem.as<Typed>().*member = parse(text); },
+          [=](const Case& request) { return request.problem.as<Typed>().*member ? Value(Count{1}) : Value(); }};
+}
+
 /// Lets a size be written as `3x3` or `(3, 3)` too.
 Option::Access square_access(Option::Access side);
 

@@ -133,8 +133,9 @@ std::vector<Option> what_options() {
 /// Tables that mix kernels have their columns in this order. Other options follow in the order of their operators.
 constexpr std::string_view leading_columns =
     "out_dtype kv_dtype batch mnk m n k layout heads kv_heads seq seq_q seq_kv head_dim value_dim latent causal window "
-    "page_size append_kv "
-    "weight_dtype sparsity epilogue experts top_k tokens in_channels height width out_channels filter stride pad";
+    "page_size append_kv q_lens kv_lens softcap sinks "
+    "weight_dtype scaling group_size quantize sparsity epilogue experts top_k tokens in_channels height width "
+    "out_channels filter stride pad";
 
 /// Hands a case to the access of its own operator.
 Access shared_access(std::vector<std::pair<Kernel, const Access*>> owners) {

@@ -143,7 +143,13 @@ Case make_case(std::span<const Cell> cells, std::span<const Cell> fallbacks) {
   if (conditions.timer == TimerKind::do_bench && conditions.cache != Cache::cold)
     throw InputError(
         "do_bench overwrites L2 before each call, so the cache is cold; leave out --cache, or use --timer graph");
-  for (const ProblemOption& option : operator_of(request.problem.kernel).options) {
+  const Operator& owner = operator_of(request.problem.kernel);
+  if (owner.complete != nullptr) {
+    owner.complete(request.problem, [&](std::string_view name) {
+      return !text_of(cells, name).empty() ? Source::own : given(name).empty() ? Source::none : Source::fallback;
+    });
+  }
+  for (const ProblemOption& option : owner.options) {
     if (!option.follows.empty() && given(option.name).empty())
       option.access.read(request, cell_text(known_option(option.follows).access.write(request)));
   }

@@ -41,8 +41,13 @@ def _single_text(name: str, value: object) -> str:
 
 
 def text_of(name: str, value: object) -> str:
-    """A list becomes a sweep."""
+    """A list becomes a sweep, but a list of lengths is one ragged batch."""
     value = plain(value)
+    if name.endswith("_lens") and isinstance(value, Iterable) and not isinstance(value, str):
+        items = [plain(item) for item in value]
+        if all(type(item) is int for item in items):
+            return "+".join(map(str, items))
+        return ",".join(text_of(name, item) for item in items)
     if name in ("tile", "cluster") and isinstance(value, tuple) and value and all(type(side) is int for side in value):
         return "x".join(map(str, value))
     if isinstance(value, range) and value and value.step > 0:

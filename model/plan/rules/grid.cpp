@@ -33,9 +33,10 @@ void check_table(const FieldPath& path, const Grid& grid, Tally& tally) {
     path.refuse(fmt::format("the plan's tables pass the limit of {} entries; use 'from' and 'to', or a mean count",
                             plan_limits::table_entries));
   }
-  if (std::ssize(steps.table) != grid.tiles[0]) {
-    path.refuse(fmt::format("it has {} entries, and the grid has {} tiles along x; give one for each",
-                            steps.table.size(), grid.tiles[0]));
+  if (std::ssize(steps.table) != ceil_div(grid.tiles[0], steps.neighbours)) {
+    path.refuse(fmt::format("it has {} entries, and the grid has {} tiles along x; give one for each{}",
+                            steps.table.size(), grid.tiles[0],
+                            steps.neighbours > 1 ? fmt::format(" {}", steps.neighbours) : ""));
   }
   for (std::size_t index = 0; index < steps.table.size(); ++index) {
     const Count entry = steps.table[index];
