@@ -116,10 +116,10 @@ Prediction evaluate(const PricedPlan& plan, const Hardware& hardware, const Cond
   const CacheRules rules(plan, hardware, conditions.cache, conditions.timer);
   double other_launches_us = 0;
   for (const PricedLaunch& launch : plan.launches) {
-    Placement placement = place(launch, hardware);
+    const Placement placement = place(launch, hardware);
     const L2Traffic traffic =
         (engine == Engine::sim ? replay_l2_traffic : estimate_l2_traffic)(launch, placement, rules);
-    const CostedLaunch costed = cost_launch(launch, std::move(placement), traffic, hardware);
+    const CostedLaunch costed = cost_launch(launch, placement, traffic, hardware);
     auto [clock_mhz, timing] = settle_clock(costed, hardware, conditions);
     if (engine == Engine::sim) {
       const Cycles by_formulas = std::exchange(timing, simulate(costed, clock_mhz, options)).cycles;
@@ -128,10 +128,10 @@ Prediction evaluate(const PricedPlan& plan, const Hardware& hardware, const Cond
     }
     if (after_launch) after_launch({clock_mhz, costed.overhead_us, timing.cycles});
 
-    const LaunchTotals sum = totals(costed);
+    const LaunchTotals& sum = totals(costed);
     const double time_us = costed.overhead_us + timing.cycles / clock_mhz;
     prediction.time_us += time_us;
-    prediction.traffic.dram_read += traffic.dram_read() + (conditions.cache == Cache::cold ? launch.code_bytes : 0);
+    prediction.traffic.dram_read += sum.dram_read + (conditions.cache == Cache::cold ? launch.code_bytes : 0);
     prediction.traffic.dram_write += traffic.written_back;
     prediction.traffic.l2_to_sm += sum.l2_to_sm;
     prediction.traffic.shared += std::max(sum.work.shared_bytes - sum.work.l1_bytes, 0.0);

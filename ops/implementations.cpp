@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/errors.hpp"
+#include "base/names.hpp"
 #include "base/suggest.hpp"
 #include "ops/operator.hpp"
 
@@ -17,7 +18,7 @@ const Implementation& implementation_of(const Case& request, const Hardware& har
   if (request.impl.empty() && !owner.usual_implementation) return owner.implementations.front();
   const std::string_view wanted =
       request.impl.empty() ? owner.usual_implementation(request.problem, hardware) : request.impl;
-  const auto found = std::ranges::find(owner.implementations, wanted, &Implementation::name);
+  const auto found = find_named(owner.implementations, wanted, &Implementation::name);
   if (found != owner.implementations.end()) return *found;
   throw InputError(unknown_name_message("implementation", wanted, implementation_names(owner.kernel())));
 }
@@ -29,7 +30,6 @@ void check_problem(const Problem& problem) {
 Lowered lower_and_check(const Implementation& implementation, const Problem& problem, const Context& request) {
   Lowered lowered = implementation.lower(problem, request);
   if (const PricedPlan* plan = std::get_if<PricedPlan>(&lowered)) {
-    if (auto refusal = require_fit(*plan, request.hardware)) return std::move(*refusal);
     if (auto refusal = require_honoured(implementation.name, request.pinned, plan->schedule))
       return std::move(*refusal);
   }

@@ -52,11 +52,19 @@ std::string why_it_is_unchecked(const CaseKind& kind, Status status) {
 }  // namespace
 
 RangeRules::RangeRules(const Kinds& kinds)
-    : kinds_(kinds), typical_(pooled_range(kinds, false)), unfitted_(pooled_range(kinds, true)) {
+    : kinds_(kinds.begin(), kinds.end()), typical_(pooled_range(kinds, false)), unfitted_(pooled_range(kinds, true)) {
   for (const auto& [kind, errors] : kinds) {
     if (const RangeFactors range = measured_range(errors); errors.cases >= fewest_measurements && is_too_wide(range))
       missed_.emplace_back(kind, range);
   }
+}
+
+std::size_t RangeRules::KindHash::operator()(const CaseKind& kind) const {
+  std::size_t hash = kind.architecture;
+  for (const std::string* word : {&kind.kernel, &kind.impl, &kind.type, &kind.mask, &kind.fabric, &kind.form}) {
+    for (const char letter : *word) hash = hash * 33 + static_cast<unsigned char>(letter);
+  }
+  return hash;
 }
 
 const RangeRules& RangeRules::shipped() {
@@ -97,7 +105,9 @@ void apply_evidence(const CaseKind& kind, const Hardware& hardware, Prediction& 
   const auto [status, errors] = rules.standing(kind, hardware.evidence);
   const RangeFactors open{prediction.time_low_us / time_us, prediction.time_high_us / time_us};
   // The two are independent, so the squares of their logarithms add.
-  const auto both = [](double first, double second) { return std::exp(std::hypot(std::log(first), std::log(second))); };
+  const auto both = [](double first, double second) {
+    return second == 1 ? std::max(first, 1 / first) : std::exp(std::hypot(std::log(first), std::log(second)));
+  };
   prediction.time_low_us =
       std::min(time_us, std::max(time_us / both(errors.low, open.low), least_possible_us(prediction, hardware)));
   prediction.time_high_us = time_us * both(errors.high, open.high);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -31,7 +32,6 @@ struct Standing {
 /// The rules that turn a list's errors into ranges.
 class RangeRules {
  public:
-  /// The list has to outlive the rules.
   explicit RangeRules(const Kinds& kinds);
 
   static const RangeRules& shipped();
@@ -43,7 +43,11 @@ class RangeRules {
   RangeFactors measured_range(const KindErrors& errors) const;
   RangeFactors unchecked_range(const CaseKind& kind) const;
 
-  const Kinds& kinds_;
+  struct KindHash {
+    std::size_t operator()(const CaseKind& kind) const;
+  };
+
+  std::unordered_map<CaseKind, KindErrors, KindHash> kinds_;
   RangeFactors typical_;   ///< of the fitted kinds together
   RangeFactors unfitted_;  ///< of the others together
   std::vector<std::pair<CaseKind, RangeFactors>> missed_;

@@ -6,10 +6,10 @@
 #include <cmath>
 #include <optional>
 
+#include "model/closed_form/convoy.hpp"
+
 namespace tilecast {
 namespace {
-
-using ByBuffer = std::array<Cycles, max_buffers>;
 
 Cycles nearly_the_longer(Cycles first, Cycles second) { return std::sqrt(in_series(first * first, second * second)); }
 
@@ -20,145 +20,184 @@ Cycles on_busiest_of_sm(const ByResource& busy) {
   return most;
 }
 
-/// Lone slots that are refilled in different parts of a step hold their role up one after the other.
-Cycles step_with_refills(Cycles step, std::bitset<max_buffers> lone, const ByBuffer& held, const ByBuffer& fill_time) {
-  Cycles refilling = 0;
-  Cycles waits = 0;
-  for (int buffer = 0; buffer < max_buffers; ++buffer) {
-    if (!lone[buffer]) continue;
-    refilling += step - held[buffer];
-    waits += std::max(fill_time[buffer] - (step - held[buffer]), 0.0);
-  }
-  return waits > 0 && refilling <= step ? step + waits : 0;
+void add(double times, const ByResource& busy, ByResource& sum) {
+  for (std::size_t resource = 0; resource < resource_count; ++resource) sum[resource] += times * busy[resource];
 }
-
-/// Blocks that start together and run the same actions, first come first served. The first and the last stand for all.
-class Convoy {
- public:
-  explicit Convoy(double blocks) : blocks_(blocks) {}
-
-  void run(const Demand& demand) {
-    Cycles first = first_ + demand.duration;
-    Cycles last = last_ + demand.duration;
-    for (std::size_t resource = 0; resource < resource_count; ++resource) {
-      const Cycles busy = demand.busy[resource];
-      if (busy == 0) continue;
-      Turns& before = turns_[resource];
-      // The first block waits for those that have asked for their turn of the action before.
-      const double asked =
-          first_ >= before.last_asked ? 1 : (first_ - before.first_asked) / (before.last_asked - before.first_asked);
-      const Cycles begin = std::max(first_, std::lerp(before.begin, before.end, asked));
-      before = {first_, last_, begin, std::max(before.end, first_) + blocks_ * busy};
-      first = std::max(first, begin + busy);
-      last = std::max({last, before.end, last_ + busy});
-    }
-    first_ = first + demand.latency;
-    last_ = last + demand.latency;
-  }
-
-  Cycles end() const { return last_; }
-
- private:
-  struct Turns {
-    Cycles first_asked = 0;
-    Cycles last_asked = 0;
-    Cycles begin = 0;
-    Cycles end = 0;
-  };
-
-  double blocks_;
-  Cycles first_ = 0;
-  Cycles last_ = 0;
-  std::array<Turns, resource_count> turns_{};
-};
 
 }  // namespace
 
-BlockBounds::BlockBounds(const CostedLaunch& costed, const Situation& situation)
-    : persistent_(costed.launch.persistent),
-      asynchronous_(costed.launch.path == MatrixPath::async_mma),
-      blocks_(situation.blocks) {
-  ByBuffer filled_at{};
-  ByBuffer fill_time{};
-  ByBuffer unloaded_fill_time{};
-  ByBuffer taken_at{};
-  std::bitset<max_buffers> taken_first;
-  std::optional<Convoy> convoy;
-  if (costed.launch.roles.size() == 1 && situation.wave == Wave::first)
-    convoy.emplace(blocks_ * costed.launch.roles.front().copies);
-  auto cost = costed.costs.begin();
+BlockOutline::BlockOutline(const CostedLaunch& launch) : costed(launch) {
+  const ActionCost* cost = costed.costs.begin();
   for (const PricedRole& role : costed.launch.roles) {
-    const double copies = role.copies;
+    for (const PricedAction& action : role.actions) {
+      const bool varies = cost->moves || cost->tile;
+      entries.push_back({&action, cost, varies, varies ? 0 : on_busiest_of_sm(cost->on_sm.busy)});
+      if (entries.back().busiest > 0)
+        add(role.copies, cost->on_sm.busy, action.phase == Phase::loop ? busy_per_step : busy_fixed);
+      ++cost;
+    }
+  }
+}
+
+/// One run of an action.
+struct BlockBounds::Turn {
+  Cycles duration = 0;
+  Cycles latency = 0;
+  Cycles queueing = 0;
+  Cycles busiest = 0;  ///< of the resources that it waits for
+
+  Cycles service() const { return std::max(duration, busiest); }
+};
+
+/// The way of a lone tile of one step through the roles.
+struct BlockBounds::Walk {
+  struct Slot {
+    Cycles filled_at = 0;
+    Cycles fill_time = 0;
+    Cycles unloaded_fill_time = 0;
+    Cycles taken_at = 0;
+    Cycles held = 0;  ///< in a step of the role that took it last
+    bool taken_first = false;
+  };
+
+  struct Role {
     LinearCost chain;
-    ByBuffer held{};
     std::bitset<max_buffers> lone_slots;
     Cycles now = 0;
     Cycles link_free = 0;
     Cycles queued = 0;
     Cycles longest_pause = 0;
-    for (const PricedAction& action : role.actions) {
-      const Cycles collision = cost->collision;
-      if (action.phase == Phase::loop) collisions_ += (blocks_ - 1) * copies * collision;
-      const Demand demand = (cost++)->demand(situation);
-      if (convoy) convoy->run(demand);
-      ByResource& summed = action.phase == Phase::loop ? busy_per_step_ : busy_fixed_;
-#pragma GCC unroll 8
-      for (std::size_t resource = 0; resource < resource_count; ++resource)
-        summed[resource] += copies * demand.busy[resource];
-      Cycles busiest_resource = on_busiest_of_sm(demand.busy);
-      if (!demand.borrows)
-        busiest_resource = std::max({busiest_resource, demand.busy[Resource::l2_write], demand.busy[Resource::dram]});
-      const Cycles service = std::max(demand.duration, busiest_resource);
-      longest_turn_ = std::max(longest_turn_, copies * busiest_resource);
-      queued = std::max(queued,
-                        std::min((copies - 1) * (busiest_resource - collision), copies * busiest_resource - service));
-      if (action.kind == PricedAction::Kind::work && action.phase == Phase::loop) {
-        turns_of_a_step_ += copies * busiest_resource;
-        const Cycles pause = busiest_resource > 0 && copies == 1 ? service - busiest_resource : 0;
-        second_pause_ = std::max(second_pause_, std::min(pause, longest_pause));
-        longest_pause = std::max(longest_pause, pause);
-      }
-      if (action.kind == PricedAction::Kind::work) working_.part(action.phase) += copies * service;
+  };
 
-      const bool in_loop = action.phase == Phase::loop;
-      if (action.takes != no_buffer) {
-        taken_at[action.takes] = now = std::max(now, filled_at[action.takes]);
-        held[action.takes] = -chain.per_step;
-        taken_first[action.takes] = action.phase == Phase::prologue;
-      }
-      if (const int freed = action.freed_buffer(); freed != no_buffer) {
-        const int stages = costed.launch.stages[freed];
-        const bool through_the_loop = stages == 1 && action.phase == Phase::epilogue && taken_first[freed];
-        Cycles& bound = in_loop ? slot_period_ : through_the_loop ? lone_tile_ : hand_over_;
-        // A lone slot is refilled only when every copy of the role has had its turn.
-        const Cycles turns = in_loop && stages == 1 ? (copies - 1) * busiest_resource : 0;
-        bound = std::max(bound, (fill_time[freed] + now + service + turns - taken_at[freed]) / stages);
-        if (in_loop) stages_ = std::max(stages_, stages);
-        held[freed] += chain.per_step + service;
-        if (in_loop && stages == 1) lone_slots.set(freed);
-      }
-      const bool asynchronous = action.kind == PricedAction::Kind::load && action.fills != no_buffer;
-      if (asynchronous) {
-        link_free = std::max(link_free, now) + service;
-        if (in_loop) load_latency_ = demand.latency;
-      } else {
-        now += service + demand.latency;
-        const bool role_waits = action.kind != PricedAction::Kind::store || action.frees == no_buffer;
-        if (role_waits) chain.part(action.phase) += service + demand.latency;
-      }
-      if (action.fills != no_buffer) {
-        filled_at[action.fills] = asynchronous ? link_free + demand.latency : now;
-        unloaded_fill_time[action.fills] = demand.duration + demand.latency;
-        fill_time[action.fills] = (in_loop ? demand.duration + demand.queueing : service) + demand.latency;
-      }
+  explicit Walk(const std::array<int, max_buffers>& of_buffers) : stages(of_buffers) {}
+
+  /// Lone slots that are refilled in different parts of a step hold their role up one after the other.
+  Cycles step_with_refills() const {
+    const Cycles step = role.chain.per_step;
+    Cycles refilling = 0;
+    Cycles waits = 0;
+    for (int buffer = 0; buffer < max_buffers; ++buffer) {
+      if (!role.lone_slots[buffer]) continue;
+      refilling += step - slots[buffer].held;
+      waits += std::max(slots[buffer].unloaded_fill_time - (step - slots[buffer].held), 0.0);
     }
-    one_step_ = std::max(one_step_, convoy ? now : now + queued);
-    if (convoy) queueing_ = convoy->end() - now;
-    if (lone_slots.any())
-      slot_period_ = std::max(slot_period_, step_with_refills(chain.per_step, lone_slots, held, unloaded_fill_time));
-    if (chain.per_step > slowest_role_.per_step) slowest_role_ = chain;
-    const TilePattern& pattern = costed.placement.pattern;
-    hand_over_ = std::max(hand_over_, chain.at(persistent_ && pattern.uniform() ? pattern.mean_steps : 0));
+    return waits > 0 && refilling <= step ? step + waits : 0;
+  }
+
+  const std::array<int, max_buffers>& stages;
+  std::array<Slot, max_buffers> slots;
+  Role role;
+  Convoy* convoy = nullptr;
+};
+
+inline BlockBounds::Turn BlockBounds::turn_of(const BlockOutline::Entry& entry, double copies,
+                                              const Situation& situation, Walk& walk) {
+  const ActionCost& cost = *entry.cost;
+  if (!entry.varies) {
+    const Turn turn{cost.crowded_duration(situation), cost.on_sm.latency, 0, entry.busiest};
+    if (walk.convoy) walk.convoy->run(cost.on_sm.busy, turn.duration, turn.latency);
+    return turn;
+  }
+  const Demand demand = cost.demand(situation);
+  if (walk.convoy) walk.convoy->run(demand.busy, demand.duration, demand.latency);
+  add(copies, demand.busy, entry.action->phase == Phase::loop ? busy_per_step_ : busy_fixed_);
+  const Cycles on_chip = demand.borrows ? 0 : std::max(demand.busy[Resource::l2_write], demand.busy[Resource::dram]);
+  return {demand.duration, demand.latency, demand.queueing, std::max(on_busiest_of_sm(demand.busy), on_chip)};
+}
+
+inline void BlockBounds::note_turn(const BlockOutline::Entry& entry, const Turn& turn, double copies, Walk& walk) {
+  const PricedAction& action = *entry.action;
+  const Cycles collision = entry.cost->collision;
+  const Cycles of_all = copies * turn.busiest;
+  longest_turn_ = std::max(longest_turn_, of_all);
+  if (copies > 1) {
+    walk.role.queued =
+        std::max(walk.role.queued, std::min((copies - 1) * (turn.busiest - collision), of_all - turn.service()));
+  }
+  if (action.phase == Phase::loop) collisions_ += (blocks_ - 1) * copies * collision;
+  if (action.kind != PricedAction::Kind::work) return;
+  working_.part(action.phase) += copies * turn.service();
+  if (action.phase != Phase::loop) return;
+  turns_of_a_step_ += of_all;
+  const Cycles pause = turn.busiest > 0 && copies == 1 ? turn.service() - turn.busiest : 0;
+  second_pause_ = std::max(second_pause_, std::min(pause, walk.role.longest_pause));
+  walk.role.longest_pause = std::max(walk.role.longest_pause, pause);
+}
+
+inline void BlockBounds::pass_slots(const PricedAction& action, const Turn& turn, double copies, Walk& walk) {
+  Walk::Role& role = walk.role;
+  const bool in_loop = action.phase == Phase::loop;
+  const Cycles service = turn.service();
+  if (action.takes != no_buffer) {
+    Walk::Slot& slot = walk.slots[action.takes];
+    slot.taken_at = role.now = std::max(role.now, slot.filled_at);
+    slot.held = -role.chain.per_step;
+    slot.taken_first = action.phase == Phase::prologue;
+  }
+  if (const int freed = action.freed_buffer(); freed != no_buffer) {
+    Walk::Slot& slot = walk.slots[freed];
+    const int stages = walk.stages[freed];
+    const bool through_the_loop = stages == 1 && action.phase == Phase::epilogue && slot.taken_first;
+    Cycles& bound = in_loop ? slot_period_ : through_the_loop ? lone_tile_ : hand_over_;
+    // A lone slot is refilled only when every copy of the role has had its turn.
+    const Cycles turns = in_loop && stages == 1 ? (copies - 1) * turn.busiest : 0;
+    bound = std::max(bound, (slot.fill_time + role.now + service + turns - slot.taken_at) / stages);
+    if (in_loop) stages_ = std::max(stages_, stages);
+    slot.held += role.chain.per_step + service;
+    if (in_loop && stages == 1) role.lone_slots[freed] = true;
+  }
+  const bool asynchronous = action.kind == PricedAction::Kind::load && action.fills != no_buffer;
+  if (asynchronous) {
+    role.link_free = std::max(role.link_free, role.now) + service;
+    if (in_loop) load_latency_ = turn.latency;
+  } else {
+    role.now += service + turn.latency;
+    const bool role_waits = action.kind != PricedAction::Kind::store || action.frees == no_buffer;
+    if (role_waits) role.chain.part(action.phase) += service + turn.latency;
+  }
+  if (action.fills != no_buffer) {
+    Walk::Slot& slot = walk.slots[action.fills];
+    slot.filled_at = asynchronous ? role.link_free + turn.latency : role.now;
+    slot.unloaded_fill_time = turn.duration + turn.latency;
+    slot.fill_time = (in_loop ? turn.duration + turn.queueing : service) + turn.latency;
+  }
+}
+
+inline void BlockBounds::end_role(const TilePattern& pattern, Walk& walk) {
+  const Walk::Role& role = walk.role;
+  one_step_ = std::max(one_step_, walk.convoy ? role.now : role.now + role.queued);
+  if (walk.convoy) queueing_ = walk.convoy->end() - role.now;
+  if (role.lone_slots.any()) slot_period_ = std::max(slot_period_, walk.step_with_refills());
+  if (role.chain.per_step > slowest_role_.per_step) slowest_role_ = role.chain;
+  hand_over_ = std::max(hand_over_, role.chain.at(persistent_ && pattern.uniform() ? pattern.mean_steps : 0));
+  walk.role = {};
+}
+
+BlockBounds::BlockBounds(const BlockOutline& outline, const Situation& situation)
+    : persistent_(outline.costed.launch.persistent),
+      asynchronous_(outline.costed.launch.path == MatrixPath::async_mma),
+      blocks_(situation.blocks),
+      busy_fixed_(outline.busy_fixed),
+      busy_per_step_(outline.busy_per_step) {
+  const PricedLaunch& launch = outline.costed.launch;
+  const auto walk_roles = [&](Convoy* convoy) {
+    Walk walk(launch.stages);
+    walk.convoy = convoy;
+    const BlockOutline::Entry* entry = outline.entries.begin();
+    for (const PricedRole& role : launch.roles) {
+      for (const PricedAction& action : role.actions) {
+        const Turn turn = turn_of(*entry, role.copies, situation, walk);
+        note_turn(*entry++, turn, role.copies, walk);
+        pass_slots(action, turn, role.copies, walk);
+      }
+      end_role(outline.costed.placement.pattern, walk);
+    }
+  };
+  if (launch.roles.size() == 1 && situation.wave == Wave::first) {
+    Convoy convoy(blocks_ * launch.roles.front().copies);
+    walk_roles(&convoy);
+  } else {
+    walk_roles(nullptr);
   }
   busiest_step_ = on_busiest_of_sm(busy_per_step_);
 }
@@ -229,9 +268,9 @@ Cycles BlockBounds::pace(double blocks) const {
   const double in_pairs = asynchronous_ ? 0 : std::max(1 - std::abs(blocks - 2), 0.0);
   const Cycles pausing = blocks * busiest_step_ + in_pairs * second_pause_ * pausing_together;
   if (mixed == 0) return std::max(sharp, pausing);
-  return std::lerp(std::max(sharp, pausing),
-                   (asynchronous_ ? in_series : nearly_the_longer)(blocks * busiest_step_, slowest_role_.per_step),
-                   mixed);
+  return std::lerp(
+      std::max(sharp, pausing),
+      (asynchronous_ ? in_series<Cycles> : nearly_the_longer)(blocks * busiest_step_, slowest_role_.per_step), mixed);
 }
 
 /// The steps after the first. Each waits for its slot to come round, so they come in bursts of a buffer.

@@ -15,11 +15,28 @@ struct LinearCost {
   Cycles at(double steps) const { return fixed + steps * per_step; }
 };
 
+/// What the bounds need of a launch's actions in any situation. Most are plain work, whose demand hardly changes.
+struct BlockOutline {
+  struct Entry {
+    const PricedAction* action = nullptr;
+    const ActionCost* cost = nullptr;
+    bool varies = false;  ///< its demand has to be worked out in each situation
+    Cycles busiest = 0;   ///< of the SM's resources, if it does not
+  };
+
+  explicit BlockOutline(const CostedLaunch& launch);
+
+  const CostedLaunch& costed;
+  SmallVector<Entry, 16> entries;  ///< of each role in turn
+  ByResource busy_fixed{};         ///< by those that do not vary, and so is the next
+  ByResource busy_per_step{};
+};
+
 /// Bounds on the pace of the blocks of one SM, in one situation. A block is as slow as the worst of its critical
 /// path, its busiest resource, and the round trip of its buffers' slots.
 class BlockBounds {
  public:
-  BlockBounds(const CostedLaunch& costed, const Situation& situation);
+  BlockBounds(const BlockOutline& outline, const Situation& situation);
 
   /// From the start to the end of blocks that start together.
   Cycles together(double steps) const { return together(steps, blocks_); }
@@ -46,6 +63,13 @@ class BlockBounds {
   Cycles working(double steps) const { return working_.at(steps); }
 
  private:
+  struct Walk;
+  struct Turn;
+
+  Turn turn_of(const BlockOutline::Entry& entry, double copies, const Situation& situation, Walk& walk);
+  void note_turn(const BlockOutline::Entry& entry, const Turn& turn, double copies, Walk& walk);
+  void pass_slots(const PricedAction& action, const Turn& turn, double copies, Walk& walk);
+  void end_role(const TilePattern& pattern, Walk& walk);
   LinearCost busy(Resource resource) const { return {busy_fixed_[resource], busy_per_step_[resource]}; }
   Cycles busiest(double steps, std::size_t first, std::size_t end) const;
   Cycles pace(double blocks) const;
@@ -54,8 +78,8 @@ class BlockBounds {
   bool persistent_;
   bool asynchronous_;
   double blocks_;
-  ByResource busy_fixed_{};
-  ByResource busy_per_step_{};
+  ByResource busy_fixed_;
+  ByResource busy_per_step_;
   LinearCost slowest_role_;
   LinearCost working_;
   Cycles collisions_ = 0;           ///< of a step with the other blocks, which `one_step_` already holds

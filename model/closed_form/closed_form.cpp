@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cassert>
 #include <cmath>
 #include <optional>
 
@@ -25,22 +26,28 @@ Situation fullest_sm(Count tiles, const Placement& placement, Wave wave, double 
 /// The bounds of a launch's blocks in the few situations that it meets, several of which often turn out the same.
 class KnownBounds {
  public:
-  explicit KnownBounds(const CostedLaunch& costed) : costed_(costed) {}
+  explicit KnownBounds(const BlockOutline& outline) : outline_(outline) {}
 
   const BlockBounds& in(const Situation& situation) {
-    std::size_t at = 0;
-    while (bounds_.at(at) && situations_[at] != situation) ++at;
-    if (bounds_[at]) return *bounds_[at];
-    situations_[at] = situation;
-    return bounds_[at].emplace(costed_, situation);
+    for (const Known& known : known_) {
+      if (known.situation == situation) return known.bounds;
+    }
+    assert(known_.size() < most_situations);  // or those that were handed out would move
+    return known_.emplace_back(outline_, situation).bounds;
   }
 
  private:
   static constexpr std::size_t most_situations = 4;  // the first wave, later ones, the tail and a lone block
 
-  const CostedLaunch& costed_;
-  std::array<Situation, most_situations> situations_;
-  std::array<std::optional<BlockBounds>, most_situations> bounds_;
+  struct Known {
+    Known(const BlockOutline& outline, const Situation& in) : situation(in), bounds(outline, in) {}
+
+    Situation situation;
+    BlockBounds bounds;
+  };
+
+  const BlockOutline& outline_;
+  SmallVector<Known, most_situations> known_;
 };
 
 struct Span {
@@ -53,7 +60,8 @@ Span one_wave(const CostedLaunch& costed, KnownBounds& bounds, const BlockBounds
   const TilePattern& pattern = placement.pattern;
   const double sms = std::min<Count>(placement.tiles, placement.sms);
   const Cycles mean = first.together(pattern.mean_steps);
-  const Cycles occupied = sms * first.together(pattern.mean_steps, placement.tiles / sms);
+  const Cycles occupied =
+      sms * (placement.tiles == sms ? mean : first.together(pattern.mean_steps, placement.tiles / sms));
   if (pattern.uniform()) return {mean, occupied};
   const BlockBounds& alone = bounds.in({clock_mhz, sms, Wave::first});
   const double company = std::lerp(pattern.mean_steps, pattern.longest_steps, company_towards_longest);
@@ -135,9 +143,10 @@ Span wait_for_dispatch(Span span, const CostedLaunch& costed, KnownBounds& bound
 
 }  // namespace
 
-LaunchTiming closed_form(const CostedLaunch& costed, double clock_mhz) {
+LaunchTiming closed_form(const BlockOutline& outline, double clock_mhz) {
+  const CostedLaunch& costed = outline.costed;
   const Placement& placement = costed.placement;
-  KnownBounds bounds(costed);
+  KnownBounds bounds(outline);
   const BlockBounds& first = bounds.in(fullest_sm(placement.first_wave_tiles(), placement, Wave::first, clock_mhz));
   Span span = (placement.waves() == 1 ? one_wave : many_waves)(costed, bounds, first, clock_mhz);
   if (costed.block_us > 0) span = wait_for_dispatch(span, costed, bounds, clock_mhz);

@@ -15,7 +15,8 @@ constexpr int most_refinements = 8;
 
 SettledClock settle_clock(const CostedLaunch& costed, const Hardware& hardware, const Conditions& conditions) {
   const double ceiling = highest_clock_mhz(costed.launch, hardware, conditions);
-  SettledClock settled{ceiling, closed_form(costed, ceiling)};
+  const BlockOutline outline(costed);
+  SettledClock settled{ceiling, closed_form(outline, ceiling)};
   if (conditions.clock_mhz) return settled;
 
   const Energy used = energy(costed, hardware);
@@ -29,7 +30,7 @@ SettledClock settle_clock(const CostedLaunch& costed, const Hardware& hardware, 
        ++refinement) {
     const double next = std::clamp(settled.mhz + move, lowest_clock_share * ceiling, ceiling);
     const double moved = next - settled.mhz;
-    settled = {next, closed_form(costed, next)};
+    settled = {next, closed_form(outline, next)};
     const double new_gap = gap();
     if (new_gap == last_gap) break;
     move = moved * new_gap / (last_gap - new_gap);  // the secant method

@@ -48,7 +48,7 @@ std::optional<Refusal> require_clock(const Conditions& conditions, const Hardwar
 Energy energy(const CostedLaunch& costed, const Hardware& hardware) {
   const PowerSpec& power = hardware.power;
   const PricedLaunch& launch = costed.launch;
-  const LaunchTotals sum = totals(costed);
+  const LaunchTotals& sum = totals(costed);
   const bool on_tensor_cores = launch.path != MatrixPath::fma;
   // A busy unit draws about the same whatever the type, so a type's energy is inverse to its rate.
   const double reference_rate =
@@ -61,7 +61,7 @@ Energy energy(const CostedLaunch& costed, const Hardware& hardware) {
   const double core_pj = matrix_flops * matrix_pj + 2 * sum.work.fma_ops * power.fma_pj_per_flop +
                          sum.work.shared_bytes * power.shared_pj_per_byte +
                          (read + costed.traffic.written) * power.l2_pj_per_byte;
-  const double dram_pj = (costed.traffic.dram_read() + costed.traffic.written_back) * power.dram_pj_per_byte;
+  const double dram_pj = (sum.dram_read + costed.traffic.written_back) * power.dram_pj_per_byte;
   return {core_pj * microjoules_per_picojoule, dram_pj * microjoules_per_picojoule};
 }
 

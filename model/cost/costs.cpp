@@ -25,7 +25,7 @@ struct ByteCost {
   double late_from_dram = 0;  ///< the same once a block's first load has put it out of step with the others
 };
 
-using ByteCosts = std::array<std::array<ByteCost, max_operands>, 2>;
+using ByteCosts = std::array<SmallVector<ByteCost, max_operands>, 2>;
 
 ByteCosts byte_costs(const PricedLaunch& launch, const L2Traffic& traffic, const Hardware& hardware) {
   const L2Spec& l2 = hardware.l2;
@@ -51,20 +51,21 @@ ByteCosts byte_costs(const PricedLaunch& launch, const L2Traffic& traffic, const
     for (std::size_t index = 0; index < launch.operands.size(); ++index) {
       const PricedOperand& operand = launch.operands[index];
       if (operand.written) {
-        costs[wave][index] = {operand.request_cost / bytes_per_us(l2.bandwidth_gb_s * l2.write_achieved),
-                              write_back_us + (operand.dram_cost - 1) * scattered_us +
-                                  operand.refill * refills * operand.refill_cost * fill_us};
+        costs[wave].push_back({operand.request_cost / bytes_per_us(l2.bandwidth_gb_s * l2.write_achieved),
+                               write_back_us + (operand.dram_cost - 1) * scattered_us +
+                                   operand.refill * refills * operand.refill_cost * fill_us});
         continue;
       }
       const OperandReads& reads = traffic.reads[wave][index];
+      const double of_all = share(reads.missed, reads.requested);
+      const double of_distinct = std::min(share(reads.missed, reads.distinct), 1.0);
       const auto from_dram = [&](double sharers_hits) {
-        return std::lerp(std::min(share(reads.missed, reads.distinct), 1.0),
-                         std::min(share(reads.missed, reads.requested), 1.0), std::min(sharers_hits, 1.0));
+        return of_distinct + std::min(sharers_hits, 1.0) * (std::min(of_all, 1.0) - of_distinct);
       };
-      costs[wave][index] = {
-          operand.request_cost / operand.multicast / bytes_per_us(l2.bandwidth_gb_s * l2.achieved),
-          share(reads.missed, reads.requested) * fill_us * operand.dram_cost + stall_us, from_dram(hits),
-          from_dram(is_common(operand.axes, launch.grid) ? hardware.mechanisms->follower_hits : hits)};
+      costs[wave].push_back(
+          {operand.request_cost / operand.multicast / bytes_per_us(l2.bandwidth_gb_s * l2.achieved),
+           of_all * fill_us * operand.dram_cost + stall_us, from_dram(hits),
+           from_dram(is_common(operand.axes, launch.grid) ? hardware.mechanisms->follower_hits : hits)});
     }
   }
   return costs;
@@ -114,7 +115,7 @@ void set_action_cost(const SmCost& on_sm, const PricedAction& action, const Pric
 }
 
 /// Tells each load in a pipeline what else the block has in flight, and how long its slot is in use.
-void add_pipeline_costs(const PricedLaunch& launch, std::vector<ActionCost>& costs) {
+void add_pipeline_costs(const PricedLaunch& launch, ActionCosts& costs) {
   std::array<ActionCost*, max_buffers> loads{};
   std::array<Cycles, max_buffers> taken_at{};
   std::array<double, 2> dram_us{};
@@ -151,7 +152,7 @@ void add_pipeline_costs(const PricedLaunch& launch, std::vector<ActionCost>& cos
 /// there.
 void spare_slight_loads(CostedLaunch& costed) {
   constexpr double slight_share = 0.25;  // hand-set
-  std::vector<ActionCost>& costs = costed.costs;
+  ActionCosts& costs = costed.costs;
   if (std::ranges::none_of(costs, &ActionCost::waited_for)) return;
   Cycles copying = 0;
   for (const ActionCost& cost : costs) copying += cost.waited_for ? 0 : cost.on_sm.busy[Resource::load_link];
@@ -200,6 +201,26 @@ void add_waiting_tile(CostedLaunch& costed) {
   for (ActionCost& cost : costed.costs) cost.tile = tile;
 }
 
+void add_run(const PricedAction& action, const ActionCost& cost, Count tiles, LaunchTotals& sum) {
+  const double runs = cost.runs * tiles;
+  sum.work.matrix_flops += runs * action.work.matrix_flops;
+  sum.work.fma_ops += runs * action.work.fma_ops;
+  sum.work.special_ops += runs * action.work.special_ops;
+  sum.work.shared_bytes += runs * action.work.shared_bytes;
+  sum.work.l1_bytes += runs * action.work.l1_bytes;
+  sum.matrix_cycles += runs * cost.matrix_cycles;
+}
+
+void add_reads(const PricedLaunch& launch, const Placement& placement, LaunchTotals& sum) {
+  for (std::size_t index = 0; index < launch.operands.size(); ++index) {
+    const PricedOperand& operand = launch.operands[index];
+    if (operand.written) continue;
+    const Bytes read = placement.bytes_per_tile[index] * placement.tiles / operand.multicast;
+    sum.l2_to_sm += read;
+    sum.merged += read * std::max(1 - operand.request_cost, 0.0);
+  }
+}
+
 }  // namespace
 
 // fp64 has only the one-warp instruction, and that reaches the full rate even where other types need the asynchronous
@@ -220,59 +241,41 @@ double matrix_flops_per_clock(const PricedLaunch& launch, const Hardware& hardwa
          (launch.sparse ? hardware.tensor.sparsity_speedup : 1);
 }
 
-CostedLaunch cost_launch(const PricedLaunch& launch, Placement placement, const L2Traffic& traffic,
+CostedLaunch cost_launch(const PricedLaunch& launch, const Placement& placement, const L2Traffic& traffic,
                          const Hardware& hardware) {
-  CostedLaunch costed{launch, std::move(placement), traffic, {}, hardware.launch.floor_us + launch.startup_us};
+  CostedLaunch costed(launch, placement, traffic);
+  costed.overhead_us = hardware.launch.floor_us + launch.startup_us;
+  const Bytes dram_read = costed.summed.dram_read = traffic.dram_read();
   costed.overhead_us += launch.first_fetches * latency_us(traffic.first_touch_miss_share, hardware);
   costed.overhead_us +=
-      hardware.mechanisms->ramp_us * -std::expm1(-traffic.dram_read() / (hardware.mechanisms->ramp_mib * 0x1p20 + 1));
+      hardware.mechanisms->ramp_us * -std::expm1(-dram_read / (hardware.mechanisms->ramp_mib * 0x1p20 + 1));
 
   costed.overhead_us = std::max(costed.overhead_us, 0.0);
   if (!launch.persistent) costed.block_us = (1 + launch.idle_blocks) * hardware.launch.block_ns / 1e3;
   const double dispatch_us = costed.block_us * costed.placement.tiles;
   const double dram_us =
-      (traffic.dram_read() + traffic.written_back + traffic.stalling) / bytes_per_us(hardware.dram.bandwidth_gb_s);
-  costed.overhead_us +=
-      hardware.mechanisms->dispatch_softness * (in_series(dispatch_us, dram_us) - std::max(dispatch_us, dram_us));
+      (dram_read + traffic.written_back + traffic.stalling) / bytes_per_us(hardware.dram.bandwidth_gb_s);
+  if (dispatch_us > 0) {
+    costed.overhead_us +=
+        hardware.mechanisms->dispatch_softness * (in_series(dispatch_us, dram_us) - std::max(dispatch_us, dram_us));
+  }
   const ByteCosts bytes = byte_costs(launch, traffic, hardware);
   costed.costs.reserve(launch.sm_costs.size());
+  auto on_sm = launch.sm_costs.begin();
   for (const PricedRole& role : launch.roles) {
     for (const PricedAction& action : role.actions) {
-      const SmCost& on_sm = launch.sm_costs[costed.costs.size()];
       ActionCost& cost = costed.costs.emplace_back();
-      set_action_cost(on_sm, action, role, launch, bytes, hardware, cost);
-      cost.runs = runs_per_tile(role, action, costed.placement.pattern);
+      set_action_cost(*on_sm++, action, role, launch, bytes, hardware, cost);
+      cost.runs = runs_per_tile(role, action, placement.pattern);
+      add_run(action, cost, placement.tiles, costed.summed);
     }
   }
+  add_reads(launch, placement, costed.summed);
   note_drift(costed);
   spare_slight_loads(costed);
   add_pipeline_costs(launch, costed.costs);
   add_waiting_tile(costed);
   return costed;
-}
-
-LaunchTotals totals(const CostedLaunch& costed) {
-  const Placement& placement = costed.placement;
-  LaunchTotals sum;
-  auto cost = costed.costs.begin();
-  for (const PricedRole& role : costed.launch.roles) {
-    for (const PricedAction& action : role.actions) {
-      const double runs = runs_per_tile(role, action, placement.pattern) * placement.tiles;
-      sum.work.matrix_flops += runs * action.work.matrix_flops;
-      sum.work.fma_ops += runs * action.work.fma_ops;
-      sum.work.special_ops += runs * action.work.special_ops;
-      sum.work.shared_bytes += runs * action.work.shared_bytes;
-      sum.work.l1_bytes += runs * action.work.l1_bytes;
-      sum.matrix_cycles += runs * (cost++)->matrix_cycles;
-    }
-  }
-  for (std::size_t index = 0; index < costed.launch.operands.size(); ++index) {
-    const PricedOperand& operand = costed.launch.operands[index];
-    const Bytes read = operand.written ? 0 : placement.bytes_per_tile[index] * placement.tiles / operand.multicast;
-    sum.l2_to_sm += read;
-    sum.merged += read * std::max(1 - operand.request_cost, 0.0);
-  }
-  return sum;
 }
 
 }  // namespace tilecast

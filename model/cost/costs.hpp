@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "base/small_vector.hpp"
 #include "model/cost/placement.hpp"
 #include "model/cost/priced_plan.hpp"
 #include "model/cost/reuse.hpp"
@@ -14,10 +15,11 @@
 // What each action of a plan costs on a GPU. Both engines take their costs from here.
 namespace tilecast {
 
-/// Two queues in series, fed in bursts: when both are nearly full, each sometimes leaves the other idle.
-inline Cycles in_series(Cycles first, Cycles second) {
-  const auto fourth_power = [](double x) { return x * x * x * x; };
-  return std::sqrt(std::sqrt(fourth_power(first) + fourth_power(second)));
+/// Queues in series, fed in bursts: when two are nearly full, each sometimes leaves the other idle.
+template <typename... More>
+Cycles in_series(Cycles first, More... more) {
+  const auto fourth_power = [](double x) { return x * x * (x * x); };
+  return std::sqrt(std::sqrt((fourth_power(first) + ... + fourth_power(more))));
 }
 
 /// One run of an action, if nothing else is in its way.
@@ -78,32 +80,59 @@ struct ActionCost {
   std::array<Memory, 2> memory;  ///< by wave
   std::optional<WaitingTile> tile;
 
+  Cycles crowded_duration(const Situation& situation) const {
+    return on_sm.duration + (situation.blocks * copies - 1) * collision;
+  }
+
   Demand demand(const Situation& situation) const;
-  void add_memory(const Situation& situation, Demand& result) const;
+  /// The same as its `busy`, and quicker.
+  ByResource busy(const Situation& situation) const;
+  void add_transfer(const Situation& situation, Demand& result) const;
+  void add_latency(const Situation& situation, Demand& result) const;
   void add_bunching(const Situation& situation, Demand& result) const;
 };
 
-// The closed form asks this of every action in every situation, and most are plain work.
 inline Demand ActionCost::demand(const Situation& situation) const {
   Demand result = on_sm;
   result.borrows = drifts || situation.wave == Wave::later;
-  result.duration += (situation.blocks * copies - 1) * collision;
-  if (moves) add_memory(situation, result);
+  result.duration = crowded_duration(situation);
+  if (moves) {
+    add_transfer(situation, result);
+    add_latency(situation, result);
+  }
   if (tile && situation.wave == Wave::later) add_bunching(situation, result);
   return result;
 }
 
+/// A launch's amounts, summed over its tiles.
+struct LaunchTotals {
+  PricedWork work;
+  Cycles matrix_cycles = 0;
+  Bytes l2_to_sm = 0;
+  Bytes merged = 0;  ///< of those, in a GPC with another SM's
+  Bytes dram_read = 0;
+};
+
+/// Of the actions of each role in turn.
+using ActionCosts = SmallVector<ActionCost, 16>;
+
 /// A launch on a GPU, with all that is known before it runs.
 struct CostedLaunch {
+  CostedLaunch(const PricedLaunch& priced, const Placement& placed, const L2Traffic& in_l2)
+      : launch(priced), placement(placed), traffic(in_l2) {}
+
   const PricedLaunch& launch;
   Placement placement;
   L2Traffic traffic;
-  std::vector<ActionCost> costs;  ///< of the actions of each role in turn
-  double overhead_us = 0;         ///< before the first block starts and after the last ends
-  double block_us = 0;            ///< from the dispatch of one block to that of the next
+  ActionCosts costs;
+  double overhead_us = 0;  ///< before the first block starts and after the last ends
+  double block_us = 0;     ///< from the dispatch of one block to that of the next
+  LaunchTotals summed;
 };
 
-CostedLaunch cost_launch(const PricedLaunch& launch, Placement placement, const L2Traffic& traffic,
+inline const LaunchTotals& totals(const CostedLaunch& costed) { return costed.summed; }
+
+CostedLaunch cost_launch(const PricedLaunch& launch, const Placement& placement, const L2Traffic& traffic,
                          const Hardware& hardware);
 
 /// The datasheet's rate for a launch's matrix work, for each SM; 0 if the GPU cannot do it.
@@ -114,15 +143,5 @@ double matrix_flops_per_clock(const PricedLaunch& launch, const Hardware& hardwa
 
 /// The share of that rate which the launch's matrix instruction can reach.
 double achieved_share(const PricedLaunch& launch, const Hardware& hardware);
-
-/// A launch's amounts, summed over its tiles.
-struct LaunchTotals {
-  PricedWork work;
-  Cycles matrix_cycles = 0;
-  Bytes l2_to_sm = 0;
-  Bytes merged = 0;  ///< of those, in a GPC with another SM's
-};
-
-LaunchTotals totals(const CostedLaunch& costed);
 
 }  // namespace tilecast

@@ -31,7 +31,14 @@ void ActionCost::add_bunching(const Situation& situation, Demand& result) const 
   result.latency *= slower;
 }
 
-void ActionCost::add_memory(const Situation& situation, Demand& result) const {
+ByResource ActionCost::busy(const Situation& situation) const {
+  Demand result = on_sm;
+  if (moves) add_transfer(situation, result);
+  if (tile && situation.wave == Wave::later) add_bunching(situation, result);
+  return result.busy;
+}
+
+void ActionCost::add_transfer(const Situation& situation, Demand& result) const {
   const Mechanisms& costs = *mechanisms;
   const Memory& beyond = memory[static_cast<std::size_t>(situation.wave)];
   const double cycles_per_chip_us = situation.clock_mhz * situation.sharers;
@@ -55,6 +62,13 @@ void ActionCost::add_memory(const Situation& situation, Demand& result) const {
   result.busy[Resource::load_link] = slips_through ? 0 : result.duration;
   result.busy[Resource::dram] =
       softly(in_dram, std::min(beyond.l2_read_us * cycles_per_chip_us, in_dram), costs.dram_softness);
+}
+
+void ActionCost::add_latency(const Situation& situation, Demand& result) const {
+  const Mechanisms& costs = *mechanisms;
+  const Memory& beyond = memory[static_cast<std::size_t>(situation.wave)];
+  if (beyond.l2_read_us == 0) return;
+  const double cycles_per_chip_us = situation.clock_mhz * situation.sharers;
   result.latency += beyond.latency_us * situation.clock_mhz;
   if (beyond.straggler_us > 0)
     result.latency += in_series(beyond.straggler_us * situation.clock_mhz, result.duration) - result.duration;

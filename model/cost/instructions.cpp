@@ -49,6 +49,11 @@ double on_fma_pipe_share(const SmSpec& sm) { return sm.fp32_flops_per_clock / 2 
 
 }  // namespace
 
+double exposed_share(double warps, const Hardware& hardware) {
+  const double partition_warps = std::ceil(warps / hardware.sm.partitions);
+  return partition_warps > 1 ? std::pow(partition_warps, -hardware.mechanisms->warp_hiding) : 1;
+}
+
 double issued_instructions(const Work& work) {
   return work.fma + work.alu + work.special + work.fp64 + work.control + work.shared + work.shuffles + work.barriers +
          work.spill_loads + work.spill_stores + (work.matrix ? work.matrix->count : 0);
@@ -56,6 +61,8 @@ double issued_instructions(const Work& work) {
 
 WorkPrice price_work(const Work& work, const AccessWork& accesses, const Crew& crew, const PricedLaunch& launch,
                      const Hardware& hardware) {
+  const double instructions = issued_instructions(work);
+  if (instructions + work.wavefronts + work.serial + accesses.instructions + accesses.filled_wavefronts == 0) return {};
   const Mechanisms& costs = *hardware.mechanisms;
   const SmSpec& sm = hardware.sm;
   const MatrixPrice matrix = work.matrix ? price_matrix(*work.matrix, crew, launch, hardware) : MatrixPrice{};
@@ -64,7 +71,7 @@ WorkPrice price_work(const Work& work, const AccessWork& accesses, const Crew& c
 
   // Each pipe's time is that of the whole SM, as if the warps were spread over its partitions.
   const double matrix_count = work.matrix ? work.matrix->count : 0;
-  const double issued = warp_runs * (issued_instructions(work) - matrix_count) + accesses.instructions;
+  const double issued = warp_runs * (instructions - matrix_count) + accesses.instructions;
   const double control = warp_runs * work.control / sm.partitions;
   const Cycles issue = costs.issue_cycles * issued / sm.partitions + costs.control_cycles * control;
   const Cycles on_fma_pipe = 2 * lanes * work.fma / sm.fp32_flops_per_clock;
@@ -94,30 +101,26 @@ WorkPrice price_work(const Work& work, const AccessWork& accesses, const Crew& c
                                 ? costs.mma_interference * arithmetic * operand_rate(launch, hardware)
                             : crew.beside_matrix ? issue + costs.fma_interference * own_wavefronts * wavefront
                                                  : 0;
-  WorkPrice price{.amounts = {.matrix_flops = matrix.flops,
+  WorkPrice price{.busy = {matrix.cycles + in_the_way, arithmetic, special, wavefronts * wavefront},
+                  .matrix_cycles = matrix.cycles,
+                  .amounts = {.matrix_flops = matrix.flops,
                               .fma_ops = lanes * (work.fma + work.alu + work.fp64),
                               .special_ops = lanes * work.special,
                               .shared_bytes = (wavefronts + hidden) * line_bytes,
                               .l1_bytes = accesses.l1_wavefronts * line_bytes}};
-  SmCost& cost = price.cost;
-  cost.matrix_cycles = matrix.cycles;
-  cost.busy[Resource::matrix] = matrix.cycles + in_the_way;
-  cost.busy[Resource::fma] = arithmetic;
-  cost.busy[Resource::special] = special;
-  cost.busy[Resource::shared] = wavefronts * wavefront;
 
   // A warp is tied to one partition's units, and stalls on its own results unless another warp fills the gaps.
   const double partition_warps = std::ceil(crew.warps / sm.partitions);
   const double crowding = partition_warps * sm.partitions / crew.warps;
-  const Cycles others = in_series(crowding * in_series(in_series(arithmetic, costs.uniform_cycles * control), special),
+  const Cycles others = in_series(crowding * arithmetic, crowding * costs.uniform_cycles * control, crowding * special,
                                   own_wavefronts * wavefront);
   const double groups = std::max(crew.warps / wgmma_warps, 1.0);
-  const Cycles on_matrix_unit = crowding * cost.busy[Resource::matrix];
+  const Cycles on_matrix_unit = crowding * (matrix.cycles + in_the_way);
   const Cycles together = launch.path == MatrixPath::fma ? in_series(on_matrix_unit, others)
                           : launch.path == MatrixPath::mma
                               ? on_matrix_unit
                               : on_matrix_unit + costs.async_holdup * beside_async / groups;
-  const Cycles units = std::max({together, others, cost.busy[Resource::shared]});
+  const Cycles units = std::max({together, others, wavefronts * wavefront});
   const Cycles stalls =
       (costs.stall_cycles * issued / crew.warps +
        crew.repeats * (costs.control_stall_cycles * work.control + costs.special_stall_cycles * work.special)) /
@@ -132,17 +135,16 @@ WorkPrice price_work(const Work& work, const AccessWork& accesses, const Crew& c
                       work.serial * sm.latency_cycles);
   const Cycles lone_work = std::max((launch.path == MatrixPath::async_mma ? others : units) + stalls,
                                     in_series(launch.path == MatrixPath::async_mma ? others : units, chain));
-  price.exposed = partition_warps > 1 ? std::pow(partition_warps, -costs.warp_hiding) : 1;
   // Warps reach a barrier at different times, and the first to come wait for the last.
   price.issuing = lone_work + barriers +
-                  costs.barrier_skew * price.exposed * std::sqrt(std::min(work.barriers, 1.0) * crew.repeats * others);
+                  costs.barrier_skew * crew.exposed * std::sqrt(std::min(work.barriers, 1.0) * crew.repeats * others);
   // While one warpgroup waits for its instructions to drain, another's keep the unit busy.
-  cost.duration = matrix.drain > 0
-                      ? std::max({units, units / groups + matrix.drain, lone_work}) +
-                            (costs.group_drains + costs.group_drains_each * work.matrix->waits * crew.repeats) *
-                                hardware.tensor.async_latency_cycles * (1 - 1 / groups) +
-                            barriers
-                      : std::max(units, price.issuing);
+  price.duration = matrix.drain > 0
+                       ? std::max({units, units / groups + matrix.drain, lone_work}) +
+                             (costs.group_drains + costs.group_drains_each * work.matrix->waits * crew.repeats) *
+                                 hardware.tensor.async_latency_cycles * (1 - 1 / groups) +
+                             barriers
+                       : std::max(units, price.issuing);
   price.on_units = units;
   return price;
 }

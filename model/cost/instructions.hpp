@@ -4,6 +4,8 @@
 #include "model/hardware/hardware.hpp"
 #include "model/plan/plan.hpp"
 
+#include <array>
+
 // What instructions cost an SM.
 namespace tilecast {
 
@@ -21,14 +23,19 @@ struct Crew {
   int barrier_warps = 1;
   double repeats = 1;
   bool beside_matrix = false;  ///< some work of their launch has matrix instructions
+  double exposed = 1;          ///< their `exposed_share`
 };
 
+/// Of a warp's waits, the share that the others in its partition do not fill.
+double exposed_share(double warps, const Hardware& hardware);
+
 struct WorkPrice {
-  SmCost cost;
+  std::array<Cycles, unit_count> busy{};  ///< by `Resource`
+  Cycles duration = 0;
+  Cycles matrix_cycles = 0;  ///< of the matrix unit's time, without interference
   PricedWork amounts;
   Cycles issuing = 0;   ///< until the warps are done, though asynchronous instructions may not be
-  Cycles on_units = 0;  ///< of `cost.duration`, the part that others' work can delay
-  double exposed = 1;   ///< of a warp's waits, the share that the others in its partition do not fill
+  Cycles on_units = 0;  ///< of `duration`, the part that others' work can delay
 };
 
 /// The launch gives the matrix instruction that any work may get in the way of.

@@ -16,13 +16,19 @@ std::string_view limiting_resource(const CostedLaunch& costed, Cycles cycles, do
   for (const PricedRole& role : costed.launch.roles) {
     for (const PricedAction& action : role.actions) {
       const double runs = runs_per_tile(role, action, placement.pattern);
-      Demand first = cost->demand({clock_mhz, placement.tiles / tiles, Wave::first});
-      Demand later =
-          cost->moves || cost->tile ? cost->demand({clock_mhz, placement.tiles / tiles, Wave::later}) : first;
-      first.busy[Resource::matrix] = later.busy[Resource::matrix] = (cost++)->matrix_cycles;
-      for (std::size_t resource = 0; resource < resource_count; ++resource) {
-        busy[resource] += runs * (first_tiles * first.busy[resource] + (tiles - first_tiles) * later.busy[resource]);
+      const auto add = [&](double wave_tiles, const ByResource& each) {
+        for (std::size_t resource = 1; resource < resource_count; ++resource)
+          busy[resource] += runs * wave_tiles * each[resource];
+      };
+      busy[Resource::matrix] += runs * tiles * cost->matrix_cycles;
+      if (cost->moves || cost->tile) {
+        add(first_tiles, cost->busy({clock_mhz, placement.tiles / tiles, Wave::first}));
+        if (tiles > first_tiles)
+          add(tiles - first_tiles, cost->busy({clock_mhz, placement.tiles / tiles, Wave::later}));
+      } else {
+        add(tiles, cost->on_sm.busy);
       }
+      ++cost;
     }
   }
   const auto* busiest = std::ranges::max_element(busy);

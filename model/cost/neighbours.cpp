@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "model/hardware/mechanisms.hpp"
+#include "model/plan/limits.hpp"
 
 namespace tilecast {
 namespace {
@@ -19,8 +20,9 @@ Cycles on_busiest_unit(const ByResource& busy) {
 
 void share_issue_slots(const Residency& residency, MatrixPath path, Track& track) {
   constexpr double slight_share = 0.5;  // hand-set
+  if (residency.blocks * track.copies <= 1) return;
   const auto in_loop = [&](const SmCost& cost) {
-    return track.role.actions[&cost - track.costs.data()].phase == Phase::loop;
+    return track.actions[&cost - track.costs.data()].phase == Phase::loop;
   };
   auto main =
       std::ranges::find_if(track.costs, [&](const SmCost& cost) { return in_loop(cost) && cost.matrix_cycles > 0; });
@@ -28,7 +30,7 @@ void share_issue_slots(const Residency& residency, MatrixPath path, Track& track
   if (!multiplies)
     main = std::ranges::max_element(track.costs, {},
                                     [&](const SmCost& cost) { return in_loop(cost) ? cost.busy[Resource::fma] : 0; });
-  if (!in_loop(*main) || residency.blocks * track.role.copies <= 1) return;
+  if (!in_loop(*main)) return;
   const bool beside_fmas = multiplies && path == MatrixPath::fma;
   const Cycles slightest = slight_share * on_busiest_unit(main->busy);
   for (SmCost& cost : track.costs) {
@@ -48,10 +50,12 @@ void spread_epilogue(double mean_steps, const Hardware& hardware, Track& epilogu
 }
 
 void add_collisions(const Residency& residency, MatrixPath path, const Hardware& hardware, Track& track) {
+  const double groups = residency.blocks * track.copies;
+  if (groups <= 1) return;
   const Cycles memory_latency = hardware.dram.latency_ns / 1e3 * hardware.clock.boost_mhz;
   const Mechanisms& costs = *hardware.mechanisms;
   const auto runs_of = [&](std::size_t index) {
-    return track.role.actions[index].phase == Phase::loop ? residency.mean_steps : 1;
+    return track.actions[index].phase == Phase::loop ? residency.mean_steps : 1;
   };
   ByResource busy{};
   Cycles lone = 0;
@@ -62,22 +66,21 @@ void add_collisions(const Residency& residency, MatrixPath path, const Hardware&
       busy[resource] += runs * cost.busy[resource];
     lone += runs * (cost.duration + cost.latency + cost.round_trips * memory_latency);
   }
-  for (const PricedAction& action : track.role.actions) {
+  for (const PricedAction& action : track.actions) {
     if (action.takes == no_buffer || action.phase != Phase::loop) continue;
     if (const double slots = residency.load_slots[action.takes]; slots > 0)
       lone = std::max(lone, (lone + residency.mean_steps * memory_latency) / slots) + memory_latency;
   }
-  const double groups = residency.blocks * track.role.copies;
   // Warps go to the partitions in turn, so small blocks meet there only once each partition has one.
-  const double spread = std::min(1.0 * track.role.warps / hardware.sm.partitions, 1.0);
-  const double meeting = groups <= 1 ? 1 : std::max(groups * spread - 1, 0.0) / ((groups - 1) * spread * spread);
+  const double spread = std::min(1.0 * track.warps / hardware.sm.partitions, 1.0);
+  const double meeting = std::max(groups * spread - 1, 0.0) / ((groups - 1) * spread * spread);
   const double exposed = path == MatrixPath::async_mma
                              ? costs.async_collisions * std::pow(std::max(groups - 1, 1.0), costs.async_crowding)
                              : 1;
   const double on_fma_pipe = path == MatrixPath::fma ? 1 : costs.fma_collisions;
   const double on_shared = path == MatrixPath::async_mma ? 0 : costs.shared_collisions;
   const double longest = residency.meets ? costs.longest_collision : costs.drifting_collision;
-  const double partition_warps = 1.0 * track.role.warps / hardware.sm.partitions;
+  const double partition_warps = 1.0 * track.warps / hardware.sm.partitions;
   const double unhidden = partition_warps > 1 ? std::pow(partition_warps, -costs.wide_collisions) : 1;
   Cycles waits = 0;
   for (std::size_t index = 0; index < track.costs.size(); ++index) {
@@ -105,29 +108,33 @@ void add_collisions(const Residency& residency, MatrixPath path, const Hardware&
 }
 
 void add_waits_between_roles(PricedLaunch& launch) {
-  const auto for_each_step_cost = [&](const PricedRole& wanted, const auto& visit) {
-    auto cost = launch.sm_costs.begin();
-    for (const PricedRole& role : launch.roles) {
-      for (const PricedAction& action : role.actions) {
-        if (&role == &wanted && action.phase == Phase::loop) visit(*cost);
-        ++cost;
-      }
-    }
+  struct Step {
+    Cycles on_shared = 0;
+    Cycles duration = 0;
   };
+  SmallVector<Step, plan_limits::roles> steps;
   Cycles by_all = 0;
-  for (const PricedRole& role : launch.roles)
-    for_each_step_cost(role, [&](const SmCost& cost) { by_all += role.copies * cost.busy[Resource::shared]; });
+  auto cost = launch.sm_costs.begin();
   for (const PricedRole& role : launch.roles) {
-    Cycles by_others = by_all;
-    Cycles step = 0;
-    for_each_step_cost(role, [&](const SmCost& cost) {
-      by_others -= role.copies * cost.busy[Resource::shared];
-      step += cost.duration;
-    });
-    if (2 * by_others >= by_all) continue;
-    for_each_step_cost(role, [&](SmCost& cost) {
-      if (cost.busy[Resource::shared] > 0) cost.duration += std::min(by_others / step, 1.0) * by_others / 2;
-    });
+    Step& step = steps.emplace_back();
+    for (const PricedAction& action : role.actions) {
+      const SmCost& own = *cost++;
+      if (action.phase != Phase::loop) continue;
+      step.on_shared += role.copies * own.busy[Resource::shared];
+      step.duration += own.duration;
+    }
+    by_all += step.on_shared;
+  }
+  cost = launch.sm_costs.begin();
+  const Step* step = steps.begin();
+  for (const PricedRole& role : launch.roles) {
+    const auto [on_shared, duration] = *step++;
+    const Cycles by_others = by_all - on_shared;
+    for (const PricedAction& action : role.actions) {
+      SmCost& own = *cost++;
+      if (action.phase == Phase::loop && 2 * by_others < by_all && own.busy[Resource::shared] > 0)
+        own.duration += std::min(by_others / duration, 1.0) * by_others / 2;
+    }
   }
 }
 

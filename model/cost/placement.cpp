@@ -17,14 +17,16 @@ std::pair<int, Occupancy> residence(const PricedLaunch& launch, const Hardware& 
 
 Placement place(const PricedLaunch& launch, const Hardware& hardware) {
   const auto [sms, held] = residence(launch, hardware);
-  Placement placement{.occupancy = held,
-                      .sms = sms,
-                      .tiles = launch.grid.tiles(),
-                      .pattern = launch.pattern ? *launch.pattern : classify(launch.grid)};
+  Placement placement;
+  placement.occupancy = held;
+  placement.sms = sms;
+  placement.tiles = launch.grid.tiles();
+  placement.pattern = launch.pattern ? *launch.pattern : classify(launch.grid);
   placement.slots = Count{placement.sms} * placement.occupancy.blocks_per_sm;
   assert(placement.slots > 0 && placement.tiles > 0);
   for (const PricedRole& role : launch.roles) {
     for (const PricedAction& action : role.actions) {
+      if (action.kind == PricedAction::Kind::work) continue;
       const double runs = runs_per_tile(role, action, placement.pattern);
       for (int operand = 0; operand < max_operands; ++operand) {
         placement.bytes_per_tile[operand] += runs * action.bytes[operand];

@@ -20,7 +20,7 @@ template <typename Visit>
 void for_each_action(const std::vector<Action>& actions, const Visit& visit) {
   for (const Action& action : actions) {
     visit(action);
-    for_each_action(action.actions, visit);
+    if (!action.actions.empty()) for_each_action(action.actions, visit);
   }
 }
 
@@ -65,7 +65,7 @@ Bytes size_of(const Array& array, DType type) {
 }
 
 /// Inputs are what is read without having been written, and a workspace is read after the last launch that writes it.
-void count_bytes(const Plan& plan, const std::vector<ArrayHistory>& history, PricedPlan& priced) {
+void count_bytes(const Plan& plan, const History& history, PricedPlan& priced) {
   for (std::size_t index = 0; index < history.size(); ++index) {
     const Array& array = plan.arrays[index];
     if (!array.view_of.empty()) continue;
@@ -89,8 +89,7 @@ int threads_of(const Launch& launch) {
 
 std::variant<PricedPlan, Refusal> price(Plan plan, const Hardware& hardware, const Predecessor& before) {
   PricedPlan priced;
-  std::vector<ArrayHistory> history;
-  history.reserve(plan.arrays.size());
+  History history;
   for (const Array& array : plan.arrays) history.push_back({type_named(array.dtype)});
   Bytes since = 0;  // each was made from as many other bytes
   for (const int index : before.wrote) {
@@ -103,14 +102,14 @@ std::variant<PricedPlan, Refusal> price(Plan plan, const Hardware& hardware, con
   double flops = 0;
   Cycles longest = 0;
   for (const Launch& launch : plan.launches) {
-    PricedLaunch& result = priced.launches.emplace_back(
-        PricedLaunch{.block = {threads_of(launch), launch.registers, launch.shared_bytes, launch.tensor_columns},
-                     .cluster_blocks = launch.grid.cluster_blocks,
-                     .persistent = launch.grid.persistent,
-                     .most_blocks = launch.grid.most_blocks.value_or(max_count),
-                     .first_fetches = launch.first_fetches,
-                     .clears = launch.cleared_bytes > 0,
-                     .grid = tile_grid_of(launch.grid)});
+    PricedLaunch& result = priced.launches.emplace_back();
+    result.block = {threads_of(launch), launch.registers, launch.shared_bytes, launch.tensor_columns};
+    result.cluster_blocks = launch.grid.cluster_blocks;
+    result.persistent = launch.grid.persistent;
+    result.most_blocks = launch.grid.most_blocks.value_or(max_count);
+    result.first_fetches = launch.first_fetches;
+    result.clears = launch.cleared_bytes > 0;
+    result.grid = tile_grid_of(launch.grid);
     result.idle_blocks = 1.0 * launch.grid.idle_blocks / result.grid.tiles();
     if (auto refusal = adopt_instructions(launch, hardware, result)) return std::move(*refusal);
     if (auto refusal = require_fit(result.block, result.cluster_blocks, hardware)) return std::move(*refusal);

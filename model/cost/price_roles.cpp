@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "model/cost/instructions.hpp"
 #include "model/cost/neighbours.hpp"
 #include "model/cost/placement.hpp"
 #include "model/cost/price_statement.hpp"
@@ -17,7 +18,7 @@ constexpr int instruction_bytes = 16;
 
 class RolePricer {
  public:
-  RolePricer(const Launch& launch, StatementList& listed, const Hardware& hardware, std::vector<ArrayHistory>& history,
+  RolePricer(const Launch& launch, StatementList& listed, const Hardware& hardware, History& history,
              PricedLaunch& priced)
       : launch_(launch), listed_(listed), hardware_(hardware), history_(history), priced_(priced) {}
 
@@ -32,7 +33,7 @@ class RolePricer {
   const Launch& launch_;
   StatementList& listed_;
   const Hardware& hardware_;
-  std::vector<ArrayHistory>& history_;
+  History& history_;
   PricedLaunch& priced_;
   StatementPricer pricer_{launch_, listed_, hardware_, priced_};
   std::vector<Track> storers_;
@@ -59,7 +60,7 @@ int RolePricer::drifting_groups(int role) const {
 
 /// A role that asks for a slot after it has taken it does so for the next step, and so before that step's other loads.
 void RolePricer::order_loads(int role, Track& loader) const {
-  std::vector<PricedAction>& loads = loader.role.actions;
+  auto& loads = loader.actions;
   const auto is_ahead = [&](const PricedAction& load) {
     return std::ranges::any_of(
         listed_.statements.data(), listed_.filler[load.fills] + 1,
@@ -85,8 +86,10 @@ void RolePricer::add_role(int index) {
   const Role& role = launch_.roles[index];
   const int groups = drifting_groups(index);
   RoleTracks tracks;
-  tracks.warps.role = {.warps = std::max(role.warps / groups, 1), .copies = role.copies * groups};
-  tracks.epilogue.role.warps = role.warps;
+  tracks.warps.warps = std::max(role.warps / groups, 1);
+  tracks.warps.copies = role.copies * groups;
+  tracks.epilogue.warps = role.warps;
+  tracks.exposed = exposed_share(1.0 * role.warps / groups, hardware_);
   Cycles before_loads = 0;
   for (const PlanStatement& statement : listed_.statements) {
     if (statement.role != index) continue;
@@ -104,33 +107,33 @@ void RolePricer::add_role(int index) {
   if (role.ping_pong && !tracks.epilogue.empty() && !tracks.warps.empty()) {
     const auto accumulators = static_cast<int>(launch_.buffers.size());
     priced_.stages[accumulators] = 2;
-    tracks.warps.add({.phase = Phase::epilogue, .fills = accumulators});
+    tracks.warps.add(Phase::epilogue).action.fills = accumulators;
     Track& other = tracks.epilogue;
     spread_epilogue(listed_.mean_steps, hardware_, other, tracks.warps);
     other.open_with_work(Phase::epilogue);
-    other.role.actions.front().takes = accumulators;
-    other.role.actions.front().holds = true;
+    other.actions.front().takes = accumulators;
+    other.actions.front().holds = true;
     other.free_slot(accumulators, Phase::epilogue);
   }
 
   order_loads(index, tracks.loader);
 
   // A role that only asks for loads is its loader. Its work shows only where it is slower than the link.
-  const bool only_loads = !tracks.loader.empty() && tracks.warps.role.copies == 1 &&
-                          std::ranges::all_of(tracks.warps.role.actions, [](const PricedAction& action) {
+  const bool only_loads = !tracks.loader.empty() && tracks.warps.copies == 1 &&
+                          std::ranges::all_of(tracks.warps.actions, [](const PricedAction& action) {
                             return action.kind != PricedAction::Kind::store && action.takes == no_buffer &&
                                    action.fills == no_buffer && action.work.matrix_flops == 0;
                           });
   if (only_loads) {
     const bool only_works =
-        std::ranges::count(tracks.warps.role.actions, PricedAction::Kind::load, &PricedAction::kind) == 0;
+        std::ranges::count(tracks.warps.actions, PricedAction::Kind::load, &PricedAction::kind) == 0;
     if (listed_.uses_tma && only_works) {
       tracks.loader.keep_pace_with(tracks.warps);
     } else {
       tracks.loader.take_in(tracks.warps);
       before_loads = 0;
     }
-    tracks.warps = {};
+    tracks.warps.clear();
   }
   const Cycles start = priced_.persistent ? 0 : start_cycles_;
   const Phase first = listed_.has_loop ? Phase::prologue : Phase::loop;
@@ -141,12 +144,8 @@ void RolePricer::add_role(int index) {
     add_collisions(residency(), priced_.path, hardware_, tracks.warps);
     share_issue_slots(residency(), priced_.path, tracks.warps);
   }
-  if (!tracks.storer.empty()) storers_.push_back(std::move(tracks.storer));
-  for (Track* track : {&tracks.loader, &tracks.warps, &tracks.epilogue}) {
-    if (track->empty()) continue;
-    priced_.roles.push_back(std::move(track->role));
-    priced_.sm_costs.insert(priced_.sm_costs.end(), track->costs.begin(), track->costs.end());
-  }
+  if (!tracks.storer.empty()) storers_.push_back(tracks.storer);
+  for (const Track* track : {&tracks.loader, &tracks.warps, &tracks.epilogue}) track->add_to(priced_);
 }
 
 LaunchWeight RolePricer::run() {
@@ -167,13 +166,10 @@ LaunchWeight RolePricer::run() {
                   (listed_.uses_tma ? costs.tma_start_cycles : 0) +
                   (priced_.cluster_blocks > 1 ? costs.cluster_start_cycles : 0);
   priced_.roles.reserve(launch_.roles.size() + 2);
-  priced_.sm_costs.reserve(2 * listed_.statements.size() + 2);
+  priced_.sm_costs.reserve(listed_.statements.size() + listed_.transfers.size() + 1);
   for (int role = 0; role < std::ssize(launch_.roles); ++role) add_role(role);
   if (launch_.roles.size() > 1) add_waits_between_roles(priced_);
-  for (Track& storer : storers_) {
-    priced_.roles.push_back(std::move(storer.role));
-    priced_.sm_costs.insert(priced_.sm_costs.end(), storer.costs.begin(), storer.costs.end());
-  }
+  for (const Track& storer : storers_) storer.add_to(priced_);
 
   // The launch's floor holds the start of its first blocks.
   const Cycles first_blocks = (priced_.persistent ? start_cycles_ : 0) - hardware_.launch.block_start_cycles;
@@ -199,8 +195,8 @@ LaunchWeight RolePricer::run() {
 
 }  // namespace
 
-LaunchWeight price_roles(const Plan& plan, const Launch& launch, const Hardware& hardware,
-                         std::vector<ArrayHistory>& history, PricedLaunch& priced) {
+LaunchWeight price_roles(const Plan& plan, const Launch& launch, const Hardware& hardware, History& history,
+                         PricedLaunch& priced) {
   TileGrid& grid = priced.grid;
   if (!has_main_loop(launch)) grid = {grid.extent, grid.raster_group};
   if (grid.range) priced.pattern = classify(grid);

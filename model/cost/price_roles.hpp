@@ -13,7 +13,7 @@ struct LaunchWeight {
 
 /// Turns a launch's roles into those of the engines, with their operands and costs. Asynchronous copies become roles of
 /// their own. `priced` must have its block, grid and matrix instruction.
-LaunchWeight price_roles(const Plan& plan, const Launch& launch, const Hardware& hardware,
-                         std::vector<ArrayHistory>& history, PricedLaunch& priced);
+LaunchWeight price_roles(const Plan& plan, const Launch& launch, const Hardware& hardware, History& history,
+                         PricedLaunch& priced);
 
 }  // namespace tilecast

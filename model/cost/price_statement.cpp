@@ -19,11 +19,13 @@ double sector_phases(const RowPattern& request) {
   return std::min<double>(sector_bytes >> std::countr_zero(starts), request.rows);
 }
 
-WorkPrice part_of(WorkPrice work, double share) {
-  for (Cycles& cycles : work.cost.busy) cycles *= share;
-  work.cost.duration *= share;
-  work.cost.matrix_cycles *= share;
-  return {work.cost, work.amounts.times(share), work.issuing, work.on_units * share, work.exposed};
+/// Gives an action a share of the work.
+void add_part(const WorkPrice& work, double share, const Track::Added& added) {
+  for (std::size_t unit = 0; unit < work.busy.size(); ++unit) added.cost.busy[unit] = share * work.busy[unit];
+  added.cost.duration = share * work.duration;
+  added.cost.matrix_cycles = share * work.matrix_cycles;
+  added.action.work = work.amounts.times(share);
+  added.on_units = share * work.on_units;
 }
 
 }  // namespace
@@ -37,16 +39,18 @@ struct StatementPricer::AccessDuties {
 
 bool StatementPricer::is_freed_elsewhere(const PlanStatement& taking) const {
   return std::ranges::any_of(listed_.statements, [&](const PlanStatement& other) {
-    return other.role == taking.role && std::ranges::count(other.action->frees, taking.action->takes) > 0;
+    return other.role == taking.role && other.frees[taking.takes];
   });
 }
 
-std::pair<PricedAction, SmCost> StatementPricer::transfer_action(std::span<const Transfer> transfers, Phase phase,
-                                                                 double share) const {
+Track::Added StatementPricer::add_transfers(std::span<const Transfer> transfers, Phase phase, double share,
+                                            Track& track) const {
   const Mechanisms& costs = *hardware_.mechanisms;
   const bool stores = transfers.front().stores;
-  PricedAction action{.kind = stores ? PricedAction::Kind::store : PricedAction::Kind::load, .phase = phase};
-  SmCost cost;
+  const Track::Added added = track.add(phase);
+  PricedAction& action = added.action;
+  SmCost& cost = added.cost;
+  action.kind = stores ? PricedAction::Kind::store : PricedAction::Kind::load;
   double beyond_l1 = 0;
   for (const Transfer& transfer : transfers) {
     for (int operand = 0; operand < max_operands; ++operand) action.bytes[operand] += share * transfer.bytes[operand];
@@ -72,7 +76,7 @@ std::pair<PricedAction, SmCost> StatementPricer::transfer_action(std::span<const
   }
   cost.round_trips = transfers.front().repeats * beyond_l1;
   cost.busy[stores ? Resource::store_link : Resource::load_link] = cost.duration;
-  return {action, cost};
+  return added;
 }
 
 StatementPricer::AccessDuties StatementPricer::access_duties(const PlanStatement& statement, double share) const {
@@ -103,7 +107,7 @@ StatementPricer::AccessDuties StatementPricer::access_duties(const PlanStatement
     }
     if (listed_.filler[takes]->role != statement.role || listed_.uses_tma) waits = hardware_.sm.mbarrier_cycles;
   }
-  if (box_cycles > 0 && action.takes.empty() && !action.fills.empty() && !action.loads.empty())
+  if (box_cycles > 0 && statement.takes == no_buffer && statement.fills != no_buffer && !action.loads.empty())
     waits += producer_waits(statement);
   if (priced_.cluster_blocks > 1 && waits > 0) waits += hardware_.mechanisms->remote_arrive_cycles;
   return {accesses, box_cycles, waits};
@@ -129,7 +133,6 @@ bool StatementPricer::refills_itself(const PlanStatement& statement, int buffer)
 
 /// Those that the statement, or one before it, has taken, and that are done with here.
 void StatementPricer::free_slots(const PlanStatement& statement, bool stores_from_slot, Track& track) const {
-  const Action& action = *statement.action;
   const Phase phase = statement.phase;
   const bool ends_loop =
       phase == Phase::loop && (&statement == &listed_.statements.back() || (&statement)[1].role != statement.role ||
@@ -139,10 +142,32 @@ void StatementPricer::free_slots(const PlanStatement& statement, bool stores_fro
     const int buffer = taking.takes;
     const bool here = refills_itself(statement, buffer)
                           ? (listed_.filler[buffer] >= &taking ? listed_.filler[buffer] == &statement : ends_loop)
-                      : is_freed_elsewhere(taking) ? std::ranges::count(action.frees, taking.action->takes) > 0
+                      : is_freed_elsewhere(taking) ? statement.frees[buffer]
                                                    : &taking == &statement;
-    if (here && !(stores_from_slot && action.frees.front() == taking.action->takes)) track.free_slot(buffer, phase);
+    if (here && !(stores_from_slot && statement.frees[buffer])) track.free_slot(buffer, phase);
   }
+}
+
+/// The share of a step's work after which its warps free the slot of the step before, or refill it, if they do
+/// either on the way.
+std::optional<double> StatementPricer::share_before_release(const PlanStatement& statement, const WorkPrice& work,
+                                                            bool pipelined) {
+  if (statement.phase != Phase::loop) return std::nullopt;
+  const Mechanisms& costs = *hardware_.mechanisms;
+  const int takes = statement.takes;
+  const auto loads = listed_.loads_of(statement);
+  const bool hands_back = takes != no_buffer && !is_freed_elsewhere(statement);
+  const bool refills = statement.fills != no_buffer && !loads.empty();
+  if (pipelined && (hands_back || refills)) {  // once they have issued this step
+    if (hands_back && listed_.filler[takes]->role != statement.role)
+      priced_.stages[takes] = std::max(launch_.buffers[takes].slots - 1, 1);
+    return std::min(costs.late_release + work.issuing / work.duration, 1.0);
+  }
+  if (!refills) return std::nullopt;
+  // Copies that are spread over the work have mostly passed the link when it ends.
+  Cycles link = 0;
+  for (const Transfer& transfer : loads) link += transfer.link_cycles;
+  return 1 - std::min(costs.copy_lead * link / work.duration + costs.least_copy_lead, 1.0);
 }
 
 void StatementPricer::add(const PlanStatement& statement, int groups, RoleTracks& tracks) {
@@ -158,39 +183,21 @@ void StatementPricer::add(const PlanStatement& statement, int groups, RoleTracks
   const double share = 1.0 / groups / role.copies;  // the copies of a role share its boxes
 
   const auto [accesses, box_cycles, waits] = access_duties(statement, share);
-  const Crew crew{1.0 * role.warps / groups, role.warps, statement.repeats, listed_.has_matrix};
+  const Crew crew{1.0 * role.warps / groups, role.warps, statement.repeats, listed_.has_matrix, tracks.exposed};
   WorkPrice work = price_work(action.work, accesses, crew, priced_, hardware_);
   // While asynchronous instructions are under way, their warps are free to wait and to issue.
   const bool pipelined = action.work.matrix && priced_.path == MatrixPath::async_mma && action.work.matrix->waits == 0;
   work.issuing += waits + box_cycles;
-  work.cost.duration = pipelined ? std::max(work.cost.duration, work.issuing) : work.cost.duration + waits + box_cycles;
-  // Such warps free the slot of the step before, or refill it, once they have issued this step.
-  std::optional<WorkPrice> rest;
-  const bool hands_back = takes != no_buffer && !is_freed_elsewhere(statement);
-  const bool refills = fills != no_buffer && !loads.empty();
-  if (pipelined && phase == Phase::loop && (hands_back || refills)) {
-    if (hands_back && listed_.filler[takes]->role != statement.role)
-      priced_.stages[takes] = std::max(launch_.buffers[takes].slots - 1, 1);
-    const double early = std::min(costs.late_release + work.issuing / work.cost.duration, 1.0);
-    rest = part_of(work, 1 - early);
-    work = part_of(work, early);
-  } else if (refills && phase == Phase::loop) {
-    // Copies that are spread over the work have mostly passed the link when it ends.
-    Cycles link = 0;
-    for (const Transfer& transfer : loads) link += transfer.link_cycles;
-    const double late = std::min(costs.copy_lead * link / work.cost.duration + costs.least_copy_lead, 1.0);
-    rest = part_of(work, late);
-    work = part_of(work, 1 - late);
-  }
+  work.duration = pipelined ? std::max(work.duration, work.issuing) : work.duration + waits + box_cycles;
+  const std::optional<double> early = share_before_release(statement, work, pipelined);
   sums_.code_instructions += issued_instructions(action.work) + accesses.instructions / crew.warps / statement.repeats;
   if (!listed_.has_loop && statement.repeats <= 1 && loads.empty() && stores.empty())
     sums_.straight_instructions += issued_instructions(action.work);
   const double runs = role.copies * groups * (phase == Phase::loop ? listed_.mean_steps : 1) * priced_.grid.tiles();
   sums_.flops += runs * (priced_.path == MatrixPath::fma && !action.work.matrix
                              ? crew.warps * crew.repeats * warp_threads * (action.work.fma + action.work.fp64)
-                             : work.amounts.matrix_flops + (rest ? rest->amounts.matrix_flops : 0));
+                             : work.amounts.matrix_flops);
 
-  PricedAction priced{.phase = phase, .work = work.amounts, .takes = takes, .holds = takes != no_buffer};
   const bool blocking_stores = !stores.empty() && (fills == no_buffer || role.copies > 1);
   // The copy engine stores from a slot, and frees it when it is done. The warps do not wait for that.
   const bool stores_from_slot = blocking_stores && action.frees.size() == 1 &&
@@ -199,33 +206,34 @@ void StatementPricer::add(const PlanStatement& statement, int groups, RoleTracks
                                   return store.instruction == AccessInstruction::tma;
                                 });
   if (blocking_stores && !stores_from_slot && loads.empty() && takes == no_buffer) {
-    auto [store, cost] = transfer_action(stores, phase, share);
-    store.work = work.amounts;
-    work.cost.busy[Resource::store_link] = cost.duration;
-    const auto [shorter, longer] = std::minmax({work.cost.duration, cost.duration});
-    work.cost.duration = longer + (shorter > 0 ? costs.store_hold * work.exposed * shorter * shorter / longer : 0);
-    track.add(store, work.cost, work.on_units);
+    const Track::Added store = add_transfers(stores, phase, share, track);
+    const Cycles on_link = store.cost.duration;
+    add_part(work, 1, store);
+    const auto [shorter, longer] = std::minmax({work.duration, on_link});
+    store.cost.duration = longer + (shorter > 0 ? costs.store_hold * crew.exposed * shorter * shorter / longer : 0);
   } else {
-    if (loads.empty() && !blocking_stores) priced.fills = fills;
-    track.add(priced, work.cost, work.on_units);
+    const Track::Added first = track.add(phase);
+    add_part(work, early.value_or(1), first);
+    first.action.takes = takes;
+    first.action.holds = takes != no_buffer;
+    if (loads.empty() && !blocking_stores) first.action.fills = fills;
     if (!loads.empty()) {
-      auto [load, cost] = transfer_action(loads, phase, fills == no_buffer ? share : 1);
-      load.fills = fills;
-      cost.rounds = statement.repeats;
-      cost.round_work = std::ranges::max(work.cost.busy);
-      if (fills != no_buffer && listed_.takers[fills] > 0) cost.latency += box_cycles;
-      (fills == no_buffer ? track : tracks.loader).add(load, cost);
+      const Track::Added load = fills == no_buffer ? add_transfers(loads, phase, share, track)
+                                                   : add_transfers(loads, phase, 1, tracks.loader);
+      load.action.fills = fills;
+      load.cost.rounds = statement.repeats;
+      load.cost.round_work = early.value_or(1) * std::ranges::max(work.busy);
+      if (fills != no_buffer && listed_.takers[fills] > 0) load.cost.latency += box_cycles;
     }
-    if (!stores.empty()) {
-      auto [store, cost] = transfer_action(stores, phase, blocking_stores ? share : 1);
-      if (!blocking_stores) store.takes = fills;
+    if (blocking_stores) {
+      PricedAction& store = add_transfers(stores, phase, share, track).action;
       if (stores_from_slot) store.frees = buffer_named(action.frees.front(), launch_);
-      (blocking_stores ? track : tracks.storer).add(store, cost);
+    } else if (!stores.empty()) {
+      add_transfers(stores, phase, 1, tracks.storer).action.takes = fills;
     }
   }
-
   free_slots(statement, stores_from_slot, track);
-  if (rest) track.add({.phase = phase, .work = rest->amounts}, rest->cost, rest->on_units);
+  if (early) add_part(work, 1 - *early, track.add(phase));
 }
 
 }  // namespace tilecast

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <utility>
 
+#include "model/cost/instructions.hpp"
 #include "model/cost/statements.hpp"
 #include "model/cost/track.hpp"
 
@@ -14,6 +16,7 @@ struct RoleTracks {
   Track warps;
   Track epilogue;  ///< of the other group of a ping-pong
   Track storer;
+  double exposed = 1;  ///< the `exposed_share` of its warps
 };
 
 /// Turns each statement, whose transfers have their prices, into the engines' actions.
@@ -37,7 +40,8 @@ class StatementPricer {
   struct AccessDuties;
 
   bool is_freed_elsewhere(const PlanStatement& taking) const;
-  std::pair<PricedAction, SmCost> transfer_action(std::span<const Transfer> transfers, Phase phase, double share) const;
+  Track::Added add_transfers(std::span<const Transfer> transfers, Phase phase, double share, Track& track) const;
+  std::optional<double> share_before_release(const PlanStatement& statement, const WorkPrice& work, bool pipelined);
   AccessDuties access_duties(const PlanStatement& statement, double share) const;
   Cycles producer_waits(const PlanStatement& filling) const;
   bool refills_itself(const PlanStatement& statement, int buffer) const;

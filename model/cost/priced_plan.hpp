@@ -28,6 +28,7 @@ struct Plan;
 enum class Resource { matrix, fma, special, shared, load_link, store_link, l2_write, dram };
 inline constexpr std::size_t resource_count = 8;
 inline constexpr std::size_t sm_resource_count = 6;
+inline constexpr std::size_t unit_count = 4;  ///< those that execute instructions
 
 struct ByResource : std::array<Cycles, resource_count> {
   using std::array<Cycles, resource_count>::operator[];

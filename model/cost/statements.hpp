@@ -1,10 +1,12 @@
 #pragma once
 
 #include <array>
+#include <bitset>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "base/small_vector.hpp"
 #include "model/cost/transfers.hpp"
 
 // A launch's actions and accesses in a row, with their names resolved. Nothing here has a price yet.
@@ -18,13 +20,13 @@ struct PlanStatement {
   double repeats = 1;
   int takes = no_buffer;
   int fills = no_buffer;
+  std::bitset<max_buffers> frees;
   std::size_t first_load = 0;  ///< among the transfers; its stores follow its loads
 };
 
 /// It points into the plan, and into itself.
 struct StatementList {
-  StatementList(const Plan& plan, const Launch& launch, const std::vector<ArrayHistory>& history, const TileGrid& grid,
-                double steps);
+  StatementList(const Plan& plan, const Launch& launch, const History& history, const TileGrid& grid, double steps);
   StatementList(const StatementList&) = delete;
   StatementList& operator=(const StatementList&) = delete;
 
@@ -35,8 +37,8 @@ struct StatementList {
     return {transfers.data() + statement.first_load + statement.action->loads.size(), statement.action->stores.size()};
   }
 
-  std::vector<PlanStatement> statements;  ///< by role, and then by phase
-  std::vector<Transfer> transfers;
+  SmallVector<PlanStatement, 24> statements;  ///< by role, and then by phase
+  SmallVector<Transfer, usual_transfers> transfers;
   std::array<const PlanStatement*, max_buffers> filler{};
   std::array<int, max_buffers> takers{};  ///< copies of roles
   double mean_steps = 1;

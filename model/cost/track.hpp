@@ -1,19 +1,40 @@
 #pragma once
 
-#include <vector>
+#include <cstddef>
 
+#include "base/small_vector.hpp"
 #include "model/cost/priced_plan.hpp"
 
 namespace tilecast {
 
 /// A role of the engines in the making.
 struct Track {
-  PricedRole role;
-  std::vector<SmCost> costs;
-  std::vector<Cycles> on_units;
+  static constexpr std::size_t usual_actions = 10;
 
-  bool empty() const { return role.actions.empty(); }
-  PricedAction& add(const PricedAction& action, const SmCost& cost = {}, Cycles units = 0);
+  SmallVector<PricedAction, usual_actions> actions;
+  SmallVector<SmCost, usual_actions> costs;
+  SmallVector<Cycles, usual_actions> on_units;
+  int warps = 1;
+  int copies = 1;
+
+  struct Added {
+    PricedAction& action;
+    SmCost& cost;
+    Cycles& on_units;
+  };
+
+  bool empty() const { return actions.empty(); }
+  void clear();
+
+  /// A further action, which does and costs nothing until it is filled in. The references last until the next one.
+  Added add(Phase phase) {
+    const Added added{actions.emplace_back(), costs.emplace_back(), on_units.emplace_back() = 0};
+    added.action.phase = phase;
+    return added;
+  }
+
+  /// Makes it the launch's next role.
+  void add_to(PricedLaunch& launch) const;
 
   /// Of the actions in the loop, one after another.
   Cycles step_cycles() const;

@@ -46,7 +46,7 @@ double halo_share(const Transfer& later, const Transfer& earlier, const Hardware
 }
 
 /// Notes what a launch has read and written of each array, and gives the results that it found from the one before.
-Bytes add_to_history(const std::vector<Bytes>& touched, Bytes launch_bytes, std::vector<ArrayHistory>& history) {
+Bytes add_to_history(std::span<const Bytes> touched, Bytes launch_bytes, History& history) {
   Bytes inherited = 0;
   for (std::size_t array = 0; array < history.size(); ++array) {
     ArrayHistory& past = history[array];
@@ -87,11 +87,11 @@ Repeat repeat_of(const Transfer& transfer, std::span<const Transfer> before, con
 }  // namespace
 
 void price_transfers(std::span<Transfer> transfers, double blocks, double resident, const Hardware& hardware,
-                     std::vector<ArrayHistory>& history, PricedLaunch& launch) {
+                     History& history, PricedLaunch& launch) {
   const Mechanisms& costs = *hardware.mechanisms;
   const auto tiles = static_cast<double>(launch.grid.tiles());
 
-  std::vector<Repeat> repeats(transfers.size());
+  SmallVector<Repeat, usual_transfers> repeats;
   Bytes tile_reads = 0;
   Bytes tile_bytes = 0;
   Bytes launch_bytes = 0;
@@ -99,7 +99,7 @@ void price_transfers(std::span<Transfer> transfers, double blocks, double reside
   double passes = 1;
   for (std::size_t index = 0; index < transfers.size(); ++index) {
     const Transfer& transfer = transfers[index];
-    repeats[index] = repeat_of(transfer, transfers.first(index), hardware);
+    repeats.push_back(repeat_of(transfer, transfers.first(index), hardware));
     if (!transfer.stores) rounds = std::max(rounds, transfer.repeats * transfer.passes);
     const Bytes fresh = (transfer.access->evict_first ? 0 : 1 - repeats[index].share) * transfer.requests.element_bytes;
     tile_reads += uses_l1(transfer) ? fresh * transfer.reach.tile.elements() : 0;
@@ -110,9 +110,8 @@ void price_transfers(std::span<Transfer> transfers, double blocks, double reside
   }
 
   const Merging merging(launch, blocks, resident, hardware);
-  launch.operands.reserve(max_operands);
   OperandList operands(launch.operands);
-  std::vector<Bytes> touched(2 * history.size());  // read, then written
+  SmallVector<Bytes, 2 * usual_transfers> touched(2 * history.size());  // read, then written
   for (std::size_t index = 0; index < transfers.size(); ++index) {
     Transfer& transfer = transfers[index];
     const auto [again, at_once, in_launch] = repeats[index];

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/dtype.hpp"
+#include "base/small_vector.hpp"
 #include "model/cost/priced_plan.hpp"
 #include "model/hardware/hardware.hpp"
 #include "model/plan/reach.hpp"
@@ -32,6 +33,8 @@ struct Transfer {
   double in_flight_for_others = 0;          ///< a further share, which waits for lines that a neighbour has asked for
 };
 
+inline constexpr std::size_t usual_transfers = 12;
+
 /// What the launches before have left in L2.
 struct ArrayHistory {
   DType type = DType::fp32;
@@ -43,9 +46,12 @@ struct ArrayHistory {
   std::optional<Bytes> bytes_since;  ///< that have passed through L2 since the middle of the last launch to touch it
 };
 
+/// Of each array of a plan.
+using History = SmallVector<ArrayHistory, usual_transfers>;
+
 /// Prices the transfers, whose reach and requests are known, gives the launch its operands, and moves the history on.
 /// `blocks` are those that run at once on one SM, and `resident` those on the chip.
 void price_transfers(std::span<Transfer> transfers, double blocks, double resident, const Hardware& hardware,
-                     std::vector<ArrayHistory>& history, PricedLaunch& launch);
+                     History& history, PricedLaunch& launch);
 
 }  // namespace tilecast

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/dtype.hpp"
+#include "base/names.hpp"
 
 namespace tilecast {
 
@@ -16,7 +17,7 @@ inline constexpr std::array<std::pair<std::string_view, DType>, 3> array_only_ty
 
 /// The type that an array's elements are stored as.
 inline std::optional<DType> stored_type(std::string_view name) {
-  if (const auto* found = std::ranges::find(dtypes, name, &DTypeFacts::name); found != dtypes.end()) return found->type;
+  if (const auto* found = find_named(dtypes, name, &DTypeFacts::name); found != dtypes.end()) return found->type;
   for (const auto& [other, alike] : array_only_types) {
     if (other == name) return alike;
   }

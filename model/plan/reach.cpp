@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 
 namespace tilecast {
 namespace {
@@ -18,37 +19,68 @@ struct Sweep {
   }
 };
 
-/// Over the variables from `first` on. Short strides go first, so that each later one moves a finished pattern.
-Sweep sweep_of(const Side& side, const std::array<double, Affine::variables>& counts, int first) {
-  std::array<std::pair<double, double>, Affine::variables> moves;  // a stride, and how often it is taken
-  auto* last = moves.begin();
-  double begin = side.at.offset;
-  for (int variable = first; variable < Affine::variables; ++variable) {
-    const auto stride = static_cast<double>(side.at.times[variable]);
-    if (stride == 0 || counts[variable] <= 1) continue;
-    *last = {std::abs(stride), counts[variable] - 1};
-    for (auto* move = last++; move != moves.begin() && move[0] < move[-1]; --move) std::swap(move[0], move[-1]);
-    begin += std::min(stride, 0.0) * (counts[variable] - 1);
+/// The strides of a side, shortest first, so that each later one moves a finished pattern.
+class Moves {
+ public:
+  explicit Moves(const Side& side) : begin_(side.at.offset), size_(side.size) {}
+
+  /// A variable with that factor takes so many values.
+  void add(Count factor, double count) {
+    if (factor == 0 || count <= 1) return;
+    const auto stride = static_cast<double>(factor);
+    Move* move = moves_.data() + count_++;
+    for (; move != moves_.data() && std::abs(stride) < move[-1].stride; --move) move[0] = move[-1];
+    *move = {std::abs(stride), count - 1};
+    if (factor < 0) begin_ += stride * (count - 1);
   }
-  auto length = static_cast<double>(side.size);
-  double visited = length;
-  for (const auto* move = moves.begin(); move != last; ++move) {
-    visited *= 1 + move->second * std::min(move->first / length, 1.0);
-    length += move->first * move->second;
+
+  Sweep sweep() const {
+    double length = size_;
+    double visited = length;
+    for (const auto& [stride, times] : std::span(moves_.data(), count_)) {
+      visited += times * (stride >= length ? visited : visited == length ? stride : visited * stride / length);
+      length += stride * times;
+    }
+    return {begin_, begin_ + length, visited};
   }
-  return {begin, begin + length, visited};
+
+ private:
+  struct Move {
+    double stride;
+    double times;
+  };
+
+  std::array<Move, Affine::variables> moves_;
+  std::size_t count_ = 0;
+  double begin_;
+  double size_;
+};
+
+Sweep sweep_in_the_launch(const Side& side, const Ranges& ranges) {
+  Moves moves(side);
+  for (int variable = 0; variable < Affine::variables; ++variable)
+    moves.add(side.at.times[variable], ranges.counts[variable]);
+  return moves.sweep();
 }
 
-Sweep sweep_in_a_tile(const Side& side, const Ranges& ranges) {
-  const auto& times = side.at.times;
-  if ((times[Affine::step] | times[Affine::i] | times[Affine::j]) == 0) {
-    const auto begin = static_cast<double>(side.at.offset);
-    const auto length = static_cast<double>(side.size);
-    return {begin, begin + length, length};
-  }
-  auto counts = ranges.counts;
-  counts[Affine::step] = ranges.mean_steps;
-  return sweep_of(side, counts, Affine::step);
+inline Sweep sweep_in_a_tile(const Side& side, const Ranges& ranges) {
+  Moves moves(side);
+  moves.add(side.at.times[Affine::step], ranges.mean_steps);
+  for (const int variable : {Affine::i, Affine::j}) moves.add(side.at.times[variable], ranges.counts[variable]);
+  return moves.sweep();
+}
+
+/// The grid's axes along which a side moves.
+Axes axes_of(const Side& side) {
+  const auto moves = [&](Affine::Variable axis) { return side.at.times[axis] != 0 ? 1U << axis : 0; };
+  return moves(Affine::x) | moves(Affine::y) | moves(Affine::z) | moves(Affine::w);
+}
+
+/// The side picks one matrix of a batch or the like: each tile along w has its own, and all lie within the array.
+bool picks_a_layer(const Side& side, Count length, const Ranges& ranges) {
+  const auto& [x, y, z, w, step, i, j] = side.at.times;
+  return side.size == 1 && w == 1 && (side.at.offset | x | y | z | step | i | j) == 0 &&
+         ranges.counts[Affine::w] <= length;
 }
 
 /// Of `draws` even draws from `among`.
@@ -58,21 +90,28 @@ double expected_distinct(double draws, double among) { return -among * std::expm
 
 Reach reach_of(const Access& access, const Array& array, const Ranges& ranges) {
   Reach reach;
+  for (int axis = 0; axis < grid_axes; ++axis) reach.axes |= ranges.counts[axis] == 1 ? 1U << axis : 0;
   for (std::size_t dimension = 0; dimension < access.box.size(); ++dimension) {
     const Side& side = access.box[dimension];
     const bool gathered = access.gather && access.gather->dimension == static_cast<int>(dimension);
+    const bool is_row = dimension + 1 == access.box.size();
+    reach.axes |= axes_of(side);
+    if (!gathered && !is_row && picks_a_layer(side, array.shape[dimension], ranges)) {
+      reach.launch.rows *= ranges.counts[Affine::w];
+      continue;
+    }
     const auto length = static_cast<double>(gathered ? access.gather->count : array.shape[dimension]);
-    const Sweep whole = sweep_of(side, ranges.counts, Affine::x);
-    const double within = side.wraps ? 1 : whole.share_within(0, length);
+    const Sweep whole = sweep_in_the_launch(side, ranges);
+    const double within = side.wraps || (whole.begin >= 0 && whole.end <= length) ? 1 : whole.share_within(0, length);
     const bool advances = side.at.times[Affine::step] != 0;
     // Only the tiles that get as far as the last step meet the ragged edge there.
     const double at_the_edge = advances ? ranges.at_last_step * ranges.counts[Affine::step] / ranges.mean_steps : 1;
-    const double inside =
-        within == 0 ? 0 : std::clamp(1 - (1 - within) * at_the_edge, std::min(within, 1.0 / side.size), 1.0);
+    const double inside = within == 0 || within == 1
+                              ? within
+                              : std::clamp(1 - (1 - within) * at_the_edge, std::min(within, 1.0 / side.size), 1.0);
     const double in_launch = std::min(whole.visited * within, length);
     const double in_tile = std::min(sweep_in_a_tile(side, ranges).visited * inside, in_launch);
 
-    const bool is_row = dimension + 1 == access.box.size();
     reach.inside *= inside;
     const bool ends_in_a_tile = !side.wraps && !advances && side.at.times[Affine::i] == 0;
     reach.at_the_edge *= ends_in_a_tile ? std::clamp(1 - (whole.end - length) / side.size, 0.0, inside) : inside;
@@ -83,9 +122,6 @@ Reach reach_of(const Access& access, const Array& array, const Ranges& ranges) {
     }
     (is_row ? reach.tile.row_elements : reach.tile.rows) *= in_tile;
     (is_row ? reach.launch.row_elements : reach.launch.rows) *= in_launch;
-    for (int axis = 0; axis < grid_axes; ++axis) {
-      if (side.at.times[axis] != 0 || ranges.counts[axis] == 1) reach.axes.set(axis);
-    }
     reach.advances = reach.advances || advances;
     if (gathered) {
       const auto among = static_cast<double>(array.shape[dimension]);
@@ -127,8 +163,8 @@ double launch_overlap(const Access& later, const Access& earlier, const Ranges& 
     const Side& mine = later.box[dimension];
     const Side& other = earlier.box[dimension];
     if (mine.at.times != other.at.times) return 0;
-    const Sweep before = sweep_of(other, ranges.counts, Affine::x);
-    const Sweep now = sweep_of(mine, ranges.counts, Affine::x);
+    const Sweep before = sweep_in_the_launch(other, ranges);
+    const Sweep now = sweep_in_the_launch(mine, ranges);
     share *= before.visited < before.length()
                  ? Sweep{now.begin, now.begin + mine.size}.share_within(before.begin, before.begin + other.size)
                  : now.share_within(before.begin, before.end);

@@ -16,7 +16,8 @@ constexpr int lowest_bit(std::uint64_t bytes) {
 }
 
 double units_of_a_row(Bytes bytes, int alignment, int unit_bytes) {
-  const double step = std::min(alignment, unit_bytes);
+  if (alignment >= unit_bytes) return std::ceil(bytes / unit_bytes);
+  const double step = alignment;
   return (std::ceil(bytes / step) * step + unit_bytes - step) / unit_bytes;
 }
 
@@ -28,8 +29,10 @@ int row_alignment(const RowPattern& pattern) {
 
 double RowPattern::units(int unit_bytes) const {
   if (is_contiguous()) return units_of_a_row(bytes(), alignment, unit_bytes);
-  return std::min(rows * units_of_a_row(row_bytes, row_alignment(*this), unit_bytes),
-                  units_of_a_row((rows - 1) * pitch_bytes + row_bytes, alignment, unit_bytes));
+  const int rows_aligned_to = row_alignment(*this);
+  const double by_rows = rows * units_of_a_row(row_bytes, rows_aligned_to, unit_bytes);
+  if (rows_aligned_to % unit_bytes == 0) return by_rows;  // no two of them share a unit
+  return std::min(by_rows, units_of_a_row((rows - 1) * pitch_bytes + row_bytes, alignment, unit_bytes));
 }
 
 double RowPattern::partial_units(int unit_bytes) const {
@@ -60,8 +63,8 @@ Requests requests_of(const Access& access, const Array& array, int element_bits)
   RowPattern& box = requests.box;
   for (int dimension = last; dimension >= 0; --dimension) {
     const Side& side = access.box[dimension];
-    std::uint64_t moves = side.at.offset;
-    for (const Count factor : side.at.times) moves |= factor;
+    const auto& [x, y, z, w, step, i, j] = side.at.times;
+    std::uint64_t moves = side.at.offset | x | y | z | w | step | i | j;
     if (dimension < last && side.size > 1 && box_rows == 1) {
       box_rows = side.size;
       box.rows = dimension == gathered ? side.size : std::min(side.size, array.shape[dimension]);

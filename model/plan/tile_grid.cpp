@@ -63,8 +63,7 @@ TilePattern classify(const TileGrid& grid) {
           pattern.longest_steps = std::max(pattern.longest_steps, steps);
         }
       }
-      const TileClass& added =
-          pattern.classes.emplace_back(TileClass{1.0 * along.count * across.count * repeats, mean});
+      const TileClass& added = pattern.classes.push_back({1.0 * along.count * across.count * repeats, mean});
       pattern.mean_steps += added.tiles * added.steps / pattern.period;
       pattern.longest_steps = std::max({pattern.longest_steps, first, last});
     }

@@ -5,6 +5,7 @@
 #include <functional>
 #include <vector>
 
+#include "base/small_vector.hpp"
 #include "base/units.hpp"
 
 namespace tilecast {
@@ -50,7 +51,7 @@ struct TileGrid {
 /// The lengths of a grid's tiles, which repeat after `period` tiles.
 struct TilePattern {
   Count period = 1;
-  std::vector<TileClass> classes;  ///< one period, in dispatch order
+  SmallVector<TileClass, 16> classes;  ///< one period, in dispatch order
   double mean_steps = 0;
   double longest_steps = 0;
 

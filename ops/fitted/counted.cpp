@@ -6,12 +6,13 @@
 #include <cassert>
 
 #include "base/input/json.hpp"
+#include "base/names.hpp"
 #include "model/plan/plan.hpp"
 
 namespace tilecast {
 
 Work CompiledCode::operator()(std::string_view piece, double runs) const {
-  const auto found = std::ranges::find(pieces, piece, &Piece::name);
+  const auto found = find_named(pieces, piece, &Piece::name);
   assert(found != pieces.end());
   return {.fma = found->fma * runs, .alu = found->alu * runs, .control = found->control * runs};
 }

@@ -9,23 +9,31 @@
 namespace tilecast {
 namespace {
 
-constexpr std::array instruction_kinds{&Work::fma,      &Work::alu,         &Work::special,      &Work::fp64,
-                                       &Work::control,  &Work::shared,      &Work::wavefronts,   &Work::shuffles,
-                                       &Work::barriers, &Work::spill_loads, &Work::spill_stores, &Work::serial};
+/// Applies a function to each count of instructions, and to the same count of the other work.
+template <typename Apply>
+void for_each_kind(Work& work, const Work& other, const Apply& apply) {
+  const auto each = [&](auto... kinds) { (apply(work.*kinds, other.*kinds), ...); };
+  each(&Work::fma, &Work::alu, &Work::special, &Work::fp64, &Work::control, &Work::shared, &Work::wavefronts,
+       &Work::shuffles, &Work::barriers, &Work::spill_loads, &Work::spill_stores, &Work::serial);
+}
 
 }  // namespace
 
+Work& operator+=(Work& work, const Work& more) {
+  for_each_kind(work, more, [](double& count, double added) { count += added; });
+  work.chains = std::min(work.chains, more.chains);
+  if (more.matrix) work.matrix = more.matrix;
+  return work;
+}
+
 Work operator+(const Work& work, const Work& more) {
-  Work sum = more.matrix ? more : work;
-#pragma GCC unroll 16
-  for (const auto kind : instruction_kinds) sum.*kind = work.*kind + more.*kind;
-  sum.chains = std::min(work.chains, more.chains);
+  Work sum = work;
+  sum += more;
   return sum;
 }
 
 Work operator*(double runs, Work work) {
-#pragma GCC unroll 16
-  for (const auto kind : instruction_kinds) work.*kind *= runs;
+  for_each_kind(work, work, [&](double& count, double) { count *= runs; });
   if (work.matrix) work.matrix->count *= runs;
   return work;
 }
@@ -52,8 +60,7 @@ Lowered priced(Plan plan, const PlanNotes& notes, const Context& request) {
     registers = allocate_registers(main.registers, notes.data_registers, threads_of(main), request);
     main.registers = registers.allocated;
     if (registers.spilled > 0) {
-      Work& work = main.roles.back().loop.back().work;
-      work = work + spill_work(registers.spilled);
+      main.roles.back().loop.back().work += spill_work(registers.spilled);
     }
   } else {
     for (Launch& launch : plan.launches) launch.registers = request.pinned.registers.value_or(launch.registers);

@@ -15,6 +15,7 @@
 namespace tilecast {
 
 /// The sum keeps the fewer chains, and whichever has matrix instructions.
+Work& operator+=(Work& work, const Work& more);
 Work operator+(const Work& work, const Work& more);
 Work operator*(double runs, Work work);
 

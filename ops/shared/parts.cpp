@@ -37,9 +37,9 @@ double rough_time_us(const PricedPlan& plan, const Hardware& hardware, RoughCloc
   const CacheRules rules(plan, hardware, Cache::cold);
   double time_us = 0;
   for (const PricedLaunch& launch : plan.launches) {
-    Placement placement = place(launch, hardware);
+    const Placement placement = place(launch, hardware);
     const L2Traffic traffic = estimate_l2_traffic(launch, placement, rules);
-    const CostedLaunch costed = cost_launch(launch, std::move(placement), traffic, hardware);
+    const CostedLaunch costed = cost_launch(launch, placement, traffic, hardware);
     const double highest_mhz = highest_clock_mhz(launch, hardware);
     const auto [clock_mhz, timing] = clock == RoughClock::settled
                                          ? settle_clock(costed, hardware, {})

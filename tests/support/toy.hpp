@@ -62,7 +62,7 @@ inline Step load(Cycles on_link, Cycles latency) {
 struct Kernel {
   Hardware hardware = gpu(1);
   PricedLaunch launch{.block = {.threads = warp_threads}};
-  std::vector<ActionCost> costs;
+  ActionCosts costs;
 
   Kernel(Count tiles, Count steps) {
     launch.grid = {.extent = {tiles, 1, 1, 1}, .raster_group = max_count, .steps = steps};
@@ -90,7 +90,11 @@ struct Kernel {
     return slots({stages}).role({copy.fills(0)}).role({work(multiply).takes(0)});
   }
 
-  CostedLaunch costed() const { return {.launch = launch, .placement = place(launch, hardware), .costs = costs}; }
+  CostedLaunch costed() const {
+    CostedLaunch result(launch, place(launch, hardware), {});
+    result.costs = costs;
+    return result;
+  }
 };
 
 }  // namespace tilecast::toy
