@@ -12,6 +12,7 @@
 #include "model/cost/limit.hpp"
 #include "model/cost/roofline.hpp"
 #include "model/cost/timer.hpp"
+#include "ops/shared/parts.hpp"
 #include "sim/l2_replay.hpp"
 
 namespace tilecast {
@@ -85,15 +86,26 @@ std::vector<TimeShare> breakdown(const CostedLaunch& costed, const LaunchTiming&
           {"other_launches", 0}};
 }
 
+/// The simulator is to be done before a kernel of over a millisecond would be. The closed form may put such a kernel
+/// well under that.
+double simulator_budget_us(double launch_us, double plan_us, std::size_t launches, Cache cache) {
+  constexpr double longest_us = 15'000;
+  constexpr double long_kernel_us = 750;
+  if (plan_us < long_kernel_us) return longest_us;
+  const double share = cache == Cache::cold ? 0.7 : 0.45;  // a warm launch may be played cold as well
+  return std::min(share * std::max(launch_us, plan_us / 2 / launches), longest_us);
+}
+
 constexpr double engines_agree = 0.01;
 
 /// The simulator's blocks can lock into a slow rhythm at one latency and not at a longer one, where jitter would part
 /// real ones. A warm launch takes no longer than a cold one and its further write-backs.
-Cycles longest_warm_cycles(const PricedPlan& plan, const CostedLaunch& warm, const Hardware& hardware,
-                           double clock_mhz) {
+Cycles longest_warm_cycles(const PricedPlan& plan, const CostedLaunch& warm, const Hardware& hardware, double clock_mhz,
+                           std::optional<double> budget_us) {
   const L2Traffic cold = replay_l2_traffic(warm.launch, warm.placement, CacheRules(plan, hardware, Cache::cold));
   const Bytes further = std::max(warm.traffic.written_back - cold.written_back, 0.0);
-  return simulate(cost_launch(warm.launch, warm.placement, cold, hardware), clock_mhz, {}).cycles +
+  return simulate(cost_launch(warm.launch, warm.placement, cold, hardware), clock_mhz, {.budget_us = budget_us})
+             .cycles +
          clock_mhz * further / (1e3 * hardware.dram.bandwidth_gb_s * hardware.dram.write_achieved);
 }
 
@@ -114,6 +126,7 @@ Prediction evaluate(const PricedPlan& plan, const Hardware& hardware, const Cond
                         .warnings = plan.warnings};
   warn_if_out_of_memory(hardware, prediction);
   const CacheRules rules(plan, hardware, conditions.cache, conditions.timer);
+  const double plan_us = engine == Engine::sim && plan.launches.size() > 1 ? rough_time_us(plan, hardware) : 0;
   double other_launches_us = 0;
   for (const PricedLaunch& launch : plan.launches) {
     const Placement placement = place(launch, hardware);
@@ -122,9 +135,14 @@ Prediction evaluate(const PricedPlan& plan, const Hardware& hardware, const Cond
     const CostedLaunch costed = cost_launch(launch, placement, traffic, hardware);
     auto [clock_mhz, timing] = settle_clock(costed, hardware, conditions);
     if (engine == Engine::sim) {
-      const Cycles by_formulas = std::exchange(timing, simulate(costed, clock_mhz, options)).cycles;
+      const double launch_us = timing.cycles / clock_mhz;
+      SimulatorOptions budgeted = options;
+      budgeted.budget_us = options.budget_us.value_or(
+          simulator_budget_us(launch_us, std::max(plan_us, launch_us), plan.launches.size(), conditions.cache));
+      const Cycles by_formulas = std::exchange(timing, simulate(costed, clock_mhz, budgeted)).cycles;
       if (conditions.cache != Cache::cold && timing.cycles > (1 + engines_agree) * by_formulas)
-        timing.cycles = std::min(timing.cycles, longest_warm_cycles(plan, costed, hardware, clock_mhz));
+        timing.cycles =
+            std::min(timing.cycles, longest_warm_cycles(plan, costed, hardware, clock_mhz, budgeted.budget_us));
     }
     if (after_launch) after_launch({clock_mhz, costed.overhead_us, timing.cycles});
 

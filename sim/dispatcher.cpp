@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "sim/multiprocessor.hpp"
+
 namespace tilecast {
 namespace {
 
@@ -20,6 +22,7 @@ struct SkipRule {
 constexpr SkipRule equal_tiles{64, 24, 24, 8};
 constexpr SkipRule scattering_tiles{24, 1.5, 2, 2};
 constexpr SkipRule other_tiles{300, 100, 100, 2};
+constexpr double least_share_of_a_sample = 0.33;  // of equal tiles, however small the budget
 constexpr double causal_turn_waves = 2;
 
 constexpr double affordable_steps = 3e6;  // half a second at the worst
@@ -44,6 +47,14 @@ double fixed_steps(const CostedLaunch& costed, double clock_mhz) {
   return step > 0 ? fixed / step : 0;
 }
 
+/// About the time that a CPU takes to play a wave of equal tiles.
+double wave_us(const CostedLaunch& costed) {
+  const double blocks = costed.placement.occupancy.blocks_per_sm;
+  double actions = 0;
+  for (const ActionCost& cost : costed.costs) actions += std::min(cost.runs, cost.copies * steps_to_settle);
+  return blocks * actions * action_us(costed);
+}
+
 /// The tiles that can be played in a short time. Whenever one ends, all the loops on its SM have to settle anew, and a
 /// step costs more the more actions it has, and the more blocks and roles there are to choose from.
 double affordable_tiles(const PricedLaunch& launch, const Placement& placement) {
@@ -59,30 +70,30 @@ double affordable_tiles(const PricedLaunch& launch, const Placement& placement) 
   return alike * affordable_steps / std::min(placement.pattern.mean_steps + 2, settling) / step_cost;
 }
 
-/// A number below `bound` that falls in with no pattern of tiles.
+}  // namespace
+
 Count scattered(Count index, Count bound) {
   constexpr std::uint64_t golden_ratio = 0x9E3779B97F4A7C15;
   return static_cast<Count>((static_cast<std::uint64_t>(index) * golden_ratio >> 11) * 0x1p-53 * bound);
 }
 
-}  // namespace
-
-Dispatcher::Dispatcher(const CostedLaunch& costed, double clock_mhz, bool skip_ahead)
+Dispatcher::Dispatcher(const CostedLaunch& costed, double clock_mhz, const SimulatorOptions& options)
     : launch_(costed.launch),
       placement_(costed.placement),
       fixed_steps_(fixed_steps(costed, clock_mhz)),
       block_cycles_(costed.block_us * clock_mhz),
       played_tiles_(placement_.tiles) {
-  if (skip_ahead) plan_skips();
+  if (options.skip_ahead)
+    plan_skips(options.budget_us && placement_.pattern.uniform() ? *options.budget_us / wave_us(costed) : never);
   if (placement_.pattern.uniform()) {
     group_size_ = placement_.sms;
-  } else if (skip_ahead) {
+  } else if (options.skip_ahead) {
     group_size_ =
         static_cast<int>(std::min<double>(1 + played_tiles_ / affordable_tiles(launch_, placement_), placement_.sms));
   }
 }
 
-void Dispatcher::plan_skips() {
+void Dispatcher::plan_skips(double waves_in_budget) {
   const TilePattern& pattern = placement_.pattern;
   const double turn_waves = pattern.longest_steps / pattern.mean_steps;
   const auto tiles_in = [&](double turns) {
@@ -90,6 +101,10 @@ void Dispatcher::plan_skips() {
   };
   const bool scatters = std::abs(turn_waves - causal_turn_waves) <= 0.3 && pattern.period <= 2 * placement_.slots;
   SkipRule rule = pattern.uniform() ? equal_tiles : scatters ? scattering_tiles : other_tiles;
+  if (waves_in_budget < rule.shortest_grid) {
+    const double share = std::max(waves_in_budget / rule.shortest_grid, least_share_of_a_sample);
+    rule = {share * rule.shortest_grid, share * rule.opening, share * rule.sample, share * rule.closing};
+  }
   const double affordable = affordable_tiles(launch_, placement_);
   if (placement_.tiles <= affordable && placement_.waves() < rule.shortest_grid * turn_waves) return;
   const double shrinking = std::min(affordable / 6 / tiles_in(rule.opening + rule.sample), 1.0);

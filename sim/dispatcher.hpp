@@ -7,14 +7,18 @@
 #include "model/cost/costs.hpp"
 #include "sim/block.hpp"
 #include "sim/events.hpp"
+#include "sim/simulator.hpp"
 
 namespace tilecast {
+
+/// A number below `bound` that falls in with no pattern of tiles.
+Count scattered(Count index, Count bound);
 
 /// Hands out a launch's tiles in order, and skips the middle of a long grid. It times a sample of the tiles there:
 /// while tiles are waiting every slot is full, so the skipped ones would take their times' sum over the slots.
 class Dispatcher {
  public:
-  Dispatcher(const CostedLaunch& costed, double clock_mhz, bool skip_ahead);
+  Dispatcher(const CostedLaunch& costed, double clock_mhz, const SimulatorOptions& options);
 
   /// How many SMs to simulate as one: all if the tiles are equal, and several if there is too much to play otherwise.
   int group_size() const { return group_size_; }
@@ -42,7 +46,7 @@ class Dispatcher {
     Cycles cycles = 0;
   };
 
-  void plan_skips();
+  void plan_skips(double waves_in_budget);
   void add_stretch(Count first, Count tiles, Count sample);
   double ragged_end(Count tiles, const std::function<Count(Count)>& tile_at) const;
   Ticket played(Count index) const;

@@ -4,7 +4,16 @@
 #include <cmath>
 #include <utility>
 
+#include "base/errors.hpp"
+
 namespace tilecast {
+
+double action_us(const CostedLaunch& costed) {
+  int threads = 0;
+  for (const PricedRole& role : costed.launch.roles) threads += role.copies;
+  const Count blocks = ceil_div(costed.placement.first_wave_tiles(), costed.placement.sms);
+  return 0.022 + 0.0015 * (blocks + threads);
+}
 
 Multiprocessor::Multiprocessor(const BlockProgram& program, const SimulatorOptions& options, SmGroup sms)
     : program_(&program), options_(&options), sms_(sms), steady_state_(program) {}
@@ -40,7 +49,9 @@ const Block::Finished* Multiprocessor::run(Cycles until, Count& actions_left) {
     const std::size_t slot = next_;
     Block& block = blocks_[slot];
     const Cycles now = block.next_time();
-    if (now > until || now == never || block.wants_tile() || --actions_left < 0) return nullptr;
+    if (now > until || now == never || block.wants_tile()) return nullptr;
+    if (--actions_left < 0)
+      throw InputError("this kernel's loops do not settle, so they are too long to simulate; use --engine model");
     const Block::Progress progress = run_action(block);
     if (progress == Block::Progress::finished_tile) {
       const Block::Finished& tile = block.last_finished();

@@ -11,6 +11,12 @@
 
 namespace tilecast {
 
+/// A loop is skipped only while all the blocks of its SM are in theirs. A plan can keep one out of it for any time.
+inline constexpr Count most_played_actions = 100'000'000;
+
+/// About the time that a CPU takes to play an action. It has more to choose from the more blocks and roles there are.
+double action_us(const CostedLaunch& costed);
+
 /// An SM, or a group of SMs with the same history. Its resident blocks queue for its units and links, first come first
 /// served, and for its share of the chip's bandwidth.
 class Multiprocessor {
@@ -37,8 +43,8 @@ class Multiprocessor {
   /// Prices change with the SM's share of the chip's bandwidth.
   void set_prices(const Prices& prices);
 
-  /// Runs until a block wants a tile or ends one, the time passes `until`, or no actions are left. Returns the tile
-  /// that ended, if one did.
+  /// Runs until a block wants a tile or ends one, or the time passes `until`. Returns the tile that ended, if one did.
+  /// Throws an InputError if no actions are left.
   const Block::Finished* run(Cycles until, Count& actions_left);
 
  private:

@@ -3,22 +3,21 @@
 #include <algorithm>
 #include <deque>
 #include <queue>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
-#include "base/errors.hpp"
+#include "model/closed_form/closed_form.hpp"
 #include "sim/dispatcher.hpp"
 #include "sim/multiprocessor.hpp"
+#include "sim/sampled_sms.hpp"
 
 namespace tilecast {
 namespace {
 
 // Once the last tile is out, SMs fall idle and the others' shares of the bandwidth grow. No SM then runs further ahead
-// of the rest than this share of the time so far.
+// of the rest than this share of the launch.
 constexpr double lead_in_the_tail = 1.0 / 64;
-
-// A loop is skipped only while all the blocks of its SM are in theirs. A plan can keep one out of it for any time.
-constexpr Count most_played_actions = 100'000'000;
 
 class Chip {
  public:
@@ -27,7 +26,11 @@ class Chip {
         options_(options),
         program_(costed.launch),
         prices_(costed, clock_mhz),
-        dispatcher_(costed, clock_mhz, options.skip_ahead) {
+        dispatcher_(costed, clock_mhz, options),
+        expected_(placement_.pattern.uniform()
+                      ? 0
+                      : closed_form(costed, clock_mhz).cycles * dispatcher_.tiles_left() / placement_.tiles),
+        cycles_for_a_tile_(expected_ / dispatcher_.tiles_left()) {
     const int sms = static_cast<int>(std::min<Count>(placement_.sms, placement_.tiles));
     const int group = dispatcher_.group_size();
     for (int first = 0; first < sms; first += group) {
@@ -84,17 +87,22 @@ class Chip {
     wait(index);
   }
 
+  /// How far an SM may run ahead of the others. A long tile can reach the tail though it starts well before.
+  Cycles horizon() const {
+    const Count left = dispatcher_.tiles_left();
+    if (waiting_.empty() || (placement_.pattern.uniform() && left > 0)) return never;
+    const Cycles now = waiting_.top().first;
+    const Cycles before_the_tail = std::max<Count>(left - placement_.slots, 0) * cycles_for_a_tile_ / 2;
+    return now + before_the_tail + lead_in_the_tail * std::max(now, expected_);
+  }
+
   /// Lets the group of SMs that is furthest behind go on.
   void advance(std::size_t index) {
     Multiprocessor& sm = sms_[index];
     const int resident = sm.resident_blocks();
     if (!sm.wants_tile()) {
       sm.set_prices(prices_.at(resident, resident_blocks_));
-      const bool in_the_tail = dispatcher_.tiles_left() == 0 && !waiting_.empty();
-      const Block::Finished* tile =
-          sm.run(in_the_tail ? waiting_.top().first * (1 + lead_in_the_tail) : never, actions_left_);
-      if (actions_left_ < 0)
-        throw InputError("this kernel's loops do not settle, so they are too long to simulate; use --engine model");
+      const Block::Finished* tile = sm.run(horizon(), actions_left_);
       const auto skip = tile ? dispatcher_.finish(*tile, sm.sms().count) : std::nullopt;
       if (skip && options_.observer) options_.observer(*skip);
     } else if (dispatcher_.tiles_left() == 0) {
@@ -124,16 +132,41 @@ class Chip {
   BlockProgram program_;
   PriceList prices_;
   Dispatcher dispatcher_;
+  Cycles expected_;  ///< of the unequal tiles that are played, by the closed form
+  Cycles cycles_for_a_tile_;
   std::deque<Multiprocessor> sms_;
   std::priority_queue<Wake, std::vector<Wake>, std::greater<>> waiting_;
   int resident_blocks_ = 0;
   Count actions_left_ = options_.skip_ahead ? most_played_actions : max_count;
 };
 
+/// The same event, in a launch that takes so many times as long.
+Event stretched(Event event, double scale) {
+  const auto stretch = [&]<typename Kind>(Kind& each) {
+    if constexpr (std::is_same_v<Kind, GridSkipEvent>) {
+      for (Cycles* time : {&each.at, &each.cycles}) *time *= scale;
+    } else {
+      for (Cycles* time : {&each.start, &each.end}) *time *= scale;
+    }
+    if constexpr (std::is_same_v<Kind, ActionEvent>) {
+      for (Cycles* time : {&each.matrix_start, &each.matrix_end}) *time *= scale;
+    }
+  };
+  std::visit(stretch, event);
+  return event;
+}
+
 }  // namespace
 
 LaunchTiming simulate(const CostedLaunch& costed, double clock_mhz, const SimulatorOptions& options) {
-  return Chip(costed, clock_mhz, options).run();
+  const bool may_sample = options.skip_ahead && options.budget_us && !costed.placement.pattern.uniform();
+  const auto sampled = may_sample ? play_sampled_sms(costed, clock_mhz, *options.budget_us) : std::nullopt;
+  if (!sampled) return Chip(costed, clock_mhz, options).run();
+  if (options.observer) {  // it sees all the SMs, and they end at the time that anyone else is told
+    const double scale = sampled->cycles / Chip(costed, clock_mhz, {}).run().cycles;
+    Chip(costed, clock_mhz, {.observer = [&](const Event& event) { options.observer(stretched(event, scale)); }}).run();
+  }
+  return *sampled;
 }
 
 }  // namespace tilecast

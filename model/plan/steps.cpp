@@ -1,12 +1,16 @@
 #include "model/plan/steps.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <memory>
 
 namespace tilecast {
 namespace {
 
-constexpr Count floor_div(Count value, Count divisor) { return value / divisor - (value % divisor < 0 ? 1 : 0); }
+constexpr Count floor_div(Count value, Count divisor) {
+  if ((divisor & (divisor - 1)) == 0) return value >> std::countr_zero(static_cast<std::uint64_t>(divisor));
+  return value / divisor - (value % divisor < 0 ? 1 : 0);
+}
 
 Count value_at(const StepBound& bound, const TilePosition& tile) {
   return bound.value.offset + bound.value.times[Affine::x] * tile[0] + bound.value.times[Affine::y] * tile[1];

@@ -84,6 +84,16 @@ TEST_CASE("nor does skipping the middle of a long ragged grid") {
   CHECK(check_skipping(Planned::of(Question::of("--kernel flash_attn --causal on " + options)).value()).grid);
 }
 
+TEST_CASE("nor does playing only a few SMs of a kernel of a millisecond") {
+  const std::string options = GENERATE(
+      "--seq 16384 --batch 1 --impl cudnn", "--seq 16384 --batch 1 --impl triton", "--seq 2048 --batch 32 --impl fa3",
+      "--seq 512 --batch 256 --impl fa2", "--seq 8192 --batch 16 --window 512 --impl fa2",
+      "--q-lens 900x1+40x1+60x1 --kv-lens 900x300+40x4000+60x700 --impl fa3 --kv-heads 32");
+  const Planned asked = Planned::of(Question::of("--kernel flash_attn --causal on " + options)).value();
+  CHECK(evaluated(asked, Engine::sim).time_us > 750);
+  check_skipping(asked);
+}
+
 TEST_CASE("the simulator plays every tile once, with all of its steps, and the same way each time") {
   for (const Planned& asked : sweep(200, 4096, 20'000)) {
     INFO(asked.question.command());

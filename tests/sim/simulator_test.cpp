@@ -1,6 +1,8 @@
 #include "sim/simulator.hpp"
 
 #include <map>
+#include <numeric>
+#include <set>
 
 #include "model/closed_form/closed_form.hpp"
 #include "model/cost/limit.hpp"
@@ -135,6 +137,11 @@ TEST_CASE("a tail wave has the bandwidth of the idle SMs") {
   CHECK(timed(reading(6)) == 10 * 500 + 10 * 250);
 }
 
+TEST_CASE("so has a long tile that started before the last short ones") {
+  const Toy kernel = Toy({1000, 1, 1}).on(gpu(2)).role({load(10, 0).from_dram(100)});
+  CHECK(simulate(kernel.costed(), toy::clock_mhz).cycles == Approx(1002 * 100).epsilon(0.02));
+}
+
 TEST_CASE("the next tile goes to the first slot that comes free") {
   const Toy long_last = Toy({1, 5, 2, 1, 4}).on(gpu(2)).role({work(100)});
   CHECK(simulated(long_last) == 100 * (1 + 2 + 1 + 4));
@@ -198,6 +205,25 @@ TEST_CASE("a ramp that is too long for a sample takes the sum of its steps") {
   Toy kernel = Toy(tiles, tiles).on(gpu(100)).role({work(1)});
   kernel.launch.grid.range = [](const TilePosition& tile) { return StepRange{0, tile[0] + 1}; };
   CHECK(simulate(kernel.costed(), toy::clock_mhz).cycles == Approx(0.5 * tiles * tiles / 100).epsilon(0.002));
+}
+
+TEST_CASE("a few SMs stand for all where the budget is short, and an observer still sees them all") {
+  const int blocks = GENERATE(1, 2);
+  const Count heads = GENERATE(2, 500);
+  std::vector<Count> lengths(48);
+  std::iota(lengths.begin(), lengths.end(), 1);
+  Toy kernel = Toy(lengths).on(gpu(16, blocks)).role({work(300).in(Phase::prologue), work(100)});
+  kernel.launch.grid.extent[3] = heads;
+
+  const Cycles sampled = simulate(kernel.costed(), toy::clock_mhz, {.budget_us = 50}).cycles;
+  CHECK(sampled == Approx(simulate(kernel.costed(), toy::clock_mhz, {.skip_ahead = false}).cycles).epsilon(0.01));
+
+  std::set<int> sms;
+  const auto note = [&](const Event& event) {
+    if (const auto* tile = std::get_if<TileEvent>(&event)) sms.insert(tile->sms.first);
+  };
+  CHECK(simulate(kernel.costed(), toy::clock_mhz, {.observer = note, .budget_us = 50}).cycles == sampled);
+  CHECK(sms.size() == 16);
 }
 
 TEST_CASE("without skipping, every step of every tile is played") {
