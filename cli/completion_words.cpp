@@ -59,10 +59,11 @@ Words values_of(const Command& command, const Flag& flag) {
   if (flag.name == "preset") return words_of(preset_names());
   if (flag.name == "picture") return words_of(pictures(), &Picture::name);
   if (flag.name == "phase") return names_up_to(NetworkPhase::train);
-  if (flag.name == "algorithm") return names_up_to(Algorithm::direct);
+  if (flag.name == "algorithm") return names_up_to(Algorithm::two_shot);
   if (flag.name == "protocol") return names_up_to(Protocol::simple);
   if (flag.name == "layout") return {"nn", "nt", "tn", "tt"};
-  if (flag.name == "epilogue") return {"none", "bias", "relu", "gelu", "maxpool"};
+  if (flag.name == "epilogue") return {"none", "bias", "relu", "gelu", "add", "swiglu", "maxpool"};
+  if (flag.name == "scaling") return {"tensor", "row", "block"};
   if (flag.name == "op") return words_of(operations, &OpFacts::name);
   if (flag.name == "set") return words_of(spec_keys(), [](const SpecKey& key) { return key.name + '='; });
   if (flag.name.ends_with("dtype")) return words_of(dtypes, &DTypeFacts::name);

@@ -8,7 +8,7 @@
 
 #include "base/errors.hpp"
 #include "model/hardware/keys.hpp"
-#include "ops/collective/nccl.hpp"
+#include "ops/collective/custom.hpp"
 
 namespace tilecast {
 namespace {
@@ -46,13 +46,18 @@ Parameter anchored(double& member, double least, double most) {
   return {start, least, most, start, anchoring, (most - least) / 200, [&member](double value) { member = value; }};
 }
 
-std::vector<Parameter> parameters_of(std::span<CollectiveTable> tables, NcclConstants& constants, std::size_t rows) {
-  std::vector<Parameter> parameters = nccl_parameters(constants);
-  for (CollectiveTable& table : tables) {
-    for (const std::string& key : table.keys) parameters.push_back(link_parameter(table.hardware, key));
+/// The links are NCCL's to measure, so tables of the engines' kernels alone set only the constants of those.
+std::vector<Parameter> parameters_of(std::span<CollectiveTable> tables, NcclConstants& constants, std::span<const Row> rows) {
+  const auto custom = std::ranges::count_if(rows, [](const Row& row) { return row.sample->request.impl == custom_impl; });
+  std::vector<Parameter> parameters = custom > 0 ? custom_parameters(constants) : std::vector<Parameter>{};
+  if (custom < std::ssize(rows)) {
+    for (Parameter& parameter : nccl_parameters(constants)) parameters.push_back(std::move(parameter));
+    for (CollectiveTable& table : tables) {
+      for (const std::string& key : table.keys) parameters.push_back(link_parameter(table.hardware, key));
+    }
   }
   for (Parameter& parameter : parameters) {
-    parameter.terms.resize(rows);
+    parameter.terms.resize(rows.size());
     std::iota(parameter.terms.begin(), parameter.terms.end(), 0);
   }
   return parameters;
@@ -107,11 +112,17 @@ std::vector<Parameter> nccl_parameters(NcclConstants& constants) {
   return parameters;
 }
 
+std::vector<Parameter> custom_parameters(NcclConstants& constants) {
+  return {anchored(constants.one_shot.setup_hops, 0, 20), anchored(constants.one_shot.hop_cost, 0, 4),
+          anchored(constants.one_shot.payload, 0.3, 1),   anchored(constants.two_shot.setup_hops, 0, 20),
+          anchored(constants.two_shot.hop_cost, 0, 4),    anchored(constants.two_shot.payload, 0.3, 1)};
+}
+
 std::vector<FitErrors> fit_collectives(std::span<CollectiveTable> tables, NcclConstants& constants, int restarts) {
   const std::vector<Row> rows = rows_of(tables, false);
   if (rows.empty()) throw InputError("the tables have no collective with a measured_us");
   for (const Row& row : rows) row.ratio(constants);  // a refusal is reported from here, and not from a worker
-  std::vector<Parameter> parameters = parameters_of(tables, constants, rows.size());
+  std::vector<Parameter> parameters = parameters_of(tables, constants, rows);
   const Objective objective{std::vector<double>(rows.size(), 1),
                             [&](std::size_t term) { return -std::log(rows[term].ratio(constants)); }};
   minimise_with_restarts(parameters, objective, collective_passes, restarts);

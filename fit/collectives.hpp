@@ -25,6 +25,7 @@ std::vector<FitErrors> fit_collectives(std::span<CollectiveTable> tables, NcclCo
 /// What that fit varies, with its bounds but without its terms: a key of a GPU's links, and the shared constants.
 Parameter link_parameter(Hardware& hardware, const std::string& key);
 std::vector<Parameter> nccl_parameters(NcclConstants& constants);
+std::vector<Parameter> custom_parameters(NcclConstants& constants);
 
 /// The member of a GPU that a key with a real number names.
 double& spec_number(Hardware& hardware, const std::string& key);

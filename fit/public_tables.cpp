@@ -6,16 +6,9 @@
 
 #include "ops/attention/problem.hpp"
 #include "ops/gemm/storage.hpp"
-#include "ops/grouped_gemm/problem.hpp"
 
 namespace tilecast {
 namespace {
-
-DType weights_of(const Problem& problem) {
-  if (const auto* grouped = problem.get_if<GroupedGemmProblem>()) return weight_type(as_gemm(*grouped));
-  const auto* gemm = problem.get_if<GemmProblem>();
-  return gemm == nullptr ? problem.dtype() : weight_type(*gemm);
-}
 
 constexpr PublicSource aiconfigurator{"aiconfigurator",
                                       "NVIDIA, ai-dynamo/aiconfigurator at 095f58a51c4c (Apache-2.0)"};
@@ -30,14 +23,20 @@ constexpr Count vllm_page = 64;
 constexpr std::array known_tables{
     PublicTable{"a100_gemm_sglang", "a100", aiconfigurator, rotating_graph},
     PublicTable{"a100_gemm_trtllm", "a100", aiconfigurator, rotating_graph},
-    PublicTable{"a100_gemm_narrow", "a100", aiconfigurator, {}, {}, 30, DType::int8, true},
-    PublicTable{"a100_gemm_fp32", "a100-pcie", neusight, warm_calls, {}, 200, {}, true},
+    PublicTable{"a100_gemm_narrow", "a100", aiconfigurator, {}, {}, 30, true},
+    PublicTable{"h100_gemm_fp8", "h100", aiconfigurator, rotating_graph},
+    PublicTable{"a100_gemm_fp32", "a100-pcie", neusight, warm_calls, {}, 200, false, true},
     PublicTable{"l40s_gemm_sglang", "l40s", aiconfigurator, rotating_graph},
-    PublicTable{"v100_gemm", "v100", deepbench, warm_calls, {}, 30, {}, true},
-    PublicTable{"b200_gemm", "b200", aiconfigurator, rotating_graph, {}, 0, DType::bf16, true},
+    PublicTable{"v100_gemm", "v100", deepbench, warm_calls, {}, 30, false, true},
+    PublicTable{"b200_gemm", "b200", aiconfigurator, rotating_graph, {}, 0, false, true},
     PublicTable{"a100_attention_prefill", "a100", aiconfigurator, warm_graph, vllm_page, 100},
     PublicTable{"a100_attention_decode", "a100", aiconfigurator, warm_graph, vllm_page, 100},
     PublicTable{"h100_attention_prefill", "h100", aiconfigurator, warm_graph, vllm_page, 100},
+    PublicTable{"a100_moe", "a100", aiconfigurator, warm_graph},
+    PublicTable{"h100_moe", "h100", aiconfigurator, warm_graph},
+    PublicTable{"a100_custom_all_reduce", "a100", aiconfigurator, warm_calls},
+    PublicTable{"h100_custom_all_reduce", "h100", aiconfigurator, warm_calls},
+    PublicTable{"b200_custom_all_reduce", "b200", aiconfigurator, warm_calls},
     PublicTable{"a100_collectives", "a100", aiconfigurator, warm_calls},
     PublicTable{"h100_collectives", "h100", aiconfigurator, warm_calls},
     PublicTable{"b200_collectives", "b200", aiconfigurator, warm_calls},
@@ -50,10 +49,7 @@ std::span<const PublicTable> public_tables() { return known_tables; }
 
 std::vector<Sample> stated_samples(const PublicTable& table, const std::filesystem::path& folder) {
   std::vector<Sample> samples = read_samples((folder / table.name).concat(".csv").string());
-  std::erase_if(samples, [&](const Sample& sample) {
-    return sample.time_us <= table.shortest_us ||
-           (table.weights && table.weights != weights_of(sample.request.problem));
-  });
+  std::erase_if(samples, [&](const Sample& sample) { return sample.time_us <= table.shortest_us; });
   for (Sample& sample : samples) {
     sample.request.conditions = table.conditions;
     if (table.page_size) {
@@ -61,6 +57,7 @@ std::vector<Sample> stated_samples(const PublicTable& table, const std::filesyst
       attention.page_size = table.page_size;
       attention.append_kv = true;
     }
+    if (table.scales_by_channel) sample.request.problem.as<GemmProblem>().group_size = 0;
     sample.held_out = sample.held_out || table.unfitted;
   }
   return samples;

@@ -24,7 +24,7 @@ struct PublicTable {
   Conditions conditions;
   std::optional<Count> page_size{};  ///< of attention, whose call then also writes to the cache
   double shortest_us = 0;          ///< shorter times are mostly the timer's, or those of a launch that is not modelled
-  std::optional<DType> weights{};  ///< rows with others have scales or casts that no option states
+  bool scales_by_channel = false;  ///< of narrow weights
   bool unfitted = false;
 };
 

@@ -29,7 +29,8 @@ void append(Key& key, Values... values) {
 }
 
 void add_to(Key& key, const GemmProblem& p) {
-  append(key, p.out_dtype.value_or(p.dtype), p.weight_dtype.value_or(p.dtype), p.batch, p.m, p.n, p.k, p.layout);
+  append(key, p.out_dtype.value_or(p.dtype), p.weight_dtype.value_or(p.dtype), p.batch, p.m, p.n, p.k, p.layout,
+         p.scaling.has_value(), p.scaling.value_or(Scaling::tensor), p.group_size.value_or(-1), p.quantize);
   for (const Op op : p.chain) append(key, op);
 }
 

@@ -5,6 +5,7 @@ set(operator_folders
     attention_backward
     conv
     grouped_gemm
+    moe
     rowwise
     elementwise
     transpose
@@ -25,7 +26,7 @@ tilecast_library(ops ${sources})
 target_include_directories(tilecast_ops PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(tilecast_ops PUBLIC tilecast_triton PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
 tilecast_batch_together(. options fitted)
-tilecast_batch_together(conv grouped_gemm attention_backward)
+tilecast_batch_together(conv grouped_gemm moe attention_backward)
 tilecast_batch_together(elementwise rowwise transpose collective plan launch)
 
 file(GLOB fitted CONFIGURE_DEPENDS fitted/*.json)

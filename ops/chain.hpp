@@ -27,7 +27,8 @@ enum class Op : std::uint8_t {
   sigmoid,
   tanh,
   sin,
-  cos
+  cos,
+  swiglu  ///< which no kernel of ours has
 };
 
 using Chain = std::vector<Op>;
@@ -80,6 +81,7 @@ inline constexpr std::array operations{
     OpFacts{"tanh", SecondInput::none, {5, 2}, {14, 2, 0, 4}},
     OpFacts{"sin", SecondInput::none, {2, 1}, {24, 1, 1, 7}},
     OpFacts{"cos", SecondInput::none, {2, 1}, {25, 1, 1, 7}},
+    OpFacts{"swiglu", SecondInput::none, {3, 1}, {9, 1.5, 0.5, 1}},  // half of a SiLU and a product
 };
 
 constexpr const OpFacts& facts(Op op) { return operations[static_cast<std::size_t>(op)]; }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <utility>
 
 #include "analysis/table/times.hpp"
@@ -52,14 +53,43 @@ std::string objection(double measured_us, const Predicted& subject, const Hardwa
   return fmt::format("A kernel that does nothing takes {}. {}", microseconds(hardware.launch.floor_us), advice);
 }
 
-}  // namespace
-
-std::string_view name(Verdict verdict) {
-  constexpr std::array names{"impossible", "near_limit", "headroom", "unchecked"};
-  return names.at(static_cast<std::size_t>(verdict));
+bool allows(const Prediction& prediction, double time_us) {
+  return time_us >= std::min(prediction.time_low_us, prediction.time_us / least_margin) &&
+         time_us <= std::max(prediction.time_high_us, prediction.time_us * least_margin);
 }
 
-Judgement judge(double measured_us, const Predicted& subject, std::span<const Fix> fixes, const Hardware& hardware) {
+/// The unit and the timer under which a figure that misses its range comes nearest to the prediction, if any fit.
+std::string other_reading(double measured_us, const Predicted& subject, const Hardware& hardware) {
+  if (allows(subject.prediction, measured_us)) return {};
+  struct Unit {
+    double factor;
+    std::string_view suspicion;
+  };
+  constexpr std::array units{Unit{1, ""}, Unit{1e3, "milliseconds, as do_bench and CUDA events give them"},
+                             Unit{1e6, "seconds, as Python's clocks give them"}, Unit{1e-3, "nanoseconds, as Nsight gives them"}};
+  std::vector<Predicted> timed{subject};
+  for (const TimerKind timer : {TimerKind::device, TimerKind::do_bench, TimerKind::graph}) {
+    Case other = subject.request;
+    if (std::exchange(other.conditions.timer, timer) == timer || is_collective(other.problem.kernel)) continue;
+    other.conditions.cache = timer == TimerKind::graph ? Cache::warm : Cache::cold;
+    other.conditions.load = Load::burst;
+    const Outcome outcome = inquiry_into(subject, hardware).predict(other);
+    if (const auto* prediction = std::get_if<Prediction>(&outcome)) timed.push_back({other, *prediction});
+  }
+  for (const auto& [factor, suspicion] : units) {
+    const double time_us = factor * measured_us;
+    const auto miss = [&](const Predicted& each) { return std::abs(std::log(each.prediction.time_us / time_us)); };
+    const Predicted& nearest = allows(subject.prediction, time_us) ? timed.front() : *std::ranges::min_element(timed, {}, miss);
+    if (!allows(nearest.prediction, time_us)) continue;
+    const std::string timer = &nearest == timed.data() ? "this case" : fmt::format("--timer {}", name(nearest.request.conditions.timer));
+    const std::string predicted = microseconds(nearest.prediction.time_us);
+    if (factor == 1) return fmt::format(" Another timer would explain it: {} gives {}.", timer, predicted);
+    return fmt::format(" Its unit would explain it: in {}, it is {}, and {} gives {}.", suspicion, microseconds(time_us), timer, predicted);
+  }
+  return {};
+}
+
+Judgement verdict_on(double measured_us, const Predicted& subject, std::span<const Fix> fixes, const Hardware& hardware) {
   if (std::string reason = objection(measured_us, subject, hardware); !reason.empty()) {
     return {Verdict::impossible, std::move(reason)};
   }
@@ -96,6 +126,18 @@ Judgement judge(double measured_us, const Predicted& subject, std::span<const Fi
                                          "check for gaps between launches on "
                                          "the host, and for a hot card (--load sustained).",
                                          gain, microseconds(own.time_high_us))};
+}
+
+}  // namespace
+
+std::string_view name(Verdict verdict) {
+  constexpr std::array names{"impossible", "near_limit", "headroom", "unchecked"};
+  return names.at(static_cast<std::size_t>(verdict));
+}
+
+Judgement judge(double measured_us, const Predicted& subject, std::span<const Fix> fixes, const Hardware& hardware) {
+  auto [verdict, reason] = verdict_on(measured_us, subject, fixes, hardware);
+  return {verdict, reason + other_reading(measured_us, subject, hardware)};
 }
 
 double parse_time_us(std::string_view text) {

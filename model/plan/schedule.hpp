@@ -14,7 +14,7 @@ struct Cluster {
 };
 
 /// How a collective moves its data.
-enum class Algorithm { ring, tree, in_switch, direct };
+enum class Algorithm { ring, tree, in_switch, direct, one_shot, two_shot };
 
 /// How a receiver learns that data has come: by a flag in every 8 bytes, in every 128, or after a fence.
 enum class Protocol { ll, ll128, simple };

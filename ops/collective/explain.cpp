@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "ops/collective/custom.hpp"
 #include "ops/collective/nccl.hpp"
 #include "ops/collective/operator.hpp"
 #include "ops/words.hpp"
@@ -100,7 +101,13 @@ std::vector<Fix> fixes_of(const Inquiry& subject, const Fabric& fabric, const Ha
     if (gain_pct >= least_gain_pct)
       fixes.push_back({kind, std::move(advice), std::move(options), {changed, *prediction}, gain_pct});
   };
-  for (const Schedule& schedule : collective_schedules()) {
+  const bool custom = subject.request.impl == custom_impl;
+  if (subject.request.problem.kernel == ops::all_reduce) {
+    const std::string other(custom ? "nccl" : custom_impl);
+    attempt(Fix::Kind::implementation, custom ? "use NCCL" : "use a serving engine's own kernel", "--impl " + other,
+            {.problem = subject.request.problem, .impl = other, .conditions = subject.request.conditions});
+  }
+  for (const Schedule& schedule : custom ? custom_schedules() : collective_schedules()) {
     if (presumes_adding_network(*schedule.algorithm, subject.request.problem.kernel, fabric)) continue;
     Case changed = subject.request;
     changed.schedule = schedule;

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <utility>
 
+#include "ops/collective/custom.hpp"
 #include "ops/options/options.hpp"
 
 namespace tilecast {
@@ -124,6 +125,9 @@ bool is_candidate(Algorithm algorithm, Kernel kernel, const Fabric& fabric) {
 std::variant<NcclTransfer, Refusal> transfer_on(const Fabric& fabric, const Case& request, const Hardware& hardware,
                                                 const NcclConstants& constants) {
   const Schedule& pinned = request.schedule;
+  if (request.impl == custom_impl) return custom_transfer(fabric, request, hardware, constants);
+  if (pinned.algorithm && is_custom(*pinned.algorithm))
+    return unsupported(fmt::format("nccl has no {}; that is for all_reduce with --impl custom", name(*pinned.algorithm)));
 
   std::optional<NcclTransfer> fastest;
   Refusal refusal;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "ops/collective/custom.hpp"
 #include "ops/collective/nccl.hpp"
 #include "ops/drawer.hpp"
 #include "ops/options/access.hpp"
@@ -30,6 +31,8 @@ Lowered without_plan(const Request<CollectiveProblem>& /*request*/) {
 
 ScheduleSpace collective_space(const Request<CollectiveProblem>& /*request*/) { return {{{collective_schedules()}}}; }
 
+ScheduleSpace custom_space(const Request<CollectiveProblem>& /*request*/) { return {{{custom_schedules()}}}; }
+
 std::string_view fabric_of_kind(const CollectiveProblem& problem, const Hardware& hardware) {
   const auto fabric = std::get<Fabric>(fabric_of(problem, hardware));
   if (fabric.nodes > 1) return "several nodes";
@@ -43,7 +46,7 @@ bool is_forced(const Case& request, const Hardware& hardware) {
   const auto taken = [&](const Case& asked) {
     return std::get<NcclTransfer>(choose_transfer(asked, hardware)).schedule;
   };
-  return taken(request) != taken({request.problem});
+  return taken(request) != taken({request.problem, request.impl});
 }
 
 void classify_collective(const Case& request, const Hardware& hardware, CaseKind& kind) {
@@ -84,7 +87,9 @@ Operator collective_operator(Kernel kernel, std::string_view spellings = {}) {
 }  // namespace
 
 std::vector<Operator> collective_operators() {
-  return {collective_operator(ops::all_reduce), collective_operator(ops::all_gather),
+  Operator all_reduce = collective_operator(ops::all_reduce);
+  all_reduce.implementations.push_back(implementation(custom_impl, without_plan, custom_space));
+  return {all_reduce, collective_operator(ops::all_gather),
           collective_operator(ops::reduce_scatter), collective_operator(ops::all_to_all, "all2all a2a")};
 }
 

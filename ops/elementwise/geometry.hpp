@@ -15,6 +15,8 @@ inline constexpr int bias_row = 1024;  ///< an elementwise `bias` repeats after 
 constexpr std::string_view elementwise_fault(const ElementwiseProblem& problem) {
   if (problem.chain.empty()) return "op needs an operation; the one that does nothing is copy";
   if (std::ranges::count(problem.chain, Op::maxpool) > 0) return "maxpool needs an image: it is an epilogue of conv2d";
+  if (std::ranges::count(problem.chain, Op::swiglu) > 0)
+    return "swiglu is an epilogue of gemm; on two arrays it is silu+mul";
   if (problem.divergence > warp_threads) return "divergence can be at most 32, a path for each thread of a warp";
   return "";
 }

@@ -17,7 +17,7 @@ struct TransferCosts {
   Bytes fill_bytes = 1;   ///< the bytes on a link with which that takes half as long
 };
 
-/// NCCL's fitted constants, from ops/collective/nccl.json.
+/// The fitted constants of NCCL and of the serving engines' all-reduce, from ops/collective/nccl.json.
 struct NcclConstants {
   std::string origin;
   TransferCosts ll;
@@ -25,6 +25,8 @@ struct NcclConstants {
   TransferCosts simple;
   TransferCosts in_switch;
   TransferCosts direct;
+  TransferCosts one_shot;
+  TransferCosts two_shot;
 
   static const NcclConstants& shipped();
   static NcclConstants read(std::string_view text);

@@ -1,12 +1,105 @@
-#include "ops/gemm/cublas.hpp"
+#include <algorithm>
+#include <array>
 
-// CUTLASS stands for kernels of cuBLAS's kind, in the types that cuBLAS lacks.
+#include "ops/gemm/cublas.hpp"
+#include "ops/gemm/open_kernels.hpp"
+#include "ops/gemm/operator.hpp"
+
+// The CUTLASS kernels that serving engines instantiate. The tiles, and the sizes at which they change, are those of
+// vLLM's scaled_mm and Machete, of TensorRT-LLM's weight-only GEMM, and of FlashInfer's fp4 GEMM.
 namespace tilecast {
+namespace {
+
+constexpr int most_serial_splits = 7;
+
+/// Few rows become the short side of the instruction, and the weights its slabs. Nothing splits k.
+GemmKernel scaled_on_hopper(const Request<GemmProblem>& request) {
+  const GemmProblem& problem = request.problem;
+  const auto kernel = [&](int tile_m, int tile_n, int step_bytes, Cluster cluster, int groups, bool take_turns) {
+    const Schedule usual{.tile_m = tile_m,
+                         .tile_n = tile_n,
+                         .tile_k = depth_of(step_bytes, problem),
+                         .warps = groups * warpgroup_warps,
+                         .cluster = cluster};
+    return producer_kernel("cutlass.scaled", usual, take_turns, request);
+  };
+  if (problem.scaling == Scaling::block) return kernel(128, 128, 128, {1, 2}, 2, false);
+  if (problem.m >= 8192 && problem.k >= 6144) return kernel(256, 128, 128, {2, 1}, 2, false);
+  if (problem.m > 64) return kernel(problem.m > 128 ? 128 : 64, 128, 128, {2, 1}, 1, true);
+  const bool few_columns = problem.n <= 1280;
+  const int sharing = !few_columns ? 1 : problem.m > 16 ? 4 : 2;
+  GemmKernel turned = kernel(few_columns || problem.m <= 16 ? 16 : 64, 64, 256, {sharing, 1}, 1, false);
+  turned.transposed = turned.tile_n % warpgroup_rows == 0;
+  return turned;
+}
+
+GemmKernel scaled_multistage(const Request<GemmProblem>& request) {
+  const auto [m, n] = std::pair(request.problem.m, request.problem.n);
+  const int tile_m = m <= 16 ? 16 : m <= 32 ? 32 : m <= 64 || (m <= 128 && n < 8192) ? 64 : 128;
+  return multistage_kernel("cutlass.multistage",
+                           {.tile_m = tile_m,
+                            .tile_n = tile_m < 64 ? 64 : 128,
+                            .tile_k = depth_of(tile_m < 128 ? 128 : 64, request.problem),
+                            .stages = 5,
+                            .warps = 4},
+                           request);
+}
+
+/// The engines time these once and keep the fastest.
+std::vector<GemmKernel> weight_only_kernels(bool specialised, const Request<GemmProblem>& request) {
+  const GemmProblem& problem = request.problem;
+  std::vector<GemmKernel> kernels;
+  for (int tile_m = 16; tile_m <= (specialised ? 256 : 128) && tile_m < 2 * std::max<Count>(problem.m, 16); tile_m *= 2) {
+    if (8 * tile_m < std::min<Count>(problem.m, 1024)) continue;
+    const Count tiles = problem.batch * ceil_div(problem.m, tile_m) * ceil_div(problem.n, 128);
+    Schedule usual{.tile_m = tile_m, .tile_n = 128, .tile_k = depth_of(128, problem), .warps = specialised ? 8 : 4};
+    if (!specialised) usual.stages = tile_m < 128 ? 4 : 3;
+    const Count most = std::min<Count>(most_serial_splits, problem.k / *usual.tile_k / 4);
+    for (const Count waves : {0, 1, 2, 4}) {
+      const auto splits = static_cast<int>(std::max<Count>(std::min(waves * request.hardware.sm.count / tiles, most), 1));
+      if (usual.splits == splits) continue;
+      usual.splits = splits;
+      GemmKernel& kernel = kernels.emplace_back(specialised ? producer_kernel("cutlass.scaled", usual, false, request)
+                                                            : multistage_kernel("cutlass.multistage", usual, request));
+      kernel.a_in_registers = specialised;
+      kernel.warps_side_by_side = !specialised;
+      kernel.sums_in_turn = true;
+    }
+  }
+  return kernels;
+}
+
+std::vector<GemmKernel> block_scaled_kernels(const Request<GemmProblem>& request) {
+  std::vector<GemmKernel> kernels;
+  for (const int tile_n : {64, 128, 256}) {
+    for (const Cluster cluster : {Cluster{}, Cluster{2, 1}}) {
+      const Schedule usual{
+          .tile_m = 128, .tile_n = tile_n, .tile_k = depth_of(128, request.problem), .warps = 4, .cluster = cluster};
+      kernels.push_back(producer_kernel("cutlass.scaled", usual, true, request));
+    }
+  }
+  return kernels;
+}
+
+/// None where the engines have no kernel of their own.
+std::vector<GemmKernel> engine_kernels(MatrixPath path, const Request<GemmProblem>& request) {
+  const GemmProblem& problem = request.problem;
+  if (path == MatrixPath::fma || has_unaligned_rows(problem)) return {};
+  const bool specialised = runs_specialised(path, request);
+  if (widening_ops(problem) > 0) return weight_only_kernels(specialised, request);
+  if (facts(problem.dtype).scale_block > 0 && specialised) return block_scaled_kernels(request);
+  if (!problem.scaling) return {};
+  return {specialised ? scaled_on_hopper(request) : scaled_multistage(request)};
+}
+
+}  // namespace
 
 Lowered lower_cutlass_gemm(const Request<GemmProblem>& request) {
   const auto path = fastest_path(request.problem.dtype, request.hardware);
   if (const auto* refusal = std::get_if<Refusal>(&path)) return *refusal;
-  return lower_from_candidates("CUTLASS", std::get<MatrixPath>(path), request);
+  const std::vector<GemmKernel> kernels = engine_kernels(std::get<MatrixPath>(path), request);
+  if (kernels.empty()) return lower_from_candidates("CUTLASS", std::get<MatrixPath>(path), request);
+  return fastest_of(kernels, request);
 }
 
 ScheduleSpace cutlass_gemm_space(const Request<GemmProblem>& request) {

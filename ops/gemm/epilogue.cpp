@@ -10,6 +10,7 @@
 #include "ops/elementwise/geometry.hpp"
 #include "ops/elementwise/simt.hpp"
 #include "ops/shared/parts.hpp"
+#include "ops/shared/row_passes.hpp"
 #include "ops/shared/stream.hpp"
 
 namespace tilecast {
@@ -49,13 +50,18 @@ void add_launches(const Chain& chain, bool by_torch, const ResultShape& shape, c
   std::string in = by_torch ? "" : add_result(0);
   for (std::size_t index = 0; index < chain.size(); ++index) {
     const Op op = chain[index];
-    if (by_torch) {
+    if (op == Op::swiglu) {
+      add_swiglu_launch({used.rows, used.columns}, memory(index), memory(index + 1), plan);
+      continue;
+    }
+    if (by_torch || op == Op::add) {
       Stream stream = op == Op::maxpool ? torch_pooling(shape.type, used.rows * used.columns, used.columns, request)
                                         : single_operation(op, shape.type, flat.elements, shape.columns);
       stream.inputs.front().part_of = memory(index);
       stream.outputs.front().part_of = memory(index + 1);
       add_stream_launch(stream, request, plan);
       flat.elements = stream.elements;
+      if (!by_torch) in = add_result(index + 1);
       continue;
     }
     if (op == Op::maxpool) flat.elements = used.rows / pool_window * used.columns;
@@ -74,8 +80,9 @@ void add_launches(const Chain& chain, bool by_torch, const ResultShape& shape, c
 std::optional<Refusal> require_epilogue(Kernel kernel, const Chain& chain, DType results) {
   if (const auto objection = epilogue_objection(kernel, chain); !objection.empty())
     throw InputError(fmt::format("the epilogue {} does not apply: {}", chain_text(chain), objection));
-  if (facts(results).product != DType::int32 || std::ranges::count(chain, Op::gelu) == 0) return std::nullopt;
-  return unsupported(fmt::format("gelu needs floating-point results, not {}", name(results)));
+  const auto real = std::ranges::find_if(chain, [](Op op) { return op == Op::gelu || op == Op::swiglu; });
+  if (facts(results).product != DType::int32 || real == chain.end()) return std::nullopt;
+  return unsupported(fmt::format("{} needs floating-point results, not {}", facts(*real).name, name(results)));
 }
 
 // Each launch reads what the one before wrote, and writes an array of its own.
@@ -83,21 +90,23 @@ Lowered with_further_launches(PricedPlan plan, std::string_view impl, const Epil
                               const ResultShape& fused, const ResultShape& whole, const Context& request) {
   const Chain& apart = parts.apart;
   const DType type = whole.type;
-  const Count columns = whole.columns;
+  Count columns = fused.columns;
   Count rows = fused.rows;
   const auto size_of = [&](Count some_rows) { return stored_bytes(type) * some_rows * columns; };
   if (has_pool(apart)) plan.flops = plan.flops / fused.rows * whole.rows;
   Plan facts = *plan.facts;
   facts.flops = plan.flops;
   add_launches(apart, is_followed_by_torch(impl), fused, whole, request, facts);
+  if (count_inputs(parts.fused, SecondInput::row) == 0 && count_inputs(apart, SecondInput::row) > 0)
+    plan.compulsory_read_bytes += size_of(1);
+  plan.compulsory_read_bytes += size_of(count_inputs(apart, SecondInput::array) * rows);
   Bytes most_held = 0;
   for (const Op op : apart) {
     const Bytes read = size_of(rows);
     if (op == Op::maxpool) rows = whole.rows / pool_window;
+    if (op == Op::swiglu) columns = whole.columns;
     most_held = std::max(most_held, read + size_of(rows));
   }
-  if (count_inputs(parts.fused, SecondInput::row) == 0 && count_inputs(apart, SecondInput::row) > 0)
-    plan.compulsory_read_bytes += size_of(1);
   plan.compulsory_write_bytes = size_of(rows);
   plan.workspace_bytes += most_held - plan.compulsory_write_bytes;
   if (request.fuse) {

@@ -35,7 +35,9 @@ std::vector<Suggestion> epilogue_suggestions(const Inquiry& subject) {
 }
 
 std::vector<Cause> gemm_causes(const Inquiry& subject, const PricedPlan& plan) {
-  return epilogue_causes(subject.request.problem.as<GemmProblem>().chain, subject, plan);
+  std::vector<Cause> causes = epilogue_causes(subject.request.problem.as<GemmProblem>().chain, subject, plan);
+  for (Cause& cause : break_even_causes(subject)) causes.push_back(std::move(cause));
+  return causes;
 }
 
 }  // namespace tilecast

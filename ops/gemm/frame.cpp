@@ -13,6 +13,8 @@ namespace {
 
 bool has_bias(const GemmProblem& problem) { return count_inputs(problem.chain, SecondInput::row) > 0; }
 
+bool has_residual(const Chain& chain) { return count_inputs(chain, SecondInput::array) > 0; }
+
 Count tiles_along(Count size, int side, int cluster_side) { return round_up(ceil_div(size, side), cluster_side); }
 
 /// Of so many elements along k, those that A stores.
@@ -71,7 +73,9 @@ Plan GemmFrame::plan(std::string name) const {
   plan.arrays.push_back(b_transposed(problem.layout) ? array_of("b", weight_type(problem), {batch, n, k})
                                                      : array_of("b", weight_type(problem), {batch, k, n}));
   if (splits > 1) plan.arrays.push_back(array_of("partials", DType::fp32, {splits, batch, m, n}));
-  plan.arrays.push_back(array_of("c", output_type(problem), {batch, m / rows_for_a_result(problem.chain), n}));
+  plan.arrays.push_back(array_of("c", output_type(problem),
+                                 {batch, m / rows_for_a_result(problem.chain), n / columns_for_a_result(problem.chain)}));
+  if (has_residual(problem.chain)) plan.arrays.push_back(array_of("residual", output_type(problem), {batch, m, n}));
   if (has_bias(problem)) plan.arrays.push_back(array_of("bias", output_type(problem), {n}));
   plan.launches.reserve(splits > 1 ? 2 : 1);
   plan.launches.push_back({std::move(name), {{along_m, along_n, splits, batch}, group_m, {steps()}, cluster.blocks()}});
@@ -123,19 +127,33 @@ void GemmFrame::add_side_loads(std::vector<Access>& loads, Plan& plan) const {
 Access GemmFrame::c() const {
   if (splits > 1) return {"partials", {{1, Affine::z}, {1, Affine::w}, down(), across()}};
   const Side rows = tiled(tile_m / rows_for_a_result(problem.chain), rasters_along_n ? Affine::y : Affine::x);
-  return {"c", {{1, Affine::w}, rows, across()}};
+  const Side columns = tiled(ceil_div(tile_n, columns_for_a_result(problem.chain)), rasters_along_n ? Affine::x : Affine::y);
+  return {"c", {{1, Affine::w}, rows, columns}};
+}
+
+void GemmFrame::add_result_scales(double accumulators, Plan& plan, std::vector<Action>& epilogue) const {
+  if (!has_column_scales(problem)) return;
+  Action& scaling = epilogue.emplace_back();
+  const auto add = [&](const char* array, Count count, const Side& side) {
+    plan.arrays.push_back(array_of(array, DType::fp32, {problem.batch, count}));
+    scaling.loads.push_back({.array = array, .box = {{1, Affine::w}, side}, .width_bytes = 4});
+    scaling.work.fma += accumulators;
+  };
+  add("column_scales", problem.n, across());
+  if (problem.scaling == Scaling::row) add("row_scales", problem.m, down());
 }
 
 void GemmFrame::add_chain(double accumulators, double columns, int warps, std::vector<Action>& epilogue) const {
   if (splits > 1 || problem.chain.empty()) return;
   Action& chain = epilogue.emplace_back(Action{.work = epilogue_work(problem.chain, accumulators)});
+  if (has_residual(problem.chain)) chain.loads.push_back({"residual", {{1, Affine::w}, down(), across()}});
   if (!has_bias(problem)) return;
   constexpr int fragment_columns = 8;
-  chain.loads = {{.array = "bias",
-                  .box = {across()},
-                  .width_bytes = whole_bytes(output_type(problem)),
-                  .request = RequestShape{1, fragment_columns},
-                  .passes = columns * warps * fragment_columns / tile_n}};
+  chain.loads.push_back({.array = "bias",
+                         .box = {across()},
+                         .width_bytes = whole_bytes(output_type(problem)),
+                         .request = RequestShape{1, fragment_columns},
+                         .passes = columns * warps * fragment_columns / tile_n});
 }
 
 void GemmFrame::add_reduction(Summing summing, const InstructionCounts& counts, Plan& plan) const {
@@ -148,7 +166,7 @@ void add_split_reduction(const std::string& partials, const std::string& results
   const int splits = sum.splits;
   const CompiledCode& code = counts["gemm_reduce"];
   const Array out = *std::ranges::find(plan.arrays, results, &Array::name);
-  const int window = rows_for_a_result(chain);
+  const int window = rows_for_a_result(chain) * columns_for_a_result(chain);
   const Count elements = std::reduce(out.shape.begin(), out.shape.end(), Count{1}, std::multiplies{});
   plan.arrays.push_back(
       {.name = partials + "_flat", .dtype = "fp32", .shape = {splits, window * elements}, .view_of = partials});
@@ -169,6 +187,11 @@ void add_split_reduction(const std::string& partials, const std::string& results
                                         .passes = 1.0 * results_run.size / columns}}});
   }
   role.prologue.push_back({.work = epilogue_work(chain, split_reduce_elements)});
+  if (has_residual(chain)) {
+    plan.arrays.push_back(
+        {.name = "residual_flat", .dtype = out.dtype, .shape = {window * elements}, .view_of = "residual"});
+    role.prologue.back().loads.push_back({.array = "residual_flat", .box = {run}, .width_bytes = bytes});
+  }
   role.prologue.back().stores.push_back({.array = results + "_flat", .box = {results_run}, .width_bytes = bytes});
   plan.launches.push_back({.name = "gemm_reduce", .grid = {{ceil_div(elements, results_run.size), 1, 1, 1}}});
   plan.launches.back().roles.push_back(std::move(role));

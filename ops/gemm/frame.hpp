@@ -54,6 +54,9 @@ struct GemmFrame {
   /// The tile of results, or of a split's partial sums.
   Access c() const;
 
+  /// Applies the scales of whole rows and columns, if there are any, to each thread's accumulators.
+  void add_result_scales(double accumulators, Plan& plan, std::vector<Action>& epilogue) const;
+
   /// The epilogue's chain on each thread's accumulators. Each thread loads the bias of its own `columns`.
   void add_chain(double accumulators, double columns, int warps, std::vector<Action>& epilogue) const;
 

@@ -10,6 +10,7 @@ namespace tilecast {
 Lowered lower_cublas_gemm(const Request<GemmProblem>& request);
 Lowered lower_cusparselt_gemm(const Request<GemmProblem>& request);
 Lowered lower_cutlass_gemm(const Request<GemmProblem>& request);
+Lowered lower_deepgemm(const Request<GemmProblem>& request);
 Lowered lower_triton_gemm(const Request<GemmProblem>& request);
 Lowered lower_naive_gemm(const Request<GemmProblem>& request);
 Lowered lower_simt_gemm(const Request<GemmProblem>& request);
@@ -20,6 +21,7 @@ Lowered lower_wgmma_gemm(const Request<GemmProblem>& request);
 ScheduleSpace cublas_gemm_space(const Request<GemmProblem>& request);
 ScheduleSpace cusparselt_gemm_space(const Request<GemmProblem>& request);
 ScheduleSpace cutlass_gemm_space(const Request<GemmProblem>& request);
+ScheduleSpace deepgemm_space(const Request<GemmProblem>& request);
 ScheduleSpace triton_gemm_space(const Request<GemmProblem>& request);
 ScheduleSpace naive_gemm_space(const Request<GemmProblem>& request);
 ScheduleSpace simt_gemm_space(const Request<GemmProblem>& request);

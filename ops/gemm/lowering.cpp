@@ -30,6 +30,15 @@ struct LibraryGemm {
   /// Weights that are widened into shared memory must all be there before the multiplication, which is then waited for.
   bool widens_first() const { return kernel.widening.shared > 0 && kernel.copy == CopyPath::asynchronous; }
 
+  /// The sums of each scaled block leave the tensor cores to be scaled. A warpgroup that has no other beside it leaves
+  /// them idle meanwhile.
+  void add_promotion(Work& work) const {
+    const double blocks = std::max(1.0 * kernel.tile_k / scaled_block, 1.0);
+    work.fma += kernel.promotion_ops * accumulators * blocks;
+    if (kernel.copy != CopyPath::bulk || kernel.warps <= warpgroup_warps)
+      work.matrix->waits = std::max(work.matrix->waits, blocks);
+  }
+
   /// Narrow weights stay narrow until they are in registers. An asynchronous instruction takes them from there, so they
   /// become its first operand.
   Work multiplication() const {
@@ -43,12 +52,14 @@ struct LibraryGemm {
                             kernel.warps,
                             problem.sparse};
     const double narrowing = 1 - element_bytes(weight_type(problem)) / element_bytes(problem.dtype);
-    const double operand_rows = warp_operand_reads(kernel.tile_m, kernel.tile_n, kernel.warps);
-    const double b_rows = matmul.is_asynchronous() ? kernel.tile_n : operand_rows / 2;
+    const double operand_rows = kernel.warps_side_by_side ? kernel.warps * kernel.tile_m + kernel.tile_n
+                                                          : warp_operand_reads(kernel.tile_m, kernel.tile_n, kernel.warps);
+    const double b_rows = matmul.is_asynchronous() || kernel.warps_side_by_side ? kernel.tile_n : operand_rows / 2;
     Work work = matmul.instructions();
     const bool frees_at_once = kernel.copy == CopyPath::bulk && kernel.stages <= 2;  // or nothing could load meanwhile
     work.matrix->waits = kernel.waits_for_each ? work.matrix->count : frees_at_once || widens_first() ? 1 : 0;
     work.matrix->a_in_registers = kernel.a_in_registers;
+    if (problem.scaling == Scaling::block) add_promotion(work);
     if (matmul.is_asynchronous()) work = work + code("wgmma", work.matrix->count);
     if (widens && !widens_first()) work = work + widening(b_rows);
     return work + matmul.fragment_loads(operand_rows - narrowing * b_rows) + kernel.staging +
@@ -115,9 +126,11 @@ struct LibraryGemm {
   }
 
   /// Results go through shared memory, which turns fragments into whole rows.
-  void add_epilogue(Role& role) const {
+  void add_epilogue(Plan& plan, Role& role) const {
+    frame.add_result_scales(accumulators, plan, role.epilogue);
     frame.add_chain(accumulators, kernel.tile_n / 4.0, kernel.warps, role.epilogue);
-    const Bytes result = element_bytes(frame.stored_type()) * kernel.tile_m * kernel.tile_n;
+    const double kept = kernel.splits > 1 ? 1 : 1.0 / columns_for_a_result(problem.chain);
+    const Bytes result = kept * element_bytes(frame.stored_type()) * kernel.tile_m * kernel.tile_n;
     const bool bulk = kernel.copy == CopyPath::bulk;
     Action& store = role.epilogue.emplace_back(
         Action{.work = code(bulk || kernel.path == MatrixPath::fma ? "result" : "paired_result", accumulators) +
@@ -132,7 +145,7 @@ struct LibraryGemm {
     Role role{.warps = kernel.warps, .ping_pong = kernel.ping_pong};
     role.prologue.push_back({.work = code("tile") + Work{.serial = tuning.tile_waits}});
     kernel.copy == CopyPath::bulk ? add_specialised_loop(plan, role) : add_copying_loop(plan, role);
-    add_epilogue(role);
+    add_epilogue(plan, role);
     Launch& launch = plan.launches.front();
     launch.roles.push_back(std::move(role));
     launch.threads = kernel.threads;

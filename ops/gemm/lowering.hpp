@@ -47,6 +47,8 @@ struct GemmKernel {
   bool sums_in_turn = false;  ///< each split waits for the one before
   Work staging;               ///< further work of a step
   Work widening;              ///< further work for each narrow weight
+  double promotion_ops = 1;   ///< with which each sum of a scaled block joins the total
+  bool warps_side_by_side = false;  ///< each has all the rows of the tile, so that a weight is widened only once
   int threads = 0;
   Count shared_bytes = 0;
   Count tensor_columns = 0;  ///< if it takes more than its accumulators fill

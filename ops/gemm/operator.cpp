@@ -4,9 +4,12 @@
 
 #include <array>
 
+#include "base/errors.hpp"
 #include "ops/drawer.hpp"
+#include "ops/gemm/cast.hpp"
 #include "ops/gemm/epilogue.hpp"
 #include "ops/gemm/lowering.hpp"
+#include "ops/gemm/scales.hpp"
 #include "ops/options/access.hpp"
 
 namespace tilecast {
@@ -37,6 +40,10 @@ std::vector<ProblemOption> gemm_options() {
       {"k", "4096", size_access(&P::k), "the reduction dimension"},
       {"layout", "nt", layout, "a letter each for A and B: n as written, t transposed", "AB"},
       {"weight_dtype", "", type_access(&P::weight_dtype), "in which B is stored; by default --dtype", "TYPE"},
+      {"scaling", "", scaling_access<P>(), "what shares a scale in 8-bit operands", "tensor|row|block"},
+      {"group_size", "", size_access(&P::group_size, 0),
+       "narrow weights that share a scale, or 0 for a whole channel; by default 128 of int4, else 0"},
+      {"quantize", "", switch_access(&P::quantize), "a launch first casts A from bf16", ""},
       {"sparsity", "none", sparsity, "of A", "none|2:4"},
       {"epilogue", "none", chain_access(&P::chain), "what follows the GEMM, as in bias+relu", "CHAIN"},
   };
@@ -47,16 +54,26 @@ Implementation gemm_implementation(std::string_view impl, Lowered (*lower)(const
                                    Storage storage = Storage::plain) {
   const auto checked = [=](const Request<GemmProblem>& request) -> Lowered {
     if (auto refusal = require_storage(impl, storage, request.problem)) return std::move(*refusal);
-    return lower_with_epilogue(impl, lower, request);
+    return with_cast(lower_with_epilogue(impl, lower, request), request);
   };
   return implementation(impl, checked, space);
 }
 
+/// cuBLAS scales fp8 alone, and its rows or blocks only in the warp-specialised kernels.
+Lowered lower_scaled_cublas_gemm(const Request<GemmProblem>& request) {
+  const GemmProblem& problem = request.problem;
+  const bool able = problem.dtype == DType::fp8 && (problem.scaling == Scaling::tensor || request.hardware.shared.bulk_copy);
+  if (!problem.scaling || able) return lower_cublas_gemm(request);
+  return unsupported(fmt::format("cublas has no kernel for {} with {} scales on this GPU; cutlass and triton have",
+                                 name(problem.dtype), name(*problem.scaling)));
+}
+
 std::vector<Implementation> gemm_implementations() {
   return {
-      gemm_implementation("cublas", lower_cublas_gemm, cublas_gemm_space),
+      gemm_implementation("cublas", lower_scaled_cublas_gemm, cublas_gemm_space, Storage::scaled),
       gemm_implementation("triton", lower_triton_gemm, triton_gemm_space, Storage::narrow_weights),
       gemm_implementation("cutlass", lower_cutlass_gemm, cutlass_gemm_space, Storage::narrow_weights),
+      gemm_implementation("deepgemm", lower_deepgemm, deepgemm_space, Storage::scaled),
       gemm_implementation("cusparselt", lower_cusparselt_gemm, cusparselt_gemm_space, Storage::sparse),
       gemm_implementation("naive", lower_naive_gemm, naive_gemm_space),
       gemm_implementation("simt", lower_simt_gemm, simt_gemm_space),
@@ -66,16 +83,38 @@ std::vector<Implementation> gemm_implementations() {
   };
 }
 
-std::string_view usual_gemm(const GemmProblem& problem, const Hardware& /*hardware*/) {
+std::string_view usual_gemm(const GemmProblem& problem, const Hardware& hardware) {
   if (problem.sparse) return "cusparselt";
-  const bool beyond_cublas =
-      has_narrow_weights(problem) || problem.dtype == DType::int4 || problem.dtype == DType::mxfp4;
-  return beyond_cublas ? "cutlass" : "cublas";
+  if (has_narrow_weights(problem) || facts(problem.dtype).bits == 4) return "cutlass";
+  if (problem.scaling == Scaling::block) {
+    const auto path = fastest_path(problem.dtype, hardware);
+    const bool asynchronous = std::holds_alternative<MatrixPath>(path) && std::get<MatrixPath>(path) == MatrixPath::async_mma;
+    return asynchronous && problem.dtype == DType::fp8 && problem.layout == Layout::nt && !has_unaligned_rows(problem)
+               ? "deepgemm"
+               : "triton";
+  }
+  return problem.scaling == Scaling::row || (problem.scaling && problem.dtype != DType::fp8) ? "cutlass" : "cublas";
+}
+
+void complete_gemm(Problem& erased, const Given& given) {
+  auto& problem = erased.as<GemmProblem>();
+  drop_scales_that_do_not_apply(problem, given);
+  if (given("quantize") == Source::fallback && facts(problem.dtype).bits > 8) problem.quantize = false;
+}
+
+void check_gemm(const GemmProblem& problem) {
+  check_scales(problem);
+  if (problem.quantize && facts(problem.dtype).bits > 8)
+    throw InputError(fmt::format("--quantize casts bf16 to an 8- or 4-bit --dtype, and {} is none", name(problem.dtype)));
+  if (problem.quantize && problem.sparse)
+    throw InputError("--quantize casts A, but a sparse A holds the weights, which are cast ahead of time");
+  if (problem.n % columns_for_a_result(problem.chain) != 0)
+    throw InputError(fmt::format("swiglu pairs each gate with a value, so n ({}) must be even", problem.n));
 }
 
 void classify_gemm(const GemmProblem& problem, CaseKind& kind) {
-  add_stored_type(problem.weight_dtype, kind);
   if (has_unaligned_rows(problem)) kind.form = "unaligned";
+  add_scales(problem, kind);
 }
 
 std::string gemm_sizes_text(const GemmProblem& p) {
@@ -111,7 +150,7 @@ OperatorNotes gemm_notes() {
 void gemm_sizes(Drawer& d, Count longest) {
   d.set_sometimes(20, "batch", d.size(32));
   for (const char* side : {"m", "n", "k"}) d.set(side, d.length(longest));
-  d.set_sometimes(20, "epilogue", d.pick({"bias", "bias+gelu", "relu+bias"}));
+  d.set_sometimes(20, "epilogue", d.pick({"bias", "bias+gelu", "relu+bias", "bias+add"}));
 }
 
 }  // namespace
@@ -128,6 +167,8 @@ std::vector<Operator> gemm_operators() {
            .usual_implementation = usual_gemm,
            .schedule = ScheduleForm::tile_with_depth,
            .spellings = "matmul bmm",
+           .complete = complete_gemm,
+           .check = check_gemm,
            .classify = classify_gemm,
            .sizes_text = gemm_sizes_text,
            .has_chain = +[](const GemmProblem& problem) { return !problem.chain.empty(); },

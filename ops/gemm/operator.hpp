@@ -13,6 +13,9 @@ std::vector<Cause> epilogue_causes(const Chain& chain, const Inquiry& subject, c
 std::vector<Suggestion> epilogue_suggestions(const Inquiry& subject);
 std::vector<Cause> gemm_causes(const Inquiry& subject, const PricedPlan& plan);
 
+/// For which numbers of rows fp8 or narrow weights are faster than 16 bits throughout. Other types have no such cause.
+std::vector<Cause> break_even_causes(const Inquiry& subject);
+
 /// Whether any of its matrices has rows that are not aligned to the widest access.
 bool has_unaligned_rows(const GemmProblem& matmul);
 

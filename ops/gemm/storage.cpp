@@ -8,6 +8,8 @@ namespace tilecast {
 namespace {
 
 constexpr double group_scale_bytes = 2;
+constexpr double block_scale_bytes = 4;
+constexpr Count usual_int4_group = 128;  // of GPTQ and AWQ checkpoints
 
 // A pair of 16-bit values takes one instruction to unpack and one to shift into range, and one more for its scale.
 constexpr double unpacking_ops = 1;  // hand-set
@@ -19,8 +21,8 @@ double index_bytes(DType type) {
   return 0.5 / group;
 }
 
-bool has_group_scales(const GemmProblem& problem) {
-  return has_narrow_weights(problem) && weight_type(problem) == DType::int4;
+bool takes_weight_scales(const GemmProblem& problem) {
+  return has_narrow_weights(problem) && facts(weight_type(problem)).scale_block == 0;
 }
 
 std::optional<Refusal> require_narrower(const GemmProblem& problem) {
@@ -37,20 +39,31 @@ std::optional<Refusal> require_narrower(const GemmProblem& problem) {
 
 }  // namespace
 
+Count weight_group(const GemmProblem& problem) {
+  if (!takes_weight_scales(problem)) return 0;
+  return problem.group_size.value_or(weight_type(problem) == DType::int4 ? usual_int4_group : 0);
+}
+
+bool has_column_scales(const GemmProblem& problem) {
+  return problem.scaling == Scaling::row || (takes_weight_scales(problem) && weight_group(problem) == 0);
+}
+
 double a_element_bytes(const GemmProblem& problem) {
-  const double dense = stored_bytes(problem.dtype);
+  const double dense =
+      stored_bytes(problem.dtype) + (problem.scaling == Scaling::block ? block_scale_bytes / scaled_block : 0);
   return problem.sparse ? dense - element_bytes(problem.dtype) / 2 + index_bytes(problem.dtype) : dense;
 }
 
 double b_element_bytes(const GemmProblem& problem) {
-  return stored_bytes(weight_type(problem)) + (has_group_scales(problem) ? group_scale_bytes / int4_group : 0);
+  const Count group = weight_group(problem);
+  return stored_bytes(weight_type(problem)) + (group > 0 ? group_scale_bytes / group : 0);
 }
 
 double widening_ops(const GemmProblem& problem) {
   if (!has_narrow_weights(problem)) return 0;
   const bool scaled = facts(weight_type(problem)).scale_block > 0;
   if (scaled && facts(problem.dtype).scale_block > 0) return 0;  // the tensor cores take the pair as it is
-  return unpacking_ops + (scaled || has_group_scales(problem) ? scaling_ops : 0);
+  return unpacking_ops + (scaled || weight_group(problem) > 0 ? scaling_ops : 0);
 }
 
 std::optional<Refusal> require_storage(std::string_view impl, Storage storage, const GemmProblem& problem) {
@@ -58,6 +71,11 @@ std::optional<Refusal> require_storage(std::string_view impl, Storage storage, c
     return unsupported(fmt::format("{} has no kernel for 2:4 sparsity; use --impl cusparselt", impl));
   if (!problem.sparse && storage == Storage::sparse)
     return unsupported(fmt::format("{} multiplies only a sparse A; add --sparsity 2:4", impl));
+  const bool one_scale = problem.scaling == Scaling::tensor && problem.dtype == DType::fp8;
+  if (problem.scaling && !one_scale && (storage == Storage::plain || storage == Storage::sparse)) {
+    return unsupported(fmt::format("{} has no kernel for {} with these scales; cutlass and triton have, if A is dense",
+                                   impl, name(problem.dtype)));
+  }
   if (!has_narrow_weights(problem)) return std::nullopt;
   if (storage != Storage::narrow_weights) {
     return unsupported(

@@ -131,12 +131,14 @@ Lowered lower_triton_matmul(const Request<GemmProblem>& request, const TritonGem
   // One barrier follows the copies, and another keeps the next ones off the tiles that are in use.
   kernel.staging = memory.a.transposition + memory.b.transposition + Work{.barriers = 1};
   if (has_narrow_weights(problem)) kernel.widening = triton_widening(problem, dot);
+  const bool promotes = problem.scaling == Scaling::block;
+  if (promotes) kernel.promotion_ops = 2;  // the scale of the row, and that of the column
   kernel.shared_bytes = memory.shared_bytes;
   kernel.tensor_columns = memory.tensor_columns;
   const Count stage = stage_bytes(tile_m, tile_n, tile_k, problem);
 
   const Tuning& tuning = request.fitted[kernel.family];
-  const double results = (problem.dtype == DType::fp64 ? 2.0 : 1.0) * tile_m * tile_n / kernel.threads;
+  const double results = (problem.dtype == DType::fp64 || promotes ? 2.0 : 1.0) * tile_m * tile_n / kernel.threads;
   const double copies = 1.0 * stage / widest_access_bytes / kernel.threads;
   const double fragments = (dot.asynchronous() ? 0 : warp_operand_reads(tile_m, tile_n, warps)) * tile_k *
                            element_bytes(problem.dtype) / register_bytes / kernel.threads;

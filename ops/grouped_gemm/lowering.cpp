@@ -64,8 +64,9 @@ Lowered lower_grouped(const GroupedGemmProblem& problem, const GemmKernel& kerne
     copying = copying + shared_accesses(masked / kernel.threads, 8);
   }
   inputs.box[1] = real_rows;
-  inputs.gather = Indices{1, listed, std::min(problem.tokens, listed)};
-  array("a")->shape[1] = problem.tokens;
+  const Count input_rows = problem.routed_input ? rows : problem.tokens;
+  inputs.gather = Indices{1, listed, std::min(input_rows, listed)};
+  array("a")->shape[1] = input_rows;
   if (kernel.splits == 1) {
     access_to("c", launch).box[1] = real_rows;
     array("c")->shape[1] = std::min(rows, listed);
@@ -84,7 +85,7 @@ Lowered lower_grouped(const GroupedGemmProblem& problem, const GemmKernel& kerne
   if (auto* result = std::get_if<PricedPlan>(&lowered)) {
     const Bytes of_an_expert = b_element_bytes(stacked.problem) * problem.n * problem.k;
     result->compulsory_read_bytes =
-        a_element_bytes(stacked.problem) * problem.tokens * problem.k + of_an_expert * touched;
+a_element_bytes(stacked.problem) * input_rows * problem.k + of_an_expert * touched;
     result->compulsory_write_bytes = element_bytes(output_type(problem)) * rows * problem.n;
     result->unread_bytes = of_an_expert * (problem.experts - touched);
   }

@@ -32,11 +32,11 @@ Implementation grouped_implementation(std::string_view impl, Lowered (*lower)(co
   return implementation(impl, checked, space);
 }
 
+}  // namespace
+
 std::string_view usual_grouped_gemm(const GroupedGemmProblem& problem, const Hardware& /*hardware*/) {
   return problem.dtype == DType::int4 || facts(problem.dtype).scale_block > 0 ? "cutlass" : "triton";
 }
-
-}  // namespace
 
 std::vector<Operator> grouped_gemm_operators() {
   using P = GroupedGemmProblem;

@@ -13,6 +13,8 @@ namespace tilecast {
 Lowered lower_triton_grouped_gemm(const Request<GroupedGemmProblem>& request);
 Lowered lower_cutlass_grouped_gemm(const Request<GroupedGemmProblem>& request);
 
+std::string_view usual_grouped_gemm(const GroupedGemmProblem& problem, const Hardware& hardware);
+
 ScheduleSpace cutlass_grouped_gemm_space(const Request<GroupedGemmProblem>& request);
 ScheduleSpace triton_grouped_gemm_space(const Request<GroupedGemmProblem>& request);
 

@@ -20,9 +20,13 @@ struct GroupedGemmProblem {
   Count experts = 1;
   Count top_k = 1;
   Count tokens = 1;
-};
 
-constexpr DType output_type(const GroupedGemmProblem& problem) { return facts(problem.dtype).product; }
+  // For the GEMMs of a whole layer.
+  std::optional<double> skew;  ///< of the routing, which is random and even if this is left out
+  std::optional<Scaling> scaling;
+  std::optional<Count> group_size;
+  bool routed_input = false;  ///< it has a row for each of a token's experts
+};
 
 /// A batch of equal GEMMs that stands in for the experts.
 constexpr GemmProblem as_gemm(const GroupedGemmProblem& problem, Count matrices = 1, Count rows = 1) {
@@ -31,7 +35,11 @@ constexpr GemmProblem as_gemm(const GroupedGemmProblem& problem, Count matrices 
           .batch = matrices,
           .m = rows,
           .n = problem.n,
-          .k = problem.k};
+          .k = problem.k,
+          .scaling = problem.scaling,
+          .group_size = problem.group_size};
 }
+
+constexpr DType output_type(const GroupedGemmProblem& problem) { return output_type(as_gemm(problem)); }
 
 }  // namespace tilecast

@@ -45,7 +45,7 @@ std::span<const std::string_view> kernel_names() {
 }
 
 std::string_view name(Algorithm algorithm) {
-  constexpr std::array<std::string_view, 4> names{"ring", "tree", "in_switch", "direct"};
+  constexpr std::array<std::string_view, 6> names{"ring", "tree", "in_switch", "direct", "one_shot", "two_shot"};
   return names.at(static_cast<std::size_t>(algorithm));
 }
 
