@@ -18,12 +18,13 @@ constexpr PublicSource deepbench{"DeepBench", "baidu-research/DeepBench at da81b
 constexpr Conditions warm_calls{.cache = Cache::warm};
 constexpr Conditions warm_graph{.cache = Cache::warm, .timer = TimerKind::graph};
 constexpr Conditions rotating_graph{.cache = Cache::rotating, .timer = TimerKind::graph};
+constexpr Conditions between_events{.timer = TimerKind::do_bench};
 constexpr Count vllm_page = 64;
 
 constexpr std::array known_tables{
     PublicTable{"a100_gemm_sglang", "a100", aiconfigurator, rotating_graph},
     PublicTable{"a100_gemm_trtllm", "a100", aiconfigurator, rotating_graph},
-    PublicTable{"a100_gemm_narrow", "a100", aiconfigurator, {}, {}, 30, true},
+    PublicTable{"a100_gemm_narrow", "a100", aiconfigurator, between_events, {}, 30, true},
     PublicTable{"h100_gemm_fp8", "h100", aiconfigurator, rotating_graph},
     PublicTable{"a100_gemm_fp32", "a100-pcie", neusight, warm_calls, {}, 200, false, true},
     PublicTable{"l40s_gemm_sglang", "l40s", aiconfigurator, rotating_graph},

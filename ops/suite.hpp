@@ -17,6 +17,9 @@ inline constexpr Conditions warm_cache{.cache = Cache::warm};
 inline constexpr Conditions unfused_chain{.fuse = false};
 inline constexpr Conditions sustained_load{.cache = Cache::warm, .load = Load::sustained};
 
+inline constexpr Conditions timed_by_do_bench{.timer = TimerKind::do_bench};
+inline constexpr Conditions timed_in_a_graph{.cache = Cache::warm, .timer = TimerKind::graph};
+
 struct DrawnSchedule {
   Schedule schedule;
   Count shared_bytes = 0;

@@ -27,7 +27,7 @@ template <typename Wanted>
 Rows rows_for(RunnerKind kind, std::span<StoredCase> cases, Wanted wanted) {
   Rows rows;
   for (StoredCase& row : cases) {
-    if (runner_for(row.impl) == kind && wanted(row)) rows.push_back(&row);
+    if (runner_for(row) == kind && wanted(row)) rows.push_back(&row);
   }
   return rows;
 }
@@ -86,7 +86,7 @@ void check_runners(Rig& rig, std::vector<StoredCase>& cases, IfUnmeasurable acti
     }
     observer.warn(fmt::format("{} cases cannot be measured here: {}", rows.size(), *obstacle));
     if (action == IfUnmeasurable::drop) {
-      std::erase_if(cases, [&](const StoredCase& row) { return is_pending(row) && runner_for(row.impl) == kind; });
+      std::erase_if(cases, [&](const StoredCase& row) { return is_pending(row) && runner_for(row) == kind; });
     }
   }
 }

@@ -30,7 +30,8 @@ constexpr std::array libraries{
     Library{"fa2", RunnerKind::torch},        Library{"fa3", RunnerKind::torch},
     Library{"cudnn", RunnerKind::torch},      Library{"torch", RunnerKind::torch},
     Library{"cusparselt", RunnerKind::torch}, Library{"nccl", RunnerKind::torch},
-    Library{"efficient", RunnerKind::torch},
+    Library{"efficient", RunnerKind::torch}, Library{"cutlass", RunnerKind::torch},
+    Library{"deepgemm", RunnerKind::torch}, Library{"flashmla", RunnerKind::torch}, Library{"custom", RunnerKind::torch},
 };
 
 Library library(std::string_view impl) {
@@ -40,7 +41,14 @@ Library library(std::string_view impl) {
 
 }  // namespace
 
-RunnerKind runner_for(std::string_view impl) { return library(impl).runner; }
+// Only through PyTorch does cuBLAS get scales, casts, residuals and gates.
+RunnerKind runner_for(const StoredCase& row) {
+  const std::string epilogue = cell_text(row.problem["epilogue"]);
+  const bool served = !cell_text(row.problem["scaling"]).empty() || !cell_text(row.problem["quantize"]).empty() ||
+                      epilogue.find("add") != std::string::npos || epilogue.ends_with("swiglu");
+  return served && row.impl == "cublas" ? RunnerKind::torch : library(row.impl).runner;
+}
+
 bool takes_schedule(std::string_view impl) { return library(impl).takes_schedule; }
 
 std::filesystem::path runner_path(RunnerKind kind, const std::filesystem::path& folder) {

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/record.hpp"
+#include "store/rows.hpp"
 #include "validate/process.hpp"
 
 // Our side of the protocol in docs/runners.md.
@@ -23,7 +24,7 @@ class NoGpuError : public std::runtime_error {
 
 enum class RunnerKind { cuda, torch };
 
-RunnerKind runner_for(std::string_view impl);
+RunnerKind runner_for(const StoredCase& row);
 
 /// False for a library that chooses its own schedule, about which the model can only guess.
 bool takes_schedule(std::string_view impl);

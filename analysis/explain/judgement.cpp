@@ -14,6 +14,7 @@
 #include "model/cost/roofline.hpp"
 #include "ops/implementations.hpp"
 #include "ops/operator.hpp"
+#include "ops/options/records.hpp"
 #include "ops/words.hpp"
 
 namespace tilecast {
@@ -79,9 +80,9 @@ std::string other_reading(double measured_us, const Predicted& subject, const Ha
   for (const auto& [factor, suspicion] : units) {
     const double time_us = factor * measured_us;
     const auto miss = [&](const Predicted& each) { return std::abs(std::log(each.prediction.time_us / time_us)); };
-    const Predicted& nearest = allows(subject.prediction, time_us) ? timed.front() : *std::ranges::min_element(timed, {}, miss);
+    const Predicted& nearest = miss(subject) < std::log(least_margin) ? timed.front() : *std::ranges::min_element(timed, {}, miss);
     if (!allows(nearest.prediction, time_us)) continue;
-    const std::string timer = &nearest == timed.data() ? "this case" : fmt::format("--timer {}", name(nearest.request.conditions.timer));
+    const std::string timer = &nearest == timed.data() ? "this case" : "--timer " + cell_text(case_record(nearest.request)["timer"]);
     const std::string predicted = microseconds(nearest.prediction.time_us);
     if (factor == 1) return fmt::format(" Another timer would explain it: {} gives {}.", timer, predicted);
     return fmt::format(" Its unit would explain it: in {}, it is {}, and {} gives {}.", suspicion, microseconds(time_us), timer, predicted);

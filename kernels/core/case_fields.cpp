@@ -99,6 +99,8 @@ GemmProblem read_gemm_problem(const CaseFields& fields) {
                             .n = fields.number("n"),
                             .k = fields.number("k"),
                             .layout = layouts.at(fields.choice("layout", {"nt", "nn", "tn", "tt"}))};
+  if (!fields.text("scaling", "").empty() || fields.flag("quantize", false))
+    throw InputError("scales and casts are measured only with cublas and triton");
   limit_tensor("A", 1.0 * problem.batch * problem.m * problem.k);
   limit_tensor("B", 1.0 * problem.batch * problem.k * problem.n);
   limit_tensor("C", 1.0 * problem.batch * problem.m * problem.n);

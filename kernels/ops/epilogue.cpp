@@ -45,6 +45,9 @@ Call pool_call(Gpu& gpu, const LaunchesApart& asked, const void* in, void* out) 
 Chain read_epilogue_chain(const CaseFields& fields, Kernel kernel, DType out) {
   Chain chain = read_chain(fields, "epilogue");
   refuse_if(epilogue_objection(kernel, chain));
+  refuse_if(count_inputs(chain, SecondInput::array) == 0 && columns_for_a_result(chain) == 1
+                ? ""
+                : "add and swiglu are measured only after cublas and triton");
   const bool has_kernels = out == DType::fp16 || out == DType::bf16 || out == DType::fp32;
   refuse_if(chain.empty() || has_kernels ? "" : "an epilogue is measured only on fp16, bf16 or fp32 results");
   return chain;

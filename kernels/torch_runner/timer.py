@@ -9,7 +9,6 @@ from pathlib import Path
 
 import torch
 from torch.profiler import ProfilerActivity, profile
-from triton.testing import do_bench
 
 from . import stopping, trace
 from .case import CaseError
@@ -23,7 +22,7 @@ METHOD = (
     f"{REPEATS} until the noise has settled"
 )
 TIMED_GRAPH_CALLS = 6
-DO_BENCH_MS = 2  # for each of its batches, evictions included
+HEAD_START_CYCLES = 4_000_000  # in which the host queues a batch, so that the device never waits for it
 
 EVICTION_BYTES = 256 << 20
 EVICTION_BLOCK_WORDS = 4096
@@ -77,10 +76,21 @@ def _captured(work: Call) -> torch.cuda.CUDAGraph:
 
 
 def _do_bench_samples(call: Call) -> list[float]:
+    """As triton.testing.do_bench takes them: a buffer larger than L2 is zeroed, and two events enclose the call."""
+    filler = torch.empty(EVICTION_BYTES // 4, dtype=torch.int32, device=DEVICE)
+    pairs = [[torch.cuda.Event(enable_timing=True) for _ in range(2)] for _ in range(1 + REPEATS)]
+
     def batch() -> list[float]:
-        times_ms = do_bench(call, warmup=DO_BENCH_MS / 4, rep=DO_BENCH_MS, return_mode="all")
-        _rest_after(5 * times_ms[0] / 1e3)  # it runs five calls in a row to size its batch
-        return [1e3 * time_ms for time_ms in times_ms]
+        torch.cuda._sleep(HEAD_START_CYCLES)
+        for start, end in pairs:
+            filler.zero_()
+            start.record()
+            call()
+            end.record()
+        torch.cuda.synchronize()
+        times_us = [1e3 * start.elapsed_time(end) for start, end in pairs[1:]]
+        _rest_after(sum(times_us) / 1e6)
+        return times_us
 
     return stopping.until_settled(batch)
 

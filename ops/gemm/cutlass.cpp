@@ -15,10 +15,10 @@ constexpr int most_serial_splits = 7;
 /// Few rows become the short side of the instruction, and the weights its slabs. Nothing splits k.
 GemmKernel scaled_on_hopper(const Request<GemmProblem>& request) {
   const GemmProblem& problem = request.problem;
-  const auto kernel = [&](int tile_m, int tile_n, int step_bytes, Cluster cluster, int groups, bool take_turns) {
+  const auto kernel = [&](int tile_m, int tile_n, int step, Cluster cluster, int groups, bool take_turns) {
     const Schedule usual{.tile_m = tile_m,
                          .tile_n = tile_n,
-                         .tile_k = depth_of(step_bytes, problem),
+                         .tile_k = depth_of(step, problem),
                          .warps = groups * warpgroup_warps,
                          .cluster = cluster};
     return producer_kernel("cutlass.scaled", usual, take_turns, request);

@@ -8,6 +8,7 @@
 namespace tilecast {
 
 Lowered lower_cublas_gemm(const Request<GemmProblem>& request);
+Lowered lower_scaled_cublas_gemm(const Request<GemmProblem>& request);
 Lowered lower_cusparselt_gemm(const Request<GemmProblem>& request);
 Lowered lower_cutlass_gemm(const Request<GemmProblem>& request);
 Lowered lower_deepgemm(const Request<GemmProblem>& request);
@@ -19,6 +20,7 @@ Lowered lower_mma_gemm(const Request<GemmProblem>& request);
 Lowered lower_wgmma_gemm(const Request<GemmProblem>& request);
 
 ScheduleSpace cublas_gemm_space(const Request<GemmProblem>& request);
+ScheduleSpace scaled_cublas_gemm_space(const Request<GemmProblem>& request);
 ScheduleSpace cusparselt_gemm_space(const Request<GemmProblem>& request);
 ScheduleSpace cutlass_gemm_space(const Request<GemmProblem>& request);
 ScheduleSpace deepgemm_space(const Request<GemmProblem>& request);

@@ -59,7 +59,7 @@ struct LibraryGemm {
     const bool frees_at_once = kernel.copy == CopyPath::bulk && kernel.stages <= 2;  // or nothing could load meanwhile
     work.matrix->waits = kernel.waits_for_each ? work.matrix->count : frees_at_once || widens_first() ? 1 : 0;
     work.matrix->a_in_registers = kernel.a_in_registers;
-    if (problem.scaling == Scaling::block) add_promotion(work);
+    if (kernel.promotes || problem.scaling == Scaling::block) add_promotion(work);
     if (matmul.is_asynchronous()) work = work + code("wgmma", work.matrix->count);
     if (widens && !widens_first()) work = work + widening(b_rows);
     return work + matmul.fragment_loads(operand_rows - narrowing * b_rows) + kernel.staging +

@@ -59,18 +59,9 @@ Implementation gemm_implementation(std::string_view impl, Lowered (*lower)(const
   return implementation(impl, checked, space);
 }
 
-/// cuBLAS scales fp8 alone, and its rows or blocks only in the warp-specialised kernels.
-Lowered lower_scaled_cublas_gemm(const Request<GemmProblem>& request) {
-  const GemmProblem& problem = request.problem;
-  const bool able = problem.dtype == DType::fp8 && (problem.scaling == Scaling::tensor || request.hardware.shared.bulk_copy);
-  if (!problem.scaling || able) return lower_cublas_gemm(request);
-  return unsupported(fmt::format("cublas has no kernel for {} with {} scales on this GPU; cutlass and triton have",
-                                 name(problem.dtype), name(*problem.scaling)));
-}
-
 std::vector<Implementation> gemm_implementations() {
   return {
-      gemm_implementation("cublas", lower_scaled_cublas_gemm, cublas_gemm_space, Storage::scaled),
+      gemm_implementation("cublas", lower_scaled_cublas_gemm, scaled_cublas_gemm_space, Storage::scaled),
       gemm_implementation("triton", lower_triton_gemm, triton_gemm_space, Storage::narrow_weights),
       gemm_implementation("cutlass", lower_cutlass_gemm, cutlass_gemm_space, Storage::narrow_weights),
       gemm_implementation("deepgemm", lower_deepgemm, deepgemm_space, Storage::scaled),

@@ -24,6 +24,21 @@ GemmProblem sparse_gemm(Random& random) {
           .sparse = true};
 }
 
+GemmProblem scaled_gemm(Random& random) {
+  GemmProblem problem = typed_gemm(random, DType::fp8);
+  problem.n = round_up(problem.n, scaled_block);
+  problem.k = round_up(problem.k, Count{4} * scaled_block);  // cuBLAS reads the scales of four blocks at once
+  problem.scaling = random.pick({Scaling::tensor, Scaling::row, Scaling::block});
+  problem.quantize = random.chance(50);
+  return problem;
+}
+
+GemmProblem gated_or_residual_gemm(Random& random) {
+  GemmProblem problem = llm_prefill(random);
+  problem.chain = {random.pick({Op::add, Op::swiglu})};
+  return problem;
+}
+
 std::vector<ShapeDraw> simple_gemm_draws(int sustained_cases) {
   return {{"random", 4, 70, aligned_gemm},          {"unaligned", 1, 15, unaligned_gemm},
           {"batched", 1, 8, batched_gemm},          {"tiny", 1, 6, tiny_gemm},
@@ -72,6 +87,10 @@ std::vector<SuiteFamily> gemm_families() {
         {"tf32", 1, 8, gemm_of<DType::tf32>},
         {"fp32", 1, 8, gemm_of<DType::fp32>},
         {"warm", 2, 20, aligned_gemm, warm_cache},
+        {"scaled", 1, 9, scaled_gemm},
+        {"served_epilogue", 0, 6, gated_or_residual_gemm},
+        {"do_bench", 1, 10, aligned_gemm, timed_by_do_bench},
+        {"graph", 1, 10, aligned_gemm, timed_in_a_graph},
         {"sustained", 1, 10, llm_prefill, sustained_load}},
        std::nullopt,
        [](const Hardware&) { return true; }},

@@ -79,6 +79,13 @@ Lowered lower_grouped(const GroupedGemmProblem& problem, const GemmKernel& kerne
   launch.roles.front().prologue.push_back(
       {.loads = {{.array = "sorted_rows", .box = {tiled(kernel.tile_m, Affine::x)}, .width_bytes = 4}}});
 
+  if (problem.routed_input) {
+    plan.arrays.push_back(array_of("row_weights", DType::fp32, {listed}));
+    std::vector<Action>& epilogue = launch.roles.back().epilogue;
+    epilogue.insert(epilogue.begin(), {.loads = {{.array = "row_weights", .box = {real_rows}, .width_bytes = 4}},
+                                       .work = {.fma = 1.0 * kernel.tile_m * kernel.tile_n / kernel.warps / warp_threads}});
+  }
+
   notes.tile_efficiency *= 1.0 * rows / stacked.problem.m;
   notes.tile_efficiency = std::min(notes.tile_efficiency, 1.0);
   Lowered lowered = priced(std::move(plan), notes, stacked);

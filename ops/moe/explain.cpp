@@ -18,8 +18,9 @@ Cause routing_cause(const Inquiry& subject) {
   const Bytes weights = 3.0 * touched * layer.hidden * layer.intermediate * b_element_bytes(as_gemm(gate_and_up(layer)));
   const double read_us = weights / (1e3 * subject.hardware.dram.bandwidth_gb_s * subject.hardware.dram.read_achieved);
   return {"experts",
-          fmt::format("The tokens touch {} of the {}, with {} to {} rows each. Reading those {} of weights takes {}.",
-                      touched, number_of_things(layer.experts, "expert"), *first_touched, rows.back(),
+          fmt::format("The tokens touch {} of the {}, with {}{} each. Reading those {} of weights takes {}.",
+                      touched, number_of_things(layer.experts, "expert"),
+                      *first_touched < rows.back() ? fmt::format("{} to ", *first_touched) : "", number_of_things(rows.back(), "row"),
                       prefixed(weights, "B"), microseconds(read_us)),
           subject.prediction.bound == "dram" ? std::min(read_us, subject.prediction.time_us) : 0, true};
 }
@@ -31,7 +32,7 @@ Cause small_launches_cause(const Inquiry& subject, const PricedPlan& plan) {
   for (std::size_t index = 0; index < times.size(); ++index) {
     const std::string& launch = plan.facts->launches[index].name;
     if (launch == "route" || launch == "align" || launch == "sort") routing_us += times[index];
-    if (launch == "cast" || launch == "swiglu" || launch == "sum") passes_us += times[index];
+    if (launch.starts_with("cast") || launch == "swiglu" || launch == "sum") passes_us += times[index];
   }
   return {"between",
           fmt::format("Beside the two GEMMs, picking the experts and sorting the rows takes {}, and {}SwiGLU and the "

@@ -12,6 +12,7 @@
 namespace tilecast {
 namespace {
 
+constexpr std::string_view layer_family = "moe";
 constexpr int sorting_warps = 4;
 constexpr Count sorted_at_once = 256;
 
@@ -78,9 +79,17 @@ Count most_row_tiles(const MoeProblem& layer, int tile_m) {
   return std::min(ceil_div(rows + layer.experts * (tile_m - 1), tile_m), rows);
 }
 
-void add_matmul(Plan part, Count most_tiles, Plan& plan) {
+/// The engines' kernel has more than a plain one to look up before its loop, and scatters its rows after it.
+void add_matmul(Plan part, const Schedule& schedule, const Request<MoeProblem>& request, Plan& plan) {
+  const Tuning& tuning = request.fitted[layer_family];
   Grid& grid = part.launches.front().grid;
-  if (!grid.persistent) grid.idle_blocks = std::max<Count>(most_tiles - grid.tiles[0], 0) * grid.tiles[1];
+  if (!grid.persistent) {
+    grid.idle_blocks = std::max<Count>(most_row_tiles(request.problem, *schedule.tile_m) - grid.tiles[0], 0) * grid.tiles[1];
+  }
+  Role& role = part.launches.front().roles.back();
+  role.prologue.front().work.serial += tuning.tile_waits;
+  if (request.problem.scaling == Scaling::block) role.loop.back().work.serial += tuning.step_waits;
+  role.epilogue.back().work.alu += tuning.result_ops * *schedule.tile_m * *schedule.tile_n / (role.warps * warp_threads);
   for (Launch& launch : part.launches) plan.launches.push_back(std::move(launch));
 }
 
@@ -107,6 +116,7 @@ Lowered lower_layer(const Request<MoeProblem>& request, const GroupedLowering& l
   const bool casts = facts(layer.dtype).bits <= 8;
   const auto add_cast = [&](const char* from, PassShape shape, const char* to) {
     add_cast_launch(shape, cast_scaling(layer.dtype, first.scaling), from, to, plan);
+    plan.launches.back().name += std::string("_") + from;
   };
   plan.arrays.push_back(array_of("out", wide, {layer.tokens, layer.hidden}));
   if (casts) {
@@ -114,19 +124,20 @@ Lowered lower_layer(const Request<MoeProblem>& request, const GroupedLowering& l
     plan.arrays.push_back(array_of("gated", wide, {rows, layer.intermediate}));
   }
 
-  const Count most_tiles = most_row_tiles(layer, *whole.schedule.tile_m);
-  add_routing(layer, rows, most_tiles, plan);
+  add_routing(layer, rows, most_row_tiles(layer, *whole.schedule.tile_m), plan);
+  for (Launch& launch : plan.launches) add_unseen_start(request.fitted[layer_family], launch);
   if (casts) add_cast("in", {layer.tokens, layer.hidden}, "gate_up_a");
   whole.main_launch = static_cast<int>(plan.launches.size());
-  add_matmul(std::move(up_part), most_tiles, plan);
+  add_matmul(std::move(up_part), whole.schedule, request, plan);
   add_swiglu_launch({rows, layer.intermediate}, "gate_up_c", casts ? "gated" : "down_a", plan);
   if (casts) add_cast("gated", {rows, layer.intermediate}, "down_a");
-  add_matmul(std::move(down_part), most_row_tiles(layer, *down.schedule.tile_m), plan);
+  add_matmul(std::move(down_part), down.schedule, request, plan);
   add_sum_launch({layer.tokens, layer.hidden}, layer.top_k, "down_c", "out", plan);
 
   const Bytes activations = element_bytes(wide) * layer.tokens * layer.hidden;
   const Bytes matmul_inputs = a_element_bytes(as_gemm(first)) * (1.0 * layer.tokens * layer.hidden + 1.0 * rows * layer.intermediate);
   const Bytes gated = element_bytes(wide) * rows * layer.intermediate;
+  whole.family = layer_family;
   whole.flops = flops;
   whole.workspace_bytes = std::max(whole.compulsory_write_bytes, down.compulsory_write_bytes) + gated + (casts ? matmul_inputs : 0);
   whole.compulsory_read_bytes += down.compulsory_read_bytes - matmul_inputs + activations +

@@ -14,14 +14,15 @@ Schedule configuration(int tile_m, int tile_n, int tile_k, int group_m, int warp
   return {.tile_m = tile_m, .tile_n = tile_n, .tile_k = tile_k, .stages = stages, .warps = warps, .group_m = group_m};
 }
 
-/// What vLLM runs on a layer that nobody has tuned it for.
+/// What the engines run on a layer that nobody has tuned them for: vLLM's rule, but before Hopper SGLang's, since only
+/// that has been measured there.
 Schedule untuned(const MoeProblem& layer, const Hardware& hardware) {
   const Count tokens = layer.tokens;
   if (layer.scaling == Scaling::block)
     return configuration(tokens <= 64 ? 16 : 64, 128, scaled_block, tokens <= 16 ? 1 : 32, 4, 3);
-  if (getenv("SGL") && hardware.compute_capability < 90)
-    return tokens <= layer.experts ? configuration(16, 32, 64, 1, 4, 3) : configuration(64, 64, 32, 8, 4, 3);
   const int bits = facts(layer.dtype).bits;
+  if (hardware.compute_capability < 90 && bits == 16)
+    return tokens <= layer.experts ? configuration(16, 32, 64, 1, 4, 3) : configuration(64, 64, 32, 8, 4, 3);
   const int tile_m = tokens <= 32 ? 16 : tokens <= 96 ? 32 : tokens <= 512 ? 64 : 128;
   const int tile_k = (tokens <= 64 || bits == 8 ? 128 : 64) * 16 / std::max(bits, 16);
   return configuration(tile_m, tokens <= 64 ? 64 : 128, tile_k, tokens / layer.experts > 128 ? 16 : 1,

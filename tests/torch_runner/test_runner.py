@@ -1,15 +1,17 @@
 """The parts of the PyTorch runner that need neither PyTorch nor a GPU."""
 
 import io
+import itertools
 import json
 import os
+import random
 import subprocess
 import sys
 import tempfile
 import unittest
 from pathlib import Path
 
-from torch_runner import trace
+from torch_runner import routing, stopping, trace
 from torch_runner.architecture import check_built_for
 from torch_runner.case import Case, CaseError
 from torch_runner.server import serve
@@ -38,15 +40,16 @@ class TraceTest(unittest.TestCase):
         self.assertEqual([activity.name for activity in trace.device_activities(events)], ["first", "second"])
 
     def test_the_time_is_the_median_sum_of_a_repeat_without_warm_ups_or_evictions(self):
-        fields = trace.summarise(trace.last_repeats(repeats_of(500, 400, 9, 50, 8, 10, 9, 7, 9), 7), calls=1)
+        repeats = trace.last_repeats(repeats_of(500, 400, 9, 50, 8, 10, 9, 7, 9), 7)
+        fields = stopping.summary([trace.call_us(repeat, 1) for repeat in repeats]) | trace.launches_of(repeats[-1], 1)
         self.assertEqual(fields["measured_us"], 10)
         self.assertEqual((fields["seen_spread"], fields["seen_memsets"]), (0.2, 1))
         self.assertEqual((fields["seen_launches"], fields["seen_grid"], fields["seen_threads"]), (2, "4x2x1", 128))
 
     def test_a_repeat_of_several_calls_gives_the_time_of_one(self):
         activities = [STAMP, kernel(10), EVICT, kernel(14), STAMP] * 3
-        fields = trace.summarise(trace.last_repeats(activities, 3), calls=2)
-        self.assertEqual((fields["measured_us"], fields["seen_launches"]), (12, 1))
+        repeat = trace.last_repeats(activities, 3)[-1]
+        self.assertEqual((trace.call_us(repeat, 2), trace.launches_of(repeat, 2)["seen_launches"]), (12, 1))
 
     def test_a_lost_record_never_gives_a_wrong_time(self):
         whole = repeats_of(*[9] * 9)
@@ -58,6 +61,33 @@ class TraceTest(unittest.TestCase):
         before, after = [(1000, 500), (0, 0), (7, 500)], [(4500, 2500), (9999, 2500), (0, 0)]
         self.assertEqual(trace.clock_mhz(before, after), 1750)
         self.assertIsNone(trace.clock_mhz([(0, 0)], [(0, 0)]))
+
+
+class StoppingTest(unittest.TestCase):
+    @staticmethod
+    def samples(time_us, noise):
+        source = random.Random(1)
+        return stopping.until_settled(lambda: [time_us * source.gauss(1, noise) for _ in range(stopping.BATCH)])
+
+    def test_a_steady_kernel_takes_one_batch_and_a_noisy_one_more(self):
+        self.assertEqual(len(self.samples(100, 0.001)), stopping.BATCH)
+        self.assertGreaterEqual(len(self.samples(100, 0.05)), 3 * stopping.BATCH)
+        self.assertLessEqual(len(self.samples(100, 0.3)), stopping.MOST_SAMPLES)
+
+    def test_a_long_kernel_stops_after_one_batch_however_noisy(self):
+        self.assertEqual(len(self.samples(500_000, 0.05)), stopping.BATCH)
+
+
+class RoutingTest(unittest.TestCase):
+    def test_every_row_gets_an_expert_and_no_token_meets_one_twice(self):
+        for tokens, experts, top_k, skew in itertools.product((1, 7, 300), (8, 60), (1, 8), (0, 1, 1.2)):
+            counts = routing.typical_counts(tokens, experts, top_k, skew, 16)
+            self.assertEqual((len(counts), sum(counts)), (experts, tokens * top_k))
+            self.assertTrue(0 <= min(counts) <= max(counts) <= tokens)
+
+    def test_a_skew_loads_some_experts_far_above_the_mean(self):
+        self.assertEqual(set(routing.typical_counts(1024, 64, 4, 0, 16)), {64})
+        self.assertGreater(max(routing.typical_counts(1024, 64, 4, 1.2, 16)), 4 * 64)
 
 
 class ProtocolTest(unittest.TestCase):
