@@ -47,8 +47,10 @@ Parameter anchored(double& member, double least, double most) {
 }
 
 /// The links are NCCL's to measure, so tables of the engines' kernels alone set only the constants of those.
-std::vector<Parameter> parameters_of(std::span<CollectiveTable> tables, NcclConstants& constants, std::span<const Row> rows) {
-  const auto custom = std::ranges::count_if(rows, [](const Row& row) { return row.sample->request.impl == custom_impl; });
+std::vector<Parameter> parameters_of(std::span<CollectiveTable> tables, NcclConstants& constants,
+                                     std::span<const Row> rows) {
+  const auto custom =
+      std::ranges::count_if(rows, [](const Row& row) { return row.sample->request.impl == custom_impl; });
   std::vector<Parameter> parameters = custom > 0 ? custom_parameters(constants) : std::vector<Parameter>{};
   if (custom < std::ssize(rows)) {
     for (Parameter& parameter : nccl_parameters(constants)) parameters.push_back(std::move(parameter));

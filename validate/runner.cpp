@@ -30,8 +30,9 @@ constexpr std::array libraries{
     Library{"fa2", RunnerKind::torch},        Library{"fa3", RunnerKind::torch},
     Library{"cudnn", RunnerKind::torch},      Library{"torch", RunnerKind::torch},
     Library{"cusparselt", RunnerKind::torch}, Library{"nccl", RunnerKind::torch},
-    Library{"efficient", RunnerKind::torch}, Library{"cutlass", RunnerKind::torch},
-    Library{"deepgemm", RunnerKind::torch}, Library{"flashmla", RunnerKind::torch}, Library{"custom", RunnerKind::torch},
+    Library{"efficient", RunnerKind::torch},  Library{"cutlass", RunnerKind::torch},
+    Library{"deepgemm", RunnerKind::torch},   Library{"flashmla", RunnerKind::torch},
+    Library{"custom", RunnerKind::torch},
 };
 
 Library library(std::string_view impl) {

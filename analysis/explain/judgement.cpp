@@ -67,7 +67,8 @@ std::string other_reading(double measured_us, const Predicted& subject, const Ha
     std::string_view suspicion;
   };
   constexpr std::array units{Unit{1, ""}, Unit{1e3, "milliseconds, as do_bench and CUDA events give them"},
-                             Unit{1e6, "seconds, as Python's clocks give them"}, Unit{1e-3, "nanoseconds, as Nsight gives them"}};
+                             Unit{1e6, "seconds, as Python's clocks give them"},
+                             Unit{1e-3, "nanoseconds, as Nsight gives them"}};
   std::vector<Predicted> timed{subject};
   for (const TimerKind timer : {TimerKind::device, TimerKind::do_bench, TimerKind::graph}) {
     Case other = subject.request;
@@ -80,17 +81,21 @@ std::string other_reading(double measured_us, const Predicted& subject, const Ha
   for (const auto& [factor, suspicion] : units) {
     const double time_us = factor * measured_us;
     const auto miss = [&](const Predicted& each) { return std::abs(std::log(each.prediction.time_us / time_us)); };
-    const Predicted& nearest = miss(subject) < std::log(least_margin) ? timed.front() : *std::ranges::min_element(timed, {}, miss);
+    const Predicted& nearest =
+        miss(subject) < std::log(least_margin) ? timed.front() : *std::ranges::min_element(timed, {}, miss);
     if (!allows(nearest.prediction, time_us)) continue;
-    const std::string timer = &nearest == timed.data() ? "this case" : "--timer " + cell_text(case_record(nearest.request)["timer"]);
+    const std::string timer =
+        &nearest == timed.data() ? "this case" : "--timer " + cell_text(case_record(nearest.request)["timer"]);
     const std::string predicted = microseconds(nearest.prediction.time_us);
     if (factor == 1) return fmt::format(" Another timer would explain it: {} gives {}.", timer, predicted);
-    return fmt::format(" Its unit would explain it: in {}, it is {}, and {} gives {}.", suspicion, microseconds(time_us), timer, predicted);
+    return fmt::format(" Its unit would explain it: in {}, it is {}, and {} gives {}.", suspicion,
+                       microseconds(time_us), timer, predicted);
   }
   return {};
 }
 
-Judgement verdict_on(double measured_us, const Predicted& subject, std::span<const Fix> fixes, const Hardware& hardware) {
+Judgement verdict_on(double measured_us, const Predicted& subject, std::span<const Fix> fixes,
+                     const Hardware& hardware) {
   if (std::string reason = objection(measured_us, subject, hardware); !reason.empty()) {
     return {Verdict::impossible, std::move(reason)};
   }

@@ -127,7 +127,8 @@ std::variant<NcclTransfer, Refusal> transfer_on(const Fabric& fabric, const Case
   const Schedule& pinned = request.schedule;
   if (request.impl == custom_impl) return custom_transfer(fabric, request, hardware, constants);
   if (pinned.algorithm && is_custom(*pinned.algorithm))
-    return unsupported(fmt::format("nccl has no {}; that is for all_reduce with --impl custom", name(*pinned.algorithm)));
+    return unsupported(
+        fmt::format("nccl has no {}; that is for all_reduce with --impl custom", name(*pinned.algorithm)));
 
   std::optional<NcclTransfer> fastest;
   Refusal refusal;

@@ -89,8 +89,8 @@ Operator collective_operator(Kernel kernel, std::string_view spellings = {}) {
 std::vector<Operator> collective_operators() {
   Operator all_reduce = collective_operator(ops::all_reduce);
   all_reduce.implementations.push_back(implementation(custom_impl, without_plan, custom_space));
-  return {all_reduce, collective_operator(ops::all_gather),
-          collective_operator(ops::reduce_scatter), collective_operator(ops::all_to_all, "all2all a2a")};
+  return {all_reduce, collective_operator(ops::all_gather), collective_operator(ops::reduce_scatter),
+          collective_operator(ops::all_to_all, "all2all a2a")};
 }
 
 }  // namespace tilecast

@@ -62,8 +62,8 @@ std::vector<Cause> break_even_causes(const Inquiry& subject) {
   if (!wide_us) return {};
 
   Case whole = subject.request;
-  std::string lead = fmt::format("With {} weights it takes {}", name(weight_type(problem)),
-                                 microseconds(subject.prediction.time_us));
+  std::string lead =
+      fmt::format("With {} weights it takes {}", name(weight_type(problem)), microseconds(subject.prediction.time_us));
   double cost_us = std::max(subject.prediction.time_us - *wide_us, 0.0);
   if (casts) {
     Case bare = subject.request;

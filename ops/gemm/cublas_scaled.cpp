@@ -15,9 +15,10 @@ Lowered lower_scaled_cublas_gemm(const Request<GemmProblem>& request) {
   if (const auto* refusal = std::get_if<Refusal>(&path)) return *refusal;
   if (problem.dtype != DType::fp8 || !runs_specialised(std::get<MatrixPath>(path), request) ||
       problem.layout != Layout::nt || has_unaligned_rows(problem)) {
-    return unsupported(fmt::format(
-        "cublas has {} scales only for fp8 in layout nt with aligned rows, from Hopper on; use --impl cutlass or triton",
-        name(*problem.scaling)));
+    return unsupported(
+        fmt::format("cublas has {} scales only for fp8 in layout nt with aligned rows, from Hopper on; use --impl "
+                    "cutlass or triton",
+                    name(*problem.scaling)));
   }
   const bool pairs = problem.scaling == Scaling::block && problem.n > scaled_block;
   const Schedule usual{.tile_m = scaled_block,
@@ -25,7 +26,7 @@ Lowered lower_scaled_cublas_gemm(const Request<GemmProblem>& request) {
                        .tile_k = scaled_block,
                        .warps = 2 * warpgroup_warps,
                        .cluster = Cluster{1, pairs ? 2 : 1}};
-  GemmKernel kernel = producer_kernel("cutlass.scaled", usual, false, request);
+  GemmKernel kernel = producer_kernel("cublas.scaled", usual, false, request);
   kernel.promotes = true;
   return lower_gemm(kernel, request);
 }

@@ -49,14 +49,16 @@ GemmKernel scaled_multistage(const Request<GemmProblem>& request) {
 std::vector<GemmKernel> weight_only_kernels(bool specialised, const Request<GemmProblem>& request) {
   const GemmProblem& problem = request.problem;
   std::vector<GemmKernel> kernels;
-  for (int tile_m = 16; tile_m <= (specialised ? 256 : 128) && tile_m < 2 * std::max<Count>(problem.m, 16); tile_m *= 2) {
+  for (int tile_m = 16; tile_m <= (specialised ? 256 : 128) && tile_m < 2 * std::max<Count>(problem.m, 16);
+       tile_m *= 2) {
     if (8 * tile_m < std::min<Count>(problem.m, 1024)) continue;
     const Count tiles = problem.batch * ceil_div(problem.m, tile_m) * ceil_div(problem.n, 128);
     Schedule usual{.tile_m = tile_m, .tile_n = 128, .tile_k = depth_of(128, problem), .warps = specialised ? 8 : 4};
     if (!specialised) usual.stages = tile_m < 128 ? 4 : 3;
     const Count most = std::min<Count>(most_serial_splits, problem.k / *usual.tile_k / 4);
     for (const Count waves : {0, 1, 2, 4}) {
-      const auto splits = static_cast<int>(std::max<Count>(std::min(waves * request.hardware.sm.count / tiles, most), 1));
+      const auto splits =
+          static_cast<int>(std::max<Count>(std::min(waves * request.hardware.sm.count / tiles, most), 1));
       if (usual.splits == splits) continue;
       usual.splits = splits;
       GemmKernel& kernel = kernels.emplace_back(specialised ? producer_kernel("cutlass.scaled", usual, false, request)

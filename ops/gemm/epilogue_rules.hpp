@@ -36,8 +36,8 @@ struct EpilogueParts {
   Chain apart;  ///< each of these is a launch of its own
 };
 
-/// cuBLASLt and cuSPARSELt fuse a bias and then one activation, and cuBLASLt a residual before that too. cuDNN fuses all
-/// that comes before a pooling, and our own kernels all that comes before a residual or a gate.
+/// cuBLASLt and cuSPARSELt fuse a bias and then one activation, and cuBLASLt a residual before that too. cuDNN fuses
+/// all that comes before a pooling, and our own kernels all that comes before a residual or a gate.
 constexpr EpilogueParts epilogue_parts(std::string_view impl, const Chain& chain, bool fuse) {
   auto end = chain.end();
   if (!fuse || impl == "deepgemm") {

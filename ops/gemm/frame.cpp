@@ -73,8 +73,9 @@ Plan GemmFrame::plan(std::string name) const {
   plan.arrays.push_back(b_transposed(problem.layout) ? array_of("b", weight_type(problem), {batch, n, k})
                                                      : array_of("b", weight_type(problem), {batch, k, n}));
   if (splits > 1) plan.arrays.push_back(array_of("partials", DType::fp32, {splits, batch, m, n}));
-  plan.arrays.push_back(array_of("c", output_type(problem),
-                                 {batch, m / rows_for_a_result(problem.chain), n / columns_for_a_result(problem.chain)}));
+  plan.arrays.push_back(
+      array_of("c", output_type(problem),
+               {batch, m / rows_for_a_result(problem.chain), n / columns_for_a_result(problem.chain)}));
   if (has_residual(problem.chain)) plan.arrays.push_back(array_of("residual", output_type(problem), {batch, m, n}));
   if (has_bias(problem)) plan.arrays.push_back(array_of("bias", output_type(problem), {n}));
   plan.launches.reserve(splits > 1 ? 2 : 1);
@@ -127,7 +128,8 @@ void GemmFrame::add_side_loads(std::vector<Access>& loads, Plan& plan) const {
 Access GemmFrame::c() const {
   if (splits > 1) return {"partials", {{1, Affine::z}, {1, Affine::w}, down(), across()}};
   const Side rows = tiled(tile_m / rows_for_a_result(problem.chain), rasters_along_n ? Affine::y : Affine::x);
-  const Side columns = tiled(ceil_div(tile_n, columns_for_a_result(problem.chain)), rasters_along_n ? Affine::x : Affine::y);
+  const Side columns =
+      tiled(ceil_div(tile_n, columns_for_a_result(problem.chain)), rasters_along_n ? Affine::x : Affine::y);
   return {"c", {{1, Affine::w}, rows, columns}};
 }
 

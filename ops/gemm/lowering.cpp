@@ -52,8 +52,9 @@ struct LibraryGemm {
                             kernel.warps,
                             problem.sparse};
     const double narrowing = 1 - element_bytes(weight_type(problem)) / element_bytes(problem.dtype);
-    const double operand_rows = kernel.warps_side_by_side ? kernel.warps * kernel.tile_m + kernel.tile_n
-                                                          : warp_operand_reads(kernel.tile_m, kernel.tile_n, kernel.warps);
+    const double operand_rows = kernel.warps_side_by_side
+                                    ? kernel.warps * kernel.tile_m + kernel.tile_n
+                                    : warp_operand_reads(kernel.tile_m, kernel.tile_n, kernel.warps);
     const double b_rows = matmul.is_asynchronous() || kernel.warps_side_by_side ? kernel.tile_n : operand_rows / 2;
     Work work = matmul.instructions();
     const bool frees_at_once = kernel.copy == CopyPath::bulk && kernel.stages <= 2;  // or nothing could load meanwhile

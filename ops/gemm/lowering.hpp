@@ -44,11 +44,11 @@ struct GemmKernel {
   int store_vector_bytes = widest_access_bytes;
   bool persistent = false;
   bool ping_pong = false;
-  bool sums_in_turn = false;  ///< each split waits for the one before
-  Work staging;               ///< further work of a step
-  Work widening;              ///< further work for each narrow weight
-  bool promotes = false;  ///< its sums leave the tensor cores in blocks, even if those have no scales
-  double promotion_ops = 1;   ///< with which each sum of a scaled block joins the total
+  bool sums_in_turn = false;        ///< each split waits for the one before
+  Work staging;                     ///< further work of a step
+  Work widening;                    ///< further work for each narrow weight
+  bool promotes = false;            ///< its sums leave the tensor cores in blocks, even if those have no scales
+  double promotion_ops = 1;         ///< with which each sum of a scaled block joins the total
   bool warps_side_by_side = false;  ///< each has all the rows of the tile, so that a weight is widened only once
   int threads = 0;
   Count shared_bytes = 0;

@@ -9,7 +9,7 @@ namespace tilecast {
 namespace {
 
 constexpr int usual_raster_group = 8;
-constexpr int address_registers = 40;      // hand-set: as cuBLAS's kernels of the same design have
+constexpr int address_registers = 40;       // hand-set: as cuBLAS's kernels of the same design have
 constexpr Count most_staged_bytes = 32768;  // a larger tile of results leaves in parts
 
 GemmKernel tiled_kernel(std::string_view family, const Schedule& schedule) {
@@ -59,7 +59,8 @@ GemmKernel producer_kernel(std::string_view family, const Schedule& usual, bool 
 
   // The producer hands its registers to the consumers.
   const double limit = register_limit(kernel.threads, hardware);
-  kernel.registers = {limit, limit * sums_of_a_thread(kernel) / (hardware.sm.max_registers_per_thread - address_registers)};
+  kernel.registers = {limit,
+                      limit * sums_of_a_thread(kernel) / (hardware.sm.max_registers_per_thread - address_registers)};
   return kernel;
 }
 
@@ -71,7 +72,8 @@ GemmKernel multistage_kernel(std::string_view family, const Schedule& usual, con
   kernel.copy = hardware.shared.async_copy ? CopyPath::asynchronous : CopyPath::prefetched;
   const Count stage = stage_bytes(kernel.tile_m, kernel.tile_n, kernel.tile_k, request.problem);
   const int deepest = hardware.shared.async_copy ? *usual.stages : 2;
-  kernel.stages = request.pinned.stages.value_or(std::clamp<Count>(hardware.shared.max_block_bytes / stage, 2, deepest));
+  kernel.stages =
+      request.pinned.stages.value_or(std::clamp<Count>(hardware.shared.max_block_bytes / stage, 2, deepest));
   kernel.shared_bytes = kernel.stages * stage;
   const double sums = sums_of_a_thread(kernel);
   kernel.registers = {1.5 * sums + address_registers, sums + address_registers / 2.0};

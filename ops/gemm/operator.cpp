@@ -79,7 +79,8 @@ std::string_view usual_gemm(const GemmProblem& problem, const Hardware& hardware
   if (has_narrow_weights(problem) || facts(problem.dtype).bits == 4) return "cutlass";
   if (problem.scaling == Scaling::block) {
     const auto path = fastest_path(problem.dtype, hardware);
-    const bool asynchronous = std::holds_alternative<MatrixPath>(path) && std::get<MatrixPath>(path) == MatrixPath::async_mma;
+    const bool asynchronous =
+        std::holds_alternative<MatrixPath>(path) && std::get<MatrixPath>(path) == MatrixPath::async_mma;
     return asynchronous && problem.dtype == DType::fp8 && problem.layout == Layout::nt && !has_unaligned_rows(problem)
                ? "deepgemm"
                : "triton";
@@ -96,7 +97,8 @@ void complete_gemm(Problem& erased, const Given& given) {
 void check_gemm(const GemmProblem& problem) {
   check_scales(problem);
   if (problem.quantize && facts(problem.dtype).bits > 8)
-    throw InputError(fmt::format("--quantize casts bf16 to an 8- or 4-bit --dtype, and {} is none", name(problem.dtype)));
+    throw InputError(
+        fmt::format("--quantize casts bf16 to an 8- or 4-bit --dtype, and {} is none", name(problem.dtype)));
   if (problem.quantize && problem.sparse)
     throw InputError("--quantize casts A, but a sparse A holds the weights, which are cast ahead of time");
   if (problem.n % columns_for_a_result(problem.chain) != 0)

@@ -34,11 +34,13 @@ void check_scales(const GemmProblem& problem, std::string_view depth) {
   if (!has_narrow_weights(problem))
     throw InputError("--group-size is for weights that are narrower than the math; add --weight-dtype");
   if (weights.scale_block > 0 && group != weights.scale_block)
-    throw InputError(fmt::format("{} has a scale for every {} weights, not {}", weights.name, weights.scale_block, group));
+    throw InputError(
+        fmt::format("{} has a scale for every {} weights, not {}", weights.name, weights.scale_block, group));
   if (problem.k % group != 0)
     throw InputError(fmt::format("group-size ({}) must divide {} ({})", group, depth, problem.k));
   if (group < smallest_group)
-    throw InputError(fmt::format("group-size ({}) must be at least {}, or 0 for whole channels", group, smallest_group));
+    throw InputError(
+        fmt::format("group-size ({}) must be at least {}, or 0 for whole channels", group, smallest_group));
 }
 
 void add_scales(const GemmProblem& problem, CaseKind& kind) {

@@ -35,6 +35,7 @@ constexpr auto autotuner_candidates = std::to_array<TritonGemmConfig>({
 // and 16 warps.
 constexpr int serialised_tile_n = 256;
 constexpr int default_group_m = 8;
+constexpr std::string_view narrow_family = "triton.gemm.narrow";
 constexpr int registers_besides_results = 24;  // hand-set: addresses and counters that a loop cannot do without
 
 /// Triton vectorises and pipelines an access only if it knows the pitch to be a multiple of 16 elements.
@@ -130,7 +131,11 @@ Lowered lower_triton_matmul(const Request<GemmProblem>& request, const TritonGem
   if (!memory.a.pipelined() || !memory.b.pipelined()) kernel.copy = CopyPath::waited;
   // One barrier follows the copies, and another keeps the next ones off the tiles that are in use.
   kernel.staging = memory.a.transposition + memory.b.transposition + Work{.barriers = 1};
-  if (has_narrow_weights(problem)) kernel.widening = triton_widening(problem, dot);
+  if (has_narrow_weights(problem)) {
+    const Tuning& narrow = request.fitted[narrow_family];
+    kernel.widening = triton_widening(problem, dot) + Work{.serial = narrow.conversion_waits};
+    kernel.staging.serial += narrow.step_waits;
+  }
   const bool promotes = problem.scaling == Scaling::block;
   if (promotes) kernel.promotion_ops = 2;  // the scale of the row, and that of the column
   kernel.shared_bytes = memory.shared_bytes;
@@ -150,6 +155,7 @@ Lowered lower_triton_matmul(const Request<GemmProblem>& request, const TritonGem
   Lowered lowered = pricing(kernel, request);
   if (!std::holds_alternative<PricedPlan>(lowered)) return lowered;
   auto& plan = std::get<PricedPlan>(lowered);
+  if (has_narrow_weights(problem)) plan.family = narrow_family;
   if (kernel.vector_bytes < widest_access_bytes) {
     plan.warnings.emplace_back(
         "rows are not a multiple of 16 elements long, so Triton loads them element by element; pad them");

@@ -82,8 +82,9 @@ Lowered lower_grouped(const GroupedGemmProblem& problem, const GemmKernel& kerne
   if (problem.routed_input) {
     plan.arrays.push_back(array_of("row_weights", DType::fp32, {listed}));
     std::vector<Action>& epilogue = launch.roles.back().epilogue;
-    epilogue.insert(epilogue.begin(), {.loads = {{.array = "row_weights", .box = {real_rows}, .width_bytes = 4}},
-                                       .work = {.fma = 1.0 * kernel.tile_m * kernel.tile_n / kernel.warps / warp_threads}});
+    epilogue.insert(epilogue.begin(),
+                    {.loads = {{.array = "row_weights", .box = {real_rows}, .width_bytes = 4}},
+                     .work = {.fma = 1.0 * kernel.tile_m * kernel.tile_n / kernel.warps / warp_threads}});
   }
 
   notes.tile_efficiency *= 1.0 * rows / stacked.problem.m;
@@ -91,8 +92,7 @@ Lowered lower_grouped(const GroupedGemmProblem& problem, const GemmKernel& kerne
   Lowered lowered = priced(std::move(plan), notes, stacked);
   if (auto* result = std::get_if<PricedPlan>(&lowered)) {
     const Bytes of_an_expert = b_element_bytes(stacked.problem) * problem.n * problem.k;
-    result->compulsory_read_bytes =
-a_element_bytes(stacked.problem) * input_rows * problem.k + of_an_expert * touched;
+    result->compulsory_read_bytes = a_element_bytes(stacked.problem) * input_rows * problem.k + of_an_expert * touched;
     result->compulsory_write_bytes = element_bytes(output_type(problem)) * rows * problem.n;
     result->unread_bytes = of_an_expert * (problem.experts - touched);
   }

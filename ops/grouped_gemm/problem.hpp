@@ -25,7 +25,8 @@ struct GroupedGemmProblem {
   std::optional<double> skew;  ///< of the routing, which is random and even if this is left out
   std::optional<Scaling> scaling;
   std::optional<Count> group_size;
-  bool routed_input = false;  ///< it has a row for each of a token's experts, and the router's weights scale the results
+  bool routed_input =
+      false;  ///< it has a row for each of a token's experts, and the router's weights scale the results
 };
 
 /// A batch of equal GEMMs that stands in for the experts.

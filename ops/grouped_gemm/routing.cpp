@@ -27,7 +27,8 @@ std::vector<Count> skewed_rows(const GroupedGemmProblem& problem) {
   Count missing = problem.tokens * problem.top_k;
   const double scale = missing / std::reduce(shares.begin(), shares.end());
   std::vector<Count> rows;
-  for (const double share : shares) missing -= rows.emplace_back(std::min<Count>(std::llround(share * scale), problem.tokens));
+  for (const double share : shares)
+    missing -= rows.emplace_back(std::min<Count>(std::llround(share * scale), problem.tokens));
   // Rows that are left over go to the least loaded experts in turn, and those too many come from the most loaded.
   while (missing != 0) {
     const Count each = std::max<Count>(std::abs(missing) / problem.experts, 1);

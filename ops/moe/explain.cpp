@@ -15,13 +15,14 @@ Cause routing_cause(const Inquiry& subject) {
   const std::vector<Count> rows = skewed_rows(gate_and_up(layer));
   const auto first_touched = std::ranges::upper_bound(rows, 0);
   const Count touched = rows.end() - first_touched;
-  const Bytes weights = 3.0 * touched * layer.hidden * layer.intermediate * b_element_bytes(as_gemm(gate_and_up(layer)));
+  const Bytes weights =
+      3.0 * touched * layer.hidden * layer.intermediate * b_element_bytes(as_gemm(gate_and_up(layer)));
   const double read_us = weights / (1e3 * subject.hardware.dram.bandwidth_gb_s * subject.hardware.dram.read_achieved);
   return {"experts",
-          fmt::format("The tokens touch {} of the {}, with {}{} each. Reading those {} of weights takes {}.",
-                      touched, number_of_things(layer.experts, "expert"),
-                      *first_touched < rows.back() ? fmt::format("{} to ", *first_touched) : "", number_of_things(rows.back(), "row"),
-                      prefixed(weights, "B"), microseconds(read_us)),
+          fmt::format("The tokens touch {} of the {}, with {}{} each. Reading those {} of weights takes {}.", touched,
+                      number_of_things(layer.experts, "expert"),
+                      *first_touched < rows.back() ? fmt::format("{} to ", *first_touched) : "",
+                      number_of_things(rows.back(), "row"), prefixed(weights, "B"), microseconds(read_us)),
           subject.prediction.bound == "dram" ? std::min(read_us, subject.prediction.time_us) : 0, true};
 }
 
@@ -48,7 +49,8 @@ std::vector<Cause> layer_causes(const Inquiry& subject, const PricedPlan& plan) 
   std::vector<Cause> causes{routing_cause(subject), small_launches_cause(subject, plan)};
   Case even = subject.request;
   if (std::exchange(even.problem.as<MoeProblem>().skew, 0) > 0) {
-    causes.push_back(compared("skew", "Skewed routing leaves more tiles part-filled.", "With even routing", even, subject));
+    causes.push_back(
+        compared("skew", "Skewed routing leaves more tiles part-filled.", "With even routing", even, subject));
   }
   return causes;
 }

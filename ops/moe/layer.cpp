@@ -19,14 +19,16 @@ constexpr Count sorted_at_once = 256;
 Access words_of(const char* array, Side run) { return {.array = array, .box = {run}, .width_bytes = 4}; }
 
 void add_launch(const char* name, Count blocks, int warps, std::vector<Action> actions, Plan& plan) {
-  plan.launches.push_back({.name = name, .grid = {{blocks, 1, 1, 1}}, .roles = {{.warps = warps, .prologue = std::move(actions)}}});
+  plan.launches.push_back(
+      {.name = name, .grid = {{blocks, 1, 1, 1}}, .roles = {{.warps = warps, .prologue = std::move(actions)}}});
 }
 
 /// A warp takes a token's softmax and then its largest value, again and again. A scan of the experts' counts gives each
 /// its first tile, and a third launch puts every routed row in its place.
 void add_routing(const MoeProblem& layer, Count rows, Count most_tiles, Plan& plan) {
   plan.arrays.push_back(array_of("logits", DType::fp32, {layer.tokens * layer.experts}));
-  for (const auto& [array, size] : {std::pair("picks", rows), {"counts", layer.experts}, {"tile_experts", most_tiles}, {"places", rows}})
+  for (const auto& [array, size] :
+       {std::pair("picks", rows), {"counts", layer.experts}, {"tile_experts", most_tiles}, {"places", rows}})
     plan.arrays.push_back(array_of(array, DType::int32, {size}));
   const auto each = static_cast<double>(ceil_div(layer.experts, warp_threads));
   constexpr double rounds = std::countr_zero(unsigned{warp_threads});
@@ -38,7 +40,9 @@ void add_routing(const MoeProblem& layer, Count rows, Count most_tiles, Plan& pl
              plan);
   const Work scan{.alu = each + 2 * rounds, .shared = 4, .shuffles = 2 * rounds, .barriers = 4, .chains = 1};
   add_launch("align", most_tiles, sorting_warps,
-             {{.loads = {words_of("counts", {layer.experts})}, .work = scan, .stores = {words_of("tile_experts", {1, Affine::x})}}},
+             {{.loads = {words_of("counts", {layer.experts})},
+               .work = scan,
+               .stores = {words_of("tile_experts", {1, Affine::x})}}},
              plan);
   const Side run = tiled(sorted_at_once, Affine::x);
   add_launch("sort", ceil_div(rows, sorted_at_once), sorting_warps,
@@ -79,17 +83,18 @@ Count most_row_tiles(const MoeProblem& layer, int tile_m) {
   return std::min(ceil_div(rows + layer.experts * (tile_m - 1), tile_m), rows);
 }
 
-/// The engines' kernel has more than a plain one to look up before its loop, and scatters its rows after it.
+/// The engines' kernel looks up each step's scales row by row, and scatters its results.
 void add_matmul(Plan part, const Schedule& schedule, const Request<MoeProblem>& request, Plan& plan) {
   const Tuning& tuning = request.fitted[layer_family];
   Grid& grid = part.launches.front().grid;
   if (!grid.persistent) {
-    grid.idle_blocks = std::max<Count>(most_row_tiles(request.problem, *schedule.tile_m) - grid.tiles[0], 0) * grid.tiles[1];
+    grid.idle_blocks =
+        std::max<Count>(most_row_tiles(request.problem, *schedule.tile_m) - grid.tiles[0], 0) * grid.tiles[1];
   }
   Role& role = part.launches.front().roles.back();
-  role.prologue.front().work.serial += tuning.tile_waits;
   if (request.problem.scaling == Scaling::block) role.loop.back().work.serial += tuning.step_waits;
-  role.epilogue.back().work.alu += tuning.result_ops * *schedule.tile_m * *schedule.tile_n / (role.warps * warp_threads);
+  role.epilogue.back().work.alu +=
+      tuning.result_ops * *schedule.tile_m * *schedule.tile_n / (role.warps * warp_threads);
   for (Launch& launch : part.launches) plan.launches.push_back(std::move(launch));
 }
 
@@ -135,11 +140,13 @@ Lowered lower_layer(const Request<MoeProblem>& request, const GroupedLowering& l
   add_sum_launch({layer.tokens, layer.hidden}, layer.top_k, "down_c", "out", plan);
 
   const Bytes activations = element_bytes(wide) * layer.tokens * layer.hidden;
-  const Bytes matmul_inputs = a_element_bytes(as_gemm(first)) * (1.0 * layer.tokens * layer.hidden + 1.0 * rows * layer.intermediate);
+  const Bytes matmul_inputs =
+      a_element_bytes(as_gemm(first)) * (1.0 * layer.tokens * layer.hidden + 1.0 * rows * layer.intermediate);
   const Bytes gated = element_bytes(wide) * rows * layer.intermediate;
   whole.family = layer_family;
   whole.flops = flops;
-  whole.workspace_bytes = std::max(whole.compulsory_write_bytes, down.compulsory_write_bytes) + gated + (casts ? matmul_inputs : 0);
+  whole.workspace_bytes =
+      std::max(whole.compulsory_write_bytes, down.compulsory_write_bytes) + gated + (casts ? matmul_inputs : 0);
   whole.compulsory_read_bytes += down.compulsory_read_bytes - matmul_inputs + activations +
                                  element_bytes(DType::fp32) * layer.tokens * layer.experts;
   whole.compulsory_write_bytes = activations;

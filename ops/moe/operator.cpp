@@ -36,7 +36,9 @@ void layer_sizes(Drawer& d, Count longest) {
   d.set("skew", d.pick({"0", "1", "1.2"}));
 }
 
-Lowered lower_cutlass_moe(const Request<MoeProblem>& request) { return lower_layer(request, lower_cutlass_grouped_gemm); }
+Lowered lower_cutlass_moe(const Request<MoeProblem>& request) {
+  return lower_layer(request, lower_cutlass_grouped_gemm);
+}
 
 template <ScheduleSpace (*Space)(const Request<GroupedGemmProblem>&)>
 ScheduleSpace layer_space(const Request<MoeProblem>& request) {
@@ -80,9 +82,11 @@ std::vector<Operator> moe_operators() {
        .complete = [](Problem& problem, const Given& given) { drop_scales_that_do_not_apply(problem.as<P>(), given); },
        .check = check_layer,
        .classify = +[](const P& layer, CaseKind& kind) { add_scales(as_gemm(gate_and_up(layer)), kind); },
-       .sizes_text = +[](const P& p) {
-         return fmt::format("tokens={} hidden={} intermediate={} experts={}", p.tokens, p.hidden, p.intermediate, p.experts);
-       },
+       .sizes_text =
+           +[](const P& p) {
+             return fmt::format("tokens={} hidden={} intermediate={} experts={}", p.tokens, p.hidden, p.intermediate,
+                                p.experts);
+           },
        .notes = {.loop = "K", .explains_handovers = true, .causes = layer_causes, .suggestions = layer_suggestions},
        .families = layer_families,
        .draw_sizes = layer_sizes}};

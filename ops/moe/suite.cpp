@@ -36,7 +36,9 @@ Extent layer_extent(const MoeProblem& layer) {
           3.0 * layer.experts * layer.hidden * layer.intermediate + rows * (layer.hidden + 3.0 * layer.intermediate)};
 }
 
-std::optional<DrawnSchedule> engine_schedule(const MoeProblem& /*layer*/, Random& /*random*/) { return DrawnSchedule{}; }
+std::optional<DrawnSchedule> engine_schedule(const MoeProblem& /*layer*/, Random& /*random*/) {
+  return DrawnSchedule{};
+}
 
 }  // namespace
 

@@ -30,9 +30,8 @@ Schedule untuned(const MoeProblem& layer, const Hardware& hardware) {
 }
 
 Lowered lower_with(const Schedule& schedule, const Request<MoeProblem>& request) {
-  return lower_layer({request.problem, schedule, request.hardware, request.fitted}, [](const Request<GroupedGemmProblem>& matmul) {
-    return lower_triton_grouped_gemm(matmul);
-  });
+  return lower_layer({request.problem, schedule, request.hardware, request.fitted},
+                     [](const Request<GroupedGemmProblem>& matmul) { return lower_triton_grouped_gemm(matmul); });
 }
 
 }  // namespace
@@ -42,8 +41,9 @@ Lowered lower_triton_moe(const Request<MoeProblem>& request) {
   for (Schedule usual = untuned(request.problem, request.hardware);;) {
     Lowered lowered = lower_with(overlaid(usual, request.pinned), request);
     const auto* refusal = std::get_if<Refusal>(&lowered);
-    if (refusal == nullptr || refusal->kind != Refusal::Kind::does_not_fit || usual.tile_m == smallest_triton_tile) return lowered;
-    usual.stages > 2 ? --*usual.stages : *usual.tile_m /= 2;
+    if (refusal == nullptr || refusal->kind != Refusal::Kind::does_not_fit || usual.tile_m == smallest_triton_tile)
+      return lowered;
+    usual.stages > 2 ? --* usual.stages : * usual.tile_m /= 2;
   }
 }
 

@@ -205,8 +205,8 @@ std::vector<Option> schedule_options() {
   const Uses deep = with_schedule_of({ScheduleForm::tile_with_depth});
   const Uses transfers = with_schedule_of({ScheduleForm::transfer});
   return {
-      {"algorithm", schedule, transfers, scheduled_choice("algorithm", &Schedule::algorithm, Algorithm::two_shot), "NAME",
-       "of a collective: ring, tree, in_switch, direct for all_to_all, or custom's one_shot and two_shot"},
+      {"algorithm", schedule, transfers, scheduled_choice("algorithm", &Schedule::algorithm, Algorithm::two_shot),
+       "NAME", "of a collective: ring, tree, in_switch, direct for all_to_all, or custom's one_shot and two_shot"},
       {"protocol", schedule, transfers, scheduled_choice("protocol", &Schedule::protocol, Protocol::simple), "NAME",
        "of a collective: ll, ll128 or simple"},
       {"tile",

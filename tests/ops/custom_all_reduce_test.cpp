@@ -1,0 +1,44 @@
+// The serving engines' own all-reduce.
+#include "tests/support/answers.hpp"
+#include "tests/support/catch.hpp"
+
+namespace tilecast {
+namespace {
+
+const std::string engine_reduce = "--kernel all_reduce --impl custom ";
+
+TEST_CASE("the engines reduce in one shot while that sends little") {
+  const auto algorithm = [](const char* options) { return answer(engine_reduce + options).schedule.algorithm; };
+  CHECK(algorithm("--gpus 2 --bytes 8MiB") == Algorithm::one_shot);
+  CHECK(algorithm("--gpus 4 --bytes 256KiB") == Algorithm::one_shot);
+  CHECK(algorithm("--gpus 4 --bytes 512KiB") == Algorithm::two_shot);
+  CHECK(algorithm("--gpus 8 --bytes 128KiB") == Algorithm::one_shot);
+  CHECK(algorithm("--gpus 8 --bytes 256KiB") == Algorithm::two_shot);
+}
+
+TEST_CASE("one shot sends each peer the whole buffer, which is four times as much among eight") {
+  const auto time_us = [](const char* algorithm) {
+    return answer(engine_reduce + "--bytes 1GiB --algorithm " + algorithm).time_us;
+  };
+  CHECK(time_us("one_shot") / time_us("two_shot") == Approx(4).epsilon(0.2));
+}
+
+TEST_CASE("the engines' kernel beats NCCL on a decoding step's message, and loses on a gradient's") {
+  const auto gain = [](const std::string& bytes) {
+    return answer("--kernel all_reduce --bytes " + bytes).time_us / answer(engine_reduce + "--bytes " + bytes).time_us;
+  };
+  CHECK(gain("64KiB") > 2);
+  CHECK(gain("1GiB") < 1);
+}
+
+TEST_CASE("the engines' kernel is refused where they would call NCCL") {
+  CHECK_THAT(reason(engine_reduce + "--gpus 16"), mentions("share a node"));
+  CHECK_THAT(reason(engine_reduce + "--gpus 3"), mentions("2, 4, 6 and 8"));
+  CHECK_THAT(reason(engine_reduce + "--hw l40s --gpus 4"), mentions("NVLink"));
+  CHECK_THAT(reason(engine_reduce + "--algorithm ring"), mentions("one_shot and two_shot"));
+  CHECK_THAT(reason("--kernel all_reduce --algorithm one_shot"), mentions("--impl custom"));
+  CHECK_THROWS_WITH(outcome_of("--kernel all_gather --impl custom"), mentions("nccl"));
+}
+
+}  // namespace
+}  // namespace tilecast
