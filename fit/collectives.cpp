@@ -116,8 +116,8 @@ std::vector<Parameter> nccl_parameters(NcclConstants& constants) {
 
 std::vector<Parameter> custom_parameters(NcclConstants& constants) {
   return {anchored(constants.one_shot.setup_hops, 0, 20), anchored(constants.one_shot.hop_cost, 0, 4),
-          anchored(constants.one_shot.payload, 0.3, 1),   anchored(constants.two_shot.setup_hops, 0, 20),
-          anchored(constants.two_shot.hop_cost, 0, 4),    anchored(constants.two_shot.payload, 0.3, 1)};
+          anchored(constants.one_shot.payload, 0.3, 1), anchored(constants.two_shot.setup_hops, 0, 20),
+          anchored(constants.two_shot.payload, 0.3, 1)};
 }
 
 std::vector<FitErrors> fit_collectives(std::span<CollectiveTable> tables, NcclConstants& constants, int restarts) {

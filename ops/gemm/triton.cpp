@@ -131,11 +131,8 @@ Lowered lower_triton_matmul(const Request<GemmProblem>& request, const TritonGem
   if (!memory.a.pipelined() || !memory.b.pipelined()) kernel.copy = CopyPath::waited;
   // One barrier follows the copies, and another keeps the next ones off the tiles that are in use.
   kernel.staging = memory.a.transposition + memory.b.transposition + Work{.barriers = 1};
-  if (has_narrow_weights(problem)) {
-    const Tuning& narrow = request.fitted[narrow_family];
-    kernel.widening = triton_widening(problem, dot) + Work{.serial = narrow.conversion_waits};
-    kernel.staging.serial += narrow.step_waits;
-  }
+  if (has_narrow_weights(problem))
+    kernel.widening = triton_widening(problem, dot) + Work{.serial = request.fitted[narrow_family].conversion_waits};
   const bool promotes = problem.scaling == Scaling::block;
   if (promotes) kernel.promotion_ops = 2;  // the scale of the row, and that of the column
   kernel.shared_bytes = memory.shared_bytes;

@@ -7,6 +7,7 @@
 #include "ops/drawer.hpp"
 #include "ops/gemm/storage.hpp"
 #include "ops/options/access.hpp"
+#include "ops/shared/triton_dot.hpp"
 
 namespace tilecast {
 namespace {
@@ -34,8 +35,9 @@ Implementation grouped_implementation(std::string_view impl, Lowered (*lower)(co
 
 }  // namespace
 
-std::string_view usual_grouped_gemm(const GroupedGemmProblem& problem, const Hardware& /*hardware*/) {
-  return problem.dtype == DType::int4 || facts(problem.dtype).scale_block > 0 ? "cutlass" : "triton";
+std::string_view usual_grouped_gemm(const GroupedGemmProblem& problem, const Hardware& hardware) {
+  const bool beyond_triton = problem.dtype == DType::int4 || facts(problem.dtype).scale_block > 0;
+  return beyond_triton || require_triton_type(problem.dtype, hardware) ? "cutlass" : "triton";
 }
 
 std::vector<Operator> grouped_gemm_operators() {

@@ -218,3 +218,33 @@ TEST_CASE("--explain and --measured add to a prediction in every format") {
     CHECK(run_shell(std::string("tilecast predict ") + options).status == 2);
   }
 }
+
+TEST_CASE("--measured says when another timer or another unit would explain the figure") {
+  const auto field = [](const std::string& options, const char* name) {
+    return json::parse(printed_by("tilecast predict --mnk 1024 --format json " + options))[0][name];
+  };
+  const auto reason_for = [&](double figure) {
+    return field("--measured " + std::to_string(figure), "verdict_reason").get<std::string>();
+  };
+  const double device_us = field("", "time_us");
+  const double do_bench_us = field("--timer do_bench", "time_us");
+  CHECK_THAT(reason_for(device_us), !mentions("would explain"));
+  CHECK_THAT(reason_for(40 * device_us), !mentions("would explain"));
+  CHECK_THAT(reason_for(do_bench_us), mentions("Another timer would explain it: --timer do_bench"));
+  CHECK_THAT(reason_for(device_us / 1000), mentions("in milliseconds") && mentions("this case gives"));
+  CHECK_THAT(reason_for(do_bench_us / 1000), mentions("in milliseconds") && mentions("--timer do_bench"));
+}
+
+TEST_CASE("--explain says for which rows fp8 and 4-bit weights pay") {
+  const auto cause = [](const std::string& options) {
+    return json::parse(printed_by("tilecast predict --explain --format json " + options))[0]["causes"].dump();
+  };
+  CHECK_THAT(cause("--dtype fp8 --scaling row --n 8192"), mentions("break-even"));
+  CHECK_THAT(cause("--n 8192"), !mentions("break-even"));
+  const auto text = [](const std::string& options) {
+    return printed_by("tilecast predict --explain " + options + " | tr -s ' \\n' ' '");
+  };
+  CHECK_THAT(text("--dtype fp8 --scaling row --n 64 --k 256"), mentions("pays at none, the cast included"));
+  CHECK_THAT(text("--hw a100 --weight-dtype int4 --n 28672 --k 8192"),
+             mentions("pays at 1 to ") && !mentions("to 32768"));
+}

@@ -80,6 +80,9 @@ TEST_CASE("each option keeps its own value on the way through a record") {
                                {"k", "11"},
                                {"layout", "tn"},
                                {"weight_dtype", "int4"},
+                               {"scaling", "row"},
+                               {"group_size", "32"},
+                               {"quantize", "1"},
                                {"sparsity", "2:4"},
                                {"epilogue", "bias+relu"},
                                {"tile_k", "16"},
@@ -96,7 +99,11 @@ TEST_CASE("each option keeps its own value on the way through a record") {
                                {"causal", "1"},
                                {"window", "10"},
                                {"page_size", "16"},
-                               {"append_kv", "1"}});
+                               {"append_kv", "1"},
+                               {"q_lens", ""},
+                               {"kv_lens", ""},
+                               {"softcap", "30"},
+                               {"sinks", "1"}});
   cells.insert(cells.end(), shared.begin(), shared.end());
   const Record record = case_record(make_case(cells));
   CHECK(record.fields().size() == cells.size());

@@ -30,7 +30,7 @@ TEST_CASE("each halving of the type halves the roofline of a large GEMM") {
 }
 
 TEST_CASE("narrow weights save bytes, which helps a decoding step and not a large GEMM") {
-  CHECK(read_bytes("--weight-dtype fp8") == 3 * matrix_elements);
+  CHECK(read_bytes("--weight-dtype fp8") == 3 * matrix_elements + 4 * 4096);  // and a scale for each column
   CHECK(read_bytes("--weight-dtype int4") == matrix_elements * (2 + 0.5 + 2.0 / 128));
   for (const std::string gpu : {"a100", "h100"}) {
     const auto speedup = [&](const std::string& shape, const std::string& weights) {
