@@ -1,4 +1,5 @@
 // The serving engines' own all-reduce.
+#include "ops/collective/nccl.hpp"
 #include "tests/support/answers.hpp"
 #include "tests/support/catch.hpp"
 
@@ -17,10 +18,12 @@ TEST_CASE("the engines reduce in one shot while that sends little") {
 }
 
 TEST_CASE("one shot sends each peer the whole buffer, which is four times as much among eight") {
-  const auto time_us = [](const char* algorithm) {
-    return answer(engine_reduce + "--bytes 1GiB --algorithm " + algorithm).time_us;
+  const auto link_bytes = [](const std::string& algorithm) {
+    const Question question = Question::of(engine_reduce + "--bytes 8MiB --algorithm " + algorithm);
+    return std::get<NcclTransfer>(choose_transfer(question.request(), question.hardware())).route.local.bytes;
   };
-  CHECK(time_us("one_shot") / time_us("two_shot") == Approx(4).epsilon(0.2));
+  CHECK(link_bytes("one_shot") == 7 * (8 << 20));
+  CHECK(link_bytes("two_shot") == 14 * (1 << 20));
 }
 
 TEST_CASE("the engines' kernel beats NCCL on a decoding step's message, and loses on a gradient's") {
