@@ -43,7 +43,7 @@ std::vector<ProblemOption> gemm_options() {
       {"scaling", "", scaling_access<P>(), "what shares a scale in 8-bit operands", "tensor|row|block"},
       {"group_size", "", size_access(&P::group_size, 0),
        "narrow weights that share a scale, or 0 for a whole channel; by default 128 of int4, else 0"},
-      {"quantize", "", switch_access(&P::quantize), "a launch first casts A from bf16", ""},
+      {"quantize", "", switch_access(&P::quantize), "a launch first casts A from bf16", "on|off"},
       {"sparsity", "none", sparsity, "of A", "none|2:4"},
       {"epilogue", "none", chain_access(&P::chain), "what follows the GEMM, as in bias+relu", "CHAIN"},
   };
@@ -91,7 +91,7 @@ std::string_view usual_gemm(const GemmProblem& problem, const Hardware& hardware
 void complete_gemm(Problem& erased, const Given& given) {
   auto& problem = erased.as<GemmProblem>();
   drop_scales_that_do_not_apply(problem, given);
-  if (given("quantize") == Source::fallback && facts(problem.dtype).bits > 8) problem.quantize = false;
+  if (is_for_all_types("quantize", given) && facts(problem.dtype).bits > 8) problem.quantize = false;
 }
 
 void check_gemm(const GemmProblem& problem) {

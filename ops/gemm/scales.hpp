@@ -25,11 +25,16 @@ Option::Access scaling_access() {
           }};
 }
 
-/// What the command line says of scales holds only for those rows of a table whose types can have them.
+/// Whether the option was given for all the cases of a table or a sweep whose types vary.
+inline bool is_for_all_types(std::string_view option, const Given& given) {
+  return given(option) == Source::fallback && (given("dtype") == Source::own || given("weight_dtype") == Source::own);
+}
+
+/// Such an option holds only for the cases whose types can have it.
 template <typename Typed>
 void drop_scales_that_do_not_apply(Typed& problem, const Given& given) {
-  if (given("scaling") == Source::fallback && !takes_scaling(problem.dtype)) problem.scaling.reset();
-  if (given("group_size") == Source::fallback && problem.weight_dtype.value_or(problem.dtype) == problem.dtype)
+  if (is_for_all_types("scaling", given) && !takes_scaling(problem.dtype)) problem.scaling.reset();
+  if (is_for_all_types("group_size", given) && problem.weight_dtype.value_or(problem.dtype) == problem.dtype)
     problem.group_size.reset();
 }
 
