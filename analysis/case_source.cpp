@@ -198,6 +198,12 @@ std::optional<SourcedCase> CaseSource::next() {
   try {
     const std::string hardware = take(own, "hw").value_or(take(fallbacks, "hw").value_or(""));
     const std::string profile = take(own, "mig").value_or(take(fallbacks, "mig").value_or("none"));
+    // A listed type is the case's own, as one in a row of a table is.
+    const bool has_row = !own.empty();
+    for (const Axis* axis : row_axes_) {
+      if (!has_row && axis->size() > 1 && (axis->name() == "dtype" || axis->name() == "weight_dtype"))
+        own.push_back(*std::ranges::find(fallbacks, axis->name(), &Cell::name));
+    }
     sourced.request = make_case(own, fallbacks);
     plans_.open(sourced.request.problem, sourced.cells);
     if (auto origin = launch_file_ ? launches_.origin_of(sourced.request.problem) : std::nullopt) {

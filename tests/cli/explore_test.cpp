@@ -235,6 +235,13 @@ TEST_CASE("--measured says when another timer or another unit would explain the 
   CHECK_THAT(reason_for(do_bench_us / 1000), mentions("in milliseconds") && mentions("--timer do_bench"));
 }
 
+TEST_CASE("scales pass over the 16-bit types of a list, and are an error on such a type alone") {
+  const json both = json::parse(printed_by("tilecast predict --dtype bf16,fp8 --scaling row --quantize --format json"));
+  CHECK((both[0]["scaling"].is_null() && both[1]["scaling"] == "row" && both[1]["quantize"] == 1));
+  for (const char* options : {"--dtype bf16 --scaling row", "--quantize", "--group-size 64"})
+    CHECK(run_shell(std::string("tilecast predict ") + options).status == 2);
+}
+
 TEST_CASE("--explain says for which rows fp8 and 4-bit weights pay") {
   const auto cause = [](const std::string& options) {
     return json::parse(printed_by("tilecast predict --explain --format json " + options))[0]["causes"].dump();
