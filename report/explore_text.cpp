@@ -177,9 +177,10 @@ std::string schedule_text(const Result& record) {
 std::string short_list_text(const ShortListReport& report) {
   const SearchResult& best = report.picks.front();
   std::string text = heading(report.picks);
-  const std::string simulated = best.engine == "sim" && !is_collective(best)
-                                    ? fmt::format(", and the {} again by the simulator", counted(report.finalists, "leader"))
-                                    : "";
+  const std::string simulated =
+      best.engine == "sim" && !is_collective(best)
+          ? fmt::format(", and the {} again by the simulator", counted(report.finalists, "leader"))
+          : "";
   text += paragraph("Search", fmt::format("{} ranked by the closed form{}",
                                           counted(best.legal_schedules, "legal schedule"), simulated));
   std::string_view label = "Rejected";

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "ops/request.hpp"
 
 namespace tilecast {
@@ -42,6 +44,12 @@ std::optional<Refusal> require_narrower(const GemmProblem& problem) {
 Count weight_group(const GemmProblem& problem) {
   if (!takes_weight_scales(problem)) return 0;
   return problem.group_size.value_or(weight_type(problem) == DType::int4 ? usual_int4_group : 0);
+}
+
+std::optional<Count> longest_scaled_step(const GemmProblem& problem) {
+  if (problem.scaling == Scaling::block) return scaled_block;
+  const Count group = weight_group(problem);
+  return group > 0 ? std::optional(std::max(group & -group, Count{32})) : std::nullopt;
 }
 
 bool has_column_scales(const GemmProblem& problem) {

@@ -23,6 +23,9 @@ constexpr bool has_narrow_weights(const GemmProblem& problem) { return weight_ty
 /// Narrow weights along k that share a 16-bit scale. It is 0 where a whole column does, or the type has its own scales.
 Count weight_group(const GemmProblem& problem);
 
+/// The longest step in which a Triton kernel meets only one scale for each row, if it has such a limit.
+std::optional<Count> longest_scaled_step(const GemmProblem& problem);
+
 /// Whether each column of results is scaled once, at the end.
 bool has_column_scales(const GemmProblem& problem);
 

@@ -188,9 +188,14 @@ Lowered fastest_triton_matmul(const Context& request, DType type, std::span<cons
 }
 
 Lowered lower_triton_gemm(const Request<GemmProblem>& request) {
-  return fastest_triton_matmul(
-      request, request.problem.dtype, autotuner_candidates,
-      [&](const TritonGemmConfig& config) { return lower_triton_matmul(request, config, lower_gemm); });
+  auto candidates = autotuner_candidates;
+  if (const auto longest = longest_scaled_step(request.problem)) {
+    for (TritonGemmConfig& config : candidates)
+      config.tile_k_bytes = std::min<Count>(config.tile_k_bytes, *longest * facts(request.problem.dtype).bits / 8);
+  }
+  return fastest_triton_matmul(request, request.problem.dtype, candidates, [&](const TritonGemmConfig& config) {
+    return lower_triton_matmul(request, config, lower_gemm);
+  });
 }
 
 // A plain kernel has no way to split its loop, so splits are tried only if they are asked for.

@@ -38,7 +38,10 @@ Lowered lower_with(const Schedule& schedule, const Request<MoeProblem>& request)
 
 // A GPU with less shared memory gets fewer stages, and then shorter tiles.
 Lowered lower_triton_moe(const Request<MoeProblem>& request) {
-  for (Schedule usual = untuned(request.problem, request.hardware);;) {
+  Schedule usual = untuned(request.problem, request.hardware);
+  usual.tile_k = std::min<Count>(*usual.tile_k,
+                                 longest_scaled_step(as_gemm(gate_and_up(request.problem))).value_or(max_dimension));
+  while (true) {
     Lowered lowered = lower_with(overlaid(usual, request.pinned), request);
     const auto* refusal = std::get_if<Refusal>(&lowered);
     if (refusal == nullptr || refusal->kind != Refusal::Kind::does_not_fit || usual.tile_m == smallest_triton_tile)

@@ -102,7 +102,7 @@ TEST_CASE("each option keeps its own value on the way through a record") {
                                {"append_kv", "1"},
                                {"q_lens", ""},
                                {"kv_lens", ""},
-{"softcap", "1"},
+                               {"softcap", "1"},
                                {"sinks", "1"}});
   cells.insert(cells.end(), shared.begin(), shared.end());
   const Record record = case_record(make_case(cells));

@@ -33,6 +33,12 @@ TEST_CASE("the engines' scaled kernels choose a tile by the rows, and never spli
   CHECK(answer("--dtype fp8 --scaling block --m 8 --n 2112").schedule.tile_n == 16);  // one tile for each SM
 }
 
+TEST_CASE("a step of a Triton kernel stays within one scale") {
+  CHECK(answer("--impl triton --m 16 --dtype fp8 --scaling block").schedule.tile_k <= 128);
+  CHECK(answer("--impl triton --m 16 --weight-dtype int4 --group-size 32").schedule.tile_k == 32);
+  CHECK(answer("--kernel moe --tokens 16 --weight-dtype int4 --group-size 64").schedule.tile_k == 64);
+}
+
 TEST_CASE("scales are read with their operands") {
   CHECK(gemm_plan("--dtype fp8 --scaling block").compulsory_read_bytes == square_elements * (2 + 4.0 / 128));
   CHECK(gemm_plan("--dtype fp8 --scaling row").compulsory_read_bytes == 2 * (square_elements + 4 * 4096));
