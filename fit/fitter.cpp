@@ -28,6 +28,15 @@ constexpr double mechanism_pull = 2.5;   // straying by the typical value costs 
 constexpr double modest_change = 0.02;   // of a typical value
 constexpr std::size_t fewest_rows = 10;  // of a family that is fitted at all
 
+/// In doublings of the tile's sides and of the splits. A pick that is far off is no worse than one that is clearly so.
+double distance(const Schedule& ours, const Schedule& theirs) {
+  constexpr double farthest = 2;
+  double doublings = 0;
+  for (const auto member : {&Schedule::tile_m, &Schedule::tile_n, &Schedule::splits})
+    doublings += std::abs(std::log2(1.0 * (ours.*member).value_or(1) / (theirs.*member).value_or(1)));
+  return std::min(doublings, farthest);
+}
+
 double& spec_member(Hardware& hardware, std::string_view key) {
   const std::vector<SpecKey> keys = spec_keys(hardware);
   return *std::get<double*>(std::ranges::find(keys, key, &SpecKey::name)->member);
@@ -200,6 +209,44 @@ void Fitter::search(int passes, int restarts, std::string_view left_out) {
   minimise_with_restarts(unknowns.parameters, objective(terms_, left_out), passes, restarts);
 }
 
+// A heuristic serves several families, so its rows are of those whose picks change without one of its constants.
+void Fitter::fit_picks() {
+  std::vector<const FitRow*> picked;
+  for (const FitRow& row : rows_) {
+    if (row.sample.pick && !row.sample.held_out) picked.push_back(&row);
+  }
+  const auto miss = [&](std::size_t at) {
+    const Lowered lowered = lower_without_advice(picked[at]->sample.request, hardware_, constants_);
+    return distance(std::get<PricedPlan>(lowered).schedule, *picked[at]->sample.pick);
+  };
+  for (const std::string& name : scope_.families) {
+    std::vector<Parameter> parameters;
+    for (const TuningKey* key : constants_.families().at(name).stated) {
+      if (key->target != FitTarget::pick) continue;
+      const double value = constants_[name].*key->member;
+      parameters.push_back({value, key->least, key->most, key->typical, 0, std::max(value, key->typical / 10) / 2,
+                            [this, &name, key](double tried) { constants_.set(name, *key, tried); }});
+    }
+    if (parameters.empty()) continue;
+    const std::vector<double> usual = on_all_cores(picked.size(), miss);
+    std::set<std::string_view> served;
+    for (const Parameter& parameter : parameters) {
+      parameter.set(0);
+      const std::vector<double> moved = on_all_cores(picked.size(), miss);
+      parameter.set(parameter.value);
+      for (std::size_t at = 0; at < picked.size(); ++at) {
+        if (moved[at] != usual[at]) served.insert(picked[at]->family);
+      }
+    }
+    for (Parameter& parameter : parameters) {
+      for (std::size_t at = 0; at < picked.size(); ++at) {
+        if (served.contains(picked[at]->family)) parameter.terms.push_back(at);
+      }
+    }
+    minimise_by_steps(parameters, miss);
+  }
+}
+
 void Fitter::fit(int restarts) {
   const std::vector<Term> registers = terms_of({Figure::registers});
   Unknowns of_registers;
@@ -207,10 +254,12 @@ void Fitter::fit(int restarts) {
   minimise_by_steps(of_registers.parameters,
                     [&](std::size_t at) { return error(registers[at], registers[at].row->picked, Engine::model); });
 
-  // A constant that only decides between kernels has no slope to follow, so its whole range is tried.
-  Unknowns choices;
-  add_family_unknowns({FitTarget::order, FitTarget::choice}, terms_, choices);
-  for (Parameter& parameter : choices.parameters) {
+  fit_picks();
+
+  // A constant that only decides the order of tiles has no slope to follow, so its whole range is tried.
+  Unknowns orders;
+  add_family_unknowns({FitTarget::order}, terms_, orders);
+  for (Parameter& parameter : orders.parameters) {
     std::erase_if(parameter.terms,
                   [&](std::size_t at) { return terms_[at].row->sample.request.schedule.splits.has_value(); });
     scan(parameter, [&](std::size_t at) { return error(terms_[at], terms_[at].row->sample.request, Engine::model); });

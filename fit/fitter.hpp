@@ -48,7 +48,7 @@ class Fitter {
   Fitter(std::vector<Sample> samples, Hardware hardware, FittedConstants constants, FitScope scope, std::size_t sample);
   Fitter(const Fitter&) = delete;
 
-  /// Registers, then the libraries' choices, then times, clocks and traffic. Run it again to get closer.
+  /// Registers, then the libraries' picks and orders, then times, clocks and traffic. Run it again to get closer.
   void fit(int restarts);
 
   /// The search runs on the closed form, which is quick, and aims at the simulator by the gap between the two. This
@@ -95,6 +95,7 @@ class Fitter {
 
   double error(const Term& term, const Case& request, Engine engine) const;
   std::vector<Term> terms_of(std::initializer_list<Figure> figures) const;
+  void fit_picks();
   void add_family_unknowns(std::initializer_list<FitTarget> targets, const std::vector<Term>& terms,
                            Unknowns& unknowns);
   Unknowns joint_unknowns();

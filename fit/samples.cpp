@@ -47,6 +47,13 @@ Sample sample_of(TableRow row, const std::vector<Column>& columns) {
                 .dram_read_bytes = number(row.extras, "measured_dram_read_bytes"),
                 .registers = number(row.extras, "seen_registers"),
                 .held_out = held_out};
+  const auto tile_m = number(row.extras, "seen_tile_m");
+  const auto tile_n = number(row.extras, "seen_tile_n");
+  const auto splits = number(row.extras, "seen_splits");
+  if (tile_m && tile_n && splits) {
+    sample.pick = {
+        .tile_m = static_cast<int>(*tile_m), .tile_n = static_cast<int>(*tile_n), .splits = static_cast<int>(*splits)};
+  }
   const auto cycles = number(row.extras, "seen_sm_cycles");
   const auto profiled_us = number(row.extras, "seen_us");
   if (cycles && profiled_us > shortest_clocked_us) sample.clock_mhz = *cycles / *profiled_us;

@@ -16,6 +16,7 @@ struct Sample {
   std::optional<double> clock_mhz;
   std::optional<double> dram_read_bytes;
   std::optional<double> registers;
+  std::optional<Schedule> pick;  ///< the tile and the splits that the library chose
   bool held_out = false;
   std::string table;
 };

@@ -32,7 +32,15 @@ struct Tuning {
   double code_kib = 0;
   double raster_tiles = 8;
   double raster_mib = 0;
-  double split_gain_needed = 0;
+
+  double pick_load = 0;  ///< these eight are of cuBLASLt's estimate, by which it picks a kernel
+  double pick_traffic = 0;
+  double pick_store = 0;
+  double pick_latency = 0;
+  double pick_result = 0;
+  double pick_split = 0;
+  double pick_partial = 0;
+  double pick_handicap = 0;
 
   double registers_base = 0;
   double registers_per_copy = 0;
@@ -43,7 +51,7 @@ struct Tuning {
 inline constexpr int most_family_constants = 5;
 
 /// What a constant is fitted to.
-enum class FitTarget { time, choice, traffic, order, registers };
+enum class FitTarget { time, pick, traffic, order, registers };
 
 struct TuningKey {
   std::string_view name;

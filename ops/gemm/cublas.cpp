@@ -3,25 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 #include <iterator>
 
-#include "model/cost/costs.hpp"
 #include "ops/shared/stream.hpp"
 
 namespace tilecast {
 namespace {
-
-constexpr std::size_t short_list_length = 8;
-constexpr int most_splits = 64;
-constexpr int most_split_waves = 3;
-constexpr int fewest_steps_of_a_split = 4;
-
-// The short list's picture of a kernel. It only has to keep the winner among the first few.
-constexpr Cycles rough_tile_cycles = 1000;       // hand-set
-constexpr Cycles rough_step_cycles = 120;        // hand-set
-constexpr Cycles rough_reduction_cycles = 3500;  // hand-set
-constexpr double rough_store_cost = 4;           // hand-set: of a result, relative to loading an element
 
 /// cuBLAS has fp8 kernels only for aligned operands that both run along k. Others have to be copied first.
 bool needs_repacking(const GemmProblem& problem) {
@@ -72,53 +59,10 @@ Lowered lower_repacked(const Request<GemmProblem>& request) {
 
 }  // namespace
 
-ShortList::ShortList(const Request<GemmProblem>& request, MatrixPath path, const Tuning& tuning)
-    : request_(request),
-      split_handicap_(1 + tuning.split_gain_needed),
-      cycles_per_product_(2 / matrix_flops_per_clock(request.problem.dtype, path, request.hardware)),
-      cycles_per_element_(element_bytes(request.problem.dtype) / request.hardware.l2.sm_read_bytes_per_clock),
-      b_share_(b_element_bytes(request.problem) / element_bytes(request.problem.dtype)) {
-  choices_.reserve(short_list_length + 1);
-}
-
-void ShortList::consider(int tile_m, int tile_n, int tile_k, int entry) {
-  const GemmProblem& problem = request_.problem;
-  const double sms = request_.hardware.sm.count;
-  const double tiles = 1.0 * ceil_div(problem.m, tile_m) * ceil_div(problem.n, tile_n) * problem.batch;
-  const auto steps = static_cast<double>(ceil_div(problem.k, tile_k));
-  const double rows = std::min<double>(tile_m, problem.m);
-  const double columns = std::min<double>(tile_n, problem.n);
-  const Cycles loading = cycles_per_element_ * (rows + b_share_ * columns) * tile_k;
-  const Cycles step =
-      std::max({cycles_per_product_ * tile_m * tile_n * tile_k, loading, rough_step_cycles}) + loading / 8;
-  // However the steps are split, they take at least this long.
-  if (choices_.size() == short_list_length && tiles * steps * step >= sms * choices_.back().rough_cycles) return;
-  const Cycles ends = rough_tile_cycles + rough_store_cost * cycles_per_element_ * rows * columns;
-  const auto with_splits = [&](int splits) {
-    const Cycles cycles = std::ceil(tiles * splits / sms) * (std::ceil(steps / splits) * step + ends);
-    add({tile_m, tile_n, splits, splits > 1 ? (cycles + rough_reduction_cycles) * split_handicap_ : cycles, entry});
-  };
-  with_splits(request_.pinned.splits.value_or(1));
-  if (request_.pinned.splits || 2 * tiles > most_split_waves * sms) return;
-  int tried = 1;
-  for (int waves = 1; waves <= most_split_waves; ++waves) {
-    const int splits =
-        static_cast<int>(std::min({waves * sms / tiles, steps / fewest_steps_of_a_split, 1.0 * most_splits}));
-    if (splits > tried) with_splits(tried = splits);
-  }
-}
-
-void ShortList::add(const TileChoice& choice) {
-  if (choices_.size() == short_list_length && choice.rough_cycles >= choices_.back().rough_cycles) return;
-  choices_.insert(std::ranges::upper_bound(choices_, choice.rough_cycles, {}, &TileChoice::rough_cycles), choice);
-  if (choices_.size() > short_list_length) choices_.pop_back();
-}
-
 Lowered fastest_of(const std::vector<GemmKernel>& kernels, const Request<GemmProblem>& request,
                    const GemmPricing& pricing) {
   Fastest fastest(request.hardware);
-  for (const GemmKernel& kernel : kernels)
-    fastest.offer(pricing(kernel, request), kernel.splits > 1 ? request.fitted[kernel.family].split_gain_needed : 0);
+  for (const GemmKernel& kernel : kernels) fastest.offer(pricing(kernel, request));
   return fastest.take();
 }
 
@@ -133,7 +77,7 @@ Lowered lower_cublas_gemm(const Request<GemmProblem>& request) {
   }
   if (auto refusal = require_output_type(problem)) return *refusal;
   if (needs_repacking(problem)) return lower_repacked(request);
-  return lower_from_candidates("cuBLAS", std::get<MatrixPath>(path), request);
+  return lower_from_candidates("cuBLAS", std::get<MatrixPath>(path), request, lower_with_own_splits);
 }
 
 Lowered lower_from_candidates(std::string_view library, MatrixPath path, const Request<GemmProblem>& request,
@@ -144,14 +88,20 @@ Lowered lower_from_candidates(std::string_view library, MatrixPath path, const R
   const bool specialised =
       path == MatrixPath::async_mma && request.hardware.shared.bulk_copy && problem.dtype != DType::int8 &&
       (aligned_to == widest_access_bytes || problem.dtype == DType::fp8) && request.pinned.specialize.value_or(true);
-  std::vector<GemmKernel> kernels;
-  if (specialised) kernels = specialised_cublas_kernels(request);
   // In tf32 the older kernels stay among the candidates, and win small cases.
-  if (!specialised || (problem.dtype == DType::tf32 && request.pinned.specialize != true &&
-                       request.pinned.cluster.value_or(Cluster{}) == Cluster{}))
-    std::ranges::move(multistage_cublas_kernels(request, std::min(path, MatrixPath::mma), aligned_to),
-                      std::back_inserter(kernels));
-  Lowered lowered = fastest_of(kernels, request, pricing);
+  const bool multistage = !specialised || (problem.dtype == DType::tf32 && request.pinned.specialize != true &&
+                                           request.pinned.cluster.value_or(Cluster{}) == Cluster{});
+  const auto best_of_first = [&](std::size_t most) {
+    std::vector<GemmKernel> kernels;
+    if (specialised) kernels = specialised_cublas_kernels(request, most);
+    if (multistage) {
+      std::ranges::move(multistage_cublas_kernels(request, std::min(path, MatrixPath::mma), aligned_to, most),
+                        std::back_inserter(kernels));
+    }
+    return fastest_of(kernels, request, pricing);
+  };
+  Lowered lowered = best_of_first(1);
+  if (std::holds_alternative<Refusal>(lowered)) lowered = best_of_first(short_list_length);
   if (PricedPlan* plan = std::get_if<PricedPlan>(&lowered);
       plan && path != MatrixPath::fma && aligned_to < widest_access_bytes) {
     plan->warnings.push_back(fmt::format(

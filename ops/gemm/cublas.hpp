@@ -5,52 +5,29 @@
 
 #include "ops/gemm/lowering.hpp"
 
-// cuBLAS is modelled as the fastest of its candidates for the GPU, the type and the alignment. CUTLASS
-// stands for kernels of the same kind for the types that cuBLAS lacks.
+// cuBLAS is modelled as the kernel that its heuristic picks for the GPU, the type and the alignment. CUTLASS stands for
+// kernels of the same kind for the types that cuBLAS lacks.
 namespace tilecast {
 
-inline constexpr int most_stages = 16;  ///< of a specialised kernel
+inline constexpr int most_stages = 16;               ///< of a specialised kernel
+inline constexpr std::size_t short_list_length = 8;  ///< of the kernels that an autotuner times
 
-/// The persistent, warp-specialised kernels of Hopper and later that are worth a closer look.
-std::vector<GemmKernel> specialised_cublas_kernels(const Request<GemmProblem>& request);
+/// The persistent, warp-specialised kernels of Hopper and later, as many as the heuristic ranks first.
+std::vector<GemmKernel> specialised_cublas_kernels(const Request<GemmProblem>& request,
+                                                   std::size_t most = short_list_length);
 
 /// The same of the older kernels, in which all warps copy and multiply.
 std::vector<GemmKernel> multistage_cublas_kernels(const Request<GemmProblem>& request, MatrixPath path,
-                                                  int alignment_bytes);
+                                                  int alignment_bytes, std::size_t most = short_list_length);
 
-/// The plan of the fastest of these kernels. One that splits k has to win by its family's `split_gain_needed`.
+/// As `lower_gemm`, with the ways in which the older kernels add up the splits of a 16-bit result.
+Lowered lower_with_own_splits(const GemmKernel& kernel, const Request<GemmProblem>& request);
+
+/// The plan of the fastest of these kernels.
 Lowered fastest_of(const std::vector<GemmKernel>& kernels, const Request<GemmProblem>& request,
                    const GemmPricing& pricing = lower_gemm);
 
-/// A tile and a number of splits, with a time in cycles that is good enough to draw up a short list.
-struct TileChoice {
-  int tile_m = 0;
-  int tile_n = 0;
-  int splits = 1;
-  Cycles rough_cycles = 0;
-  int entry = 0;  ///< among the candidates
-};
-
-/// Keeps the most promising of the tiles that it is shown, each with the splits that help to fill the GPU.
-class ShortList {
- public:
-  ShortList(const Request<GemmProblem>& request, MatrixPath path, const Tuning& tuning);
-
-  void consider(int tile_m, int tile_n, int tile_k, int entry = 0);
-  const std::vector<TileChoice>& choices() const { return choices_; }
-
- private:
-  void add(const TileChoice& choice);
-
-  const Request<GemmProblem>& request_;
-  double split_handicap_;
-  double cycles_per_product_;
-  double cycles_per_element_;        ///< of the math's type, loaded by one SM
-  double b_share_;                   ///< of that, for an element of B
-  std::vector<TileChoice> choices_;  ///< best first
-};
-
-/// The plan of the fastest candidate for the GPU, the type and the alignment. Warnings name the library.
+/// The plan of the heuristic's pick or, if that does not fit, of the fastest that does. Warnings name the library.
 Lowered lower_from_candidates(std::string_view library, MatrixPath path, const Request<GemmProblem>& request,
                               const GemmPricing& pricing = lower_gemm);
 

@@ -1,19 +1,57 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <span>
 #include <utility>
 
 #include "model/plan/occupancy.hpp"
 #include "ops/gemm/cublas.hpp"
+#include "ops/gemm/cublas_heuristic.hpp"
 
-// A tile has whole 64-row slabs along one side, either one, and a multiple of 8 along the other. The library
-// seldom picks an odd multiple beyond 24, so those are tried only when they are pinned.
+// A tile has whole 64-row slabs along one side, either one, and a multiple of 8 along the other.
 namespace tilecast {
 namespace {
 
-constexpr std::array slab_sides{64, 128, 192, 256, 320, 384, 512};
-constexpr std::array usual_sides{8, 16, 24, 32, 48, 64, 80, 96, 112, 128, 144, 160, 176, 192, 208, 224, 240, 256};
-constexpr std::array tf32_sides{64, 128, 256};
+struct Tile {
+  int m;
+  int n;
+  bool favoured = m % warpgroup_rows == 0 && n % warpgroup_rows == 0;
+};
+
+// The kernels that cuBLAS 13 picks for at least one shape in a thousand. A schedule may pin any other.
+// clang-format off
+constexpr auto usual_tiles = std::to_array<Tile>({
+    {192, 192}, {128, 256}, {256, 128}, {128, 320}, {128, 192}, {192, 128}, {128, 128}, {64, 128}, {128, 64}, {64, 64},
+    {8, 64, true}, {32, 64, true}, {64, 8, true}, {64, 32, true}, {64, 96, true}, {64, 112, true}, {64, 144, true},
+    {64, 160, true}, {64, 168, true}, {64, 224, true}, {80, 128, true}, {96, 64, true}, {96, 128, true},
+    {128, 80, true}, {128, 96, true}, {128, 112, true}, {128, 144, true}, {128, 168, true}, {128, 176, true},
+    {160, 64, true}, {160, 128, true},
+    {8, 128}, {8, 192}, {8, 256}, {8, 384}, {8, 512}, {16, 64}, {16, 128}, {16, 192}, {16, 256}, {24, 64}, {24, 128},
+    {24, 192}, {32, 128}, {32, 192}, {32, 256}, {40, 64}, {48, 64}, {48, 128}, {48, 192}, {56, 64},
+    {64, 16}, {64, 24}, {64, 40}, {64, 48}, {64, 56}, {64, 72}, {64, 80}, {64, 88}, {64, 104},
+    {64, 176}, {64, 192, false}, {64, 256}, {64, 320}, {64, 384}, {64, 448},
+    {72, 64}, {72, 128}, {72, 192}, {80, 64}, {80, 192}, {88, 64}, {88, 128}, {88, 192}, {96, 192}, {96, 256}, {96, 384},
+    {104, 64}, {104, 128}, {112, 64}, {112, 128}, {112, 192}, {112, 256}, {120, 64},
+    {128, 32}, {128, 72}, {128, 88}, {128, 160}, {128, 208}, {128, 224}, {128, 272}, {128, 288},
+    {136, 64}, {136, 256}, {144, 64}, {144, 128}, {144, 192}, {144, 256}, {152, 256}, {160, 192}, {160, 256}, {168, 128},
+    {176, 128}, {176, 192}, {184, 128},
+    {192, 32}, {192, 64, false}, {192, 80}, {192, 96}, {192, 144}, {192, 160}, {192, 176}, {192, 208},
+    {200, 128}, {208, 128}, {208, 192}, {224, 128}, {232, 128}, {240, 128}, {248, 128},
+    {256, 64}, {256, 96}, {256, 144}, {256, 152}, {256, 160}, {272, 128}, {288, 128}, {304, 128}, {384, 64}});
+constexpr auto fp8_tiles = std::to_array<Tile>({
+    {160, 128, true}, {128, 144, true}, {128, 128}, {128, 112, true}, {128, 96, true}, {64, 32, true}, {32, 64, true},
+    {16, 64}, {24, 64}, {32, 128}, {40, 64}, {48, 64},
+    {64, 8}, {64, 16}, {64, 24}, {64, 40}, {64, 48}, {64, 56}, {64, 64}, {64, 72}, {64, 80}, {64, 96}, {64, 112},
+    {64, 128}, {64, 144}, {64, 160}, {64, 192}, {64, 256}, {64, 320},
+    {80, 64}, {80, 128}, {96, 64}, {96, 128}, {96, 192}, {112, 64}, {128, 64}, {128, 80}, {160, 64}, {192, 64},
+    {224, 64}, {256, 64}});
+constexpr auto tf32_tiles = std::to_array<Tile>({
+    {128, 128}, {128, 256, false}, {256, 128, false}, {64, 256, false}, {64, 128}, {128, 64}, {64, 64}});
+// clang-format on
+
+constexpr int transposed_side_unit = 32;  // of an operand that does not run along k
+constexpr int fewest_steps_of_a_split = 20;
+constexpr Count fp8_workspace_bytes = 1 << 20;  // that PyTorch offers the library
 constexpr int side_unit = 8;
 constexpr int widest_instruction = 256;
 constexpr int step_bytes = 128;
@@ -21,7 +59,6 @@ constexpr int consumer_groups = 2;
 constexpr int specialised_threads = (consumer_groups + 1) * warpgroup_warps * warp_threads;
 constexpr int most_results_of_a_group = 128 * 176;  // that one warpgroup can hold in registers
 constexpr int most_results = 128 * 320;
-constexpr int most_fp8_results = 128 * 160;  // fp8 accumulators are moved into a second, more exact set
 constexpr int staging_bytes = 8 * 1024;
 
 std::string_view family_of(const GemmProblem& problem) {
@@ -60,10 +97,24 @@ int raster_group_tiles(const TileChoice& tile, const Request<GemmProblem>& reque
   return static_cast<int>(std::max(tuning.raster_tiles, tuning.raster_mib * 1024 * 1024 / slice));
 }
 
-GemmKernel build(const TileChoice& tile, int tile_k, const Request<GemmProblem>& request) {
+SplitLimits split_limits(const GemmProblem& problem, int tile_k) {
+  if (problem.batch > 1) return {};
+  const Count most = (ceil_div(problem.k, tile_k) - 1) / fewest_steps_of_a_split;
+  if (problem.dtype != DType::fp8) return {most, true};
+  return {std::min(most, fp8_workspace_bytes / register_bytes / problem.m / problem.n), true};
+}
+
+std::span<const Tile> tiles_of(DType type) {
+  if (type == DType::tf32) return tf32_tiles;
+  return type == DType::fp8 ? std::span<const Tile>(fp8_tiles) : usual_tiles;
+}
+
+GemmKernel build(const TileChoice& tile, const Request<GemmProblem>& request) {
+  const int tile_k = tile.tile_k;
   const Schedule& pinned = request.pinned;
   const GemmProblem& problem = request.problem;
   const Count stage = stage_bytes(tile.tile_m, tile.tile_n, tile_k, problem);
+  // fp8 accumulators are moved into a second, more exact set.
   const int results = tile.tile_m * tile.tile_n * (problem.dtype == DType::fp8 ? 2 : 1);
   const bool ping_pong = results <= most_results_of_a_group;
   GemmKernel kernel{.family = family_of(problem),
@@ -96,6 +147,7 @@ GemmKernel build(const TileChoice& tile, int tile_k, const Request<GemmProblem>&
       reads_with_slabs_along(tile.tile_n, tile.tile_m) < reads_with_slabs_along(tile.tile_m, tile.tile_n);
   if (problem.dtype == DType::tf32 && problem.layout != Layout::nt) {
     kernel.a_in_registers = true;
+    if (problem.layout != Layout::tn) kernel.transposed = problem.layout == Layout::nn;
     const double words = 1.0 * (kernel.transposed ? tile.tile_n : tile.tile_m) * tile_k / kernel.warps / warp_threads;
     kernel.staging = shared_accesses(words, 1);
   }
@@ -108,44 +160,25 @@ GemmKernel build(const TileChoice& tile, int tile_k, const Request<GemmProblem>&
 
 }  // namespace
 
-std::vector<GemmKernel> specialised_cublas_kernels(const Request<GemmProblem>& request) {
+std::vector<GemmKernel> specialised_cublas_kernels(const Request<GemmProblem>& request, std::size_t most) {
   const GemmProblem& problem = request.problem;
   const Schedule& pinned = request.pinned;
   const int tile_k = pinned.tile_k.value_or(step_bytes / element_bytes(problem.dtype));
-  const int most = problem.dtype == DType::fp8 ? most_fp8_results : most_results;
-  ShortList list(request, MatrixPath::async_mma, request.fitted[family_of(problem)]);
-  const auto consider = [&](int tile_m, int tile_n) {
-    if (pinned.tile_m.value_or(tile_m) == tile_m && pinned.tile_n.value_or(tile_n) == tile_n)
-      list.consider(tile_m, tile_n, tile_k);
-  };
-
-  if (pinned.tile_m && pinned.tile_n) {
-    consider(*pinned.tile_m, *pinned.tile_n);
-  } else if (problem.dtype == DType::tf32) {
-    for (const int tile_m : tf32_sides) {
-      for (const int tile_n : tf32_sides) {
-        if (tile_m * tile_n <= most) consider(tile_m, tile_n);
-      }
-    }
-  } else {
-    const auto consider_side = [&](int slabs, int side, int shorter) {
-      if (slabs * side > most) return;
-      if (slabs < problem.m + warpgroup_rows && shorter < problem.n) consider(slabs, side);
-      if (slabs < problem.n + warpgroup_rows && shorter < problem.m && side % warpgroup_rows != 0)
-        consider(side, slabs);
-    };
-    const int given = pinned.tile_m.value_or(pinned.tile_n.value_or(side_unit));
-    for (const int slabs : slab_sides) {
-      int shorter = 0;
-      for (const int side : usual_sides) consider_side(slabs, side, std::exchange(shorter, side));
-      if (given <= widest_instruction && std::ranges::count(usual_sides, given) == 0) consider_side(slabs, given, 0);
+  ShortList list(request, MatrixPath::async_mma, "cublas.pick.specialised", split_limits(problem, tile_k), most);
+  if (!pinned.tile_m || !pinned.tile_n) {
+    const int odd_m = a_runs_along_k(problem.layout) ? 0 : transposed_side_unit - 1;
+    const int odd_n = b_runs_along_k(problem.layout) ? 0 : transposed_side_unit - 1;
+    for (const Tile& tile : tiles_of(problem.dtype)) {
+      if (pinned.tile_m.value_or(tile.m) != tile.m || pinned.tile_n.value_or(tile.n) != tile.n) continue;
+      if (((tile.m & odd_m) | (tile.n & odd_n)) == 0) list.consider({tile.m, tile.n, tile_k, 1, tile.favoured});
     }
   }
-  if (list.choices().empty()) consider(pinned.tile_m.value_or(warpgroup_rows), pinned.tile_n.value_or(warpgroup_rows));
+  if (list.choices().empty())
+    list.consider({pinned.tile_m.value_or(warpgroup_rows), pinned.tile_n.value_or(warpgroup_rows), tile_k});
 
   std::vector<GemmKernel> kernels;
   kernels.reserve(list.choices().size());
-  for (const TileChoice& tile : list.choices()) kernels.push_back(build(tile, tile_k, request));
+  for (const TileChoice& tile : list.choices()) kernels.push_back(build(tile, request));
   return kernels;
 }
 

@@ -1,0 +1,83 @@
+#include "ops/gemm/cublas_heuristic.hpp"
+
+#include <algorithm>
+
+#include "model/cost/costs.hpp"
+
+namespace tilecast {
+namespace {
+
+constexpr int most_splits_of_many_waves = 8;
+
+/// Dividing doubles takes a fraction of the time of dividing integers.
+double parts_of(double whole, double part) {
+  const double exact = whole / part;
+  if (exact >= 0x1p53) return exact;
+  const auto below = static_cast<double>(static_cast<Count>(exact));
+  return below < exact ? below + 1 : below;
+}
+
+}  // namespace
+
+ShortList::ShortList(const Request<GemmProblem>& request, MatrixPath path, std::string_view rule, SplitLimits limits,
+                     std::size_t length)
+    : request_(request),
+      rule_(request.fitted[rule]),
+      limits_(limits),
+      length_(length),
+      cycles_per_product_(2 / matrix_flops_per_clock(request.problem.dtype, path, request.hardware)),
+      a_bytes_(a_element_bytes(request.problem)),
+      b_bytes_(b_element_bytes(request.problem)),
+      byte_cycles_(1 / request.hardware.l2.sm_read_bytes_per_clock) {
+  choices_.reserve(length + 1);
+}
+
+void ShortList::consider(const TileOption& option) {
+  const GemmProblem& problem = request_.problem;
+  const double sms = request_.hardware.sm.count;
+  const double tiles = parts_of(problem.m, option.tile_m) * parts_of(problem.n, option.tile_n) * problem.batch;
+  const double steps = parts_of(problem.k, option.tile_k);
+  const double results = 1.0 * option.tile_m * option.tile_n;
+  const Bytes loaded = (a_bytes_ * option.tile_m + b_bytes_ * option.tile_n) * option.tile_k;
+  const Cycles step = cycles_per_product_ * results * option.tile_k + rule_.pick_load * byte_cycles_ * loaded;
+  const double handicap = option.favoured ? 1 : 1 + rule_.pick_handicap;
+
+  // The most loaded SM works through its blocks. The traffic of all blocks comes on top, and is shared out evenly.
+  const auto estimate = [&](double blocks, double on_an_sm, double own_steps) {
+    return handicap *
+           (on_an_sm * (own_steps * step + rule_.pick_result * results) +
+            blocks / sms * (rule_.pick_traffic * byte_cycles_ * own_steps * loaded + rule_.pick_store * results));
+  };
+  // However the steps are split, they take at least this long.
+  const Cycles least = estimate(tiles, tiles / sms, steps);
+  if (least >= to_beat_) return;
+
+  const auto with_splits = [&](double splits) {
+    const Cycles summing =
+        splits > 1 ? rule_.pick_split + rule_.pick_partial * splits * problem.batch * problem.m * problem.n / sms : 0;
+    if (least + summing >= to_beat_) return;
+    const double own_steps = parts_of(steps, splits);
+    const double on_an_sm = parts_of(tiles * splits, sms);
+    const Cycles waits = rule_.pick_latency * own_steps * parts_of(on_an_sm, option.blocks_per_sm);
+    add({option, static_cast<int>(splits), estimate(tiles * splits, on_an_sm, own_steps) + waits + summing});
+  };
+  with_splits(request_.pinned.splits.value_or(1));
+  if (request_.pinned.splits || limits_.most < 2) return;
+  double tried = 1;
+  if (!limits_.within_one_wave) {
+    while (tried < std::min<Count>(limits_.most, most_splits_of_many_waves)) with_splits(++tried);
+  }
+  for (int blocks = 1; blocks <= option.blocks_per_sm; ++blocks) {
+    const double splits = std::min<Count>(blocks * sms / tiles, limits_.most);
+    if (splits > tried) with_splits(tried = splits);
+  }
+}
+
+void ShortList::add(const TileChoice& choice) {
+  if (choice.rough_cycles >= to_beat_) return;
+  choices_.insert(std::ranges::upper_bound(choices_, choice.rough_cycles, {}, &TileChoice::rough_cycles), choice);
+  if (choices_.size() > length_) choices_.pop_back();
+  if (choices_.size() == length_) to_beat_ = choices_.back().rough_cycles;
+}
+
+}  // namespace tilecast
