@@ -100,8 +100,10 @@ Lowered lower_from_candidates(std::string_view library, MatrixPath path, const R
     }
     return fastest_of(kernels, request, pricing);
   };
-  Lowered lowered = best_of_first(1);
-  if (std::holds_alternative<Refusal>(lowered)) lowered = best_of_first(short_list_length);
+  // The estimate is fitted to picks on Hopper. On older GPUs it only draws up the short list.
+  const bool knows_picks = request.hardware.shared.bulk_copy;
+  Lowered lowered = best_of_first(knows_picks ? 1 : short_list_length);
+  if (knows_picks && std::holds_alternative<Refusal>(lowered)) lowered = best_of_first(short_list_length);
   if (PricedPlan* plan = std::get_if<PricedPlan>(&lowered);
       plan && path != MatrixPath::fma && aligned_to < widest_access_bytes) {
     plan->warnings.push_back(fmt::format(

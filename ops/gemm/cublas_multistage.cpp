@@ -49,10 +49,11 @@ constexpr std::array register_candidates{
     Entry{32, 32, 128, 2, 4, 128},
 };
 constexpr std::array fma_candidates{
-    Entry{128, 256, 32, 4, 8, 202}, Entry{128, 128, 32, 3, 4, 255}, Entry{256, 64, 32, 3, 4, 255},
-    Entry{64, 256, 32, 3, 4, 255},  Entry{128, 64, 32, 3, 4, 168},  Entry{64, 128, 32, 3, 4, 168},
-    Entry{64, 64, 32, 3, 4, 128},   Entry{32, 64, 32, 3, 2, 102},   Entry{32, 32, 32, 3, 2, 80},
+    Entry{128, 256, 32, 4, 8, 202}, Entry{128, 128, 32, 3, 4, 255}, Entry{64, 256, 32, 3, 4, 255},
+    Entry{128, 64, 32, 3, 4, 168},  Entry{64, 128, 32, 3, 4, 168},  Entry{64, 64, 32, 3, 4, 128},
+    Entry{32, 32, 32, 3, 2, 80},
 };
+constexpr Entry batched_fma_candidate{128, 128, 32, 3, 4, 255};  // before Hopper, however small the matrices
 constexpr std::array fp64_candidates{
     Entry{128, 128, 128, 3, 8}, Entry{128, 64, 128, 3, 4}, Entry{64, 128, 128, 3, 4},
     Entry{64, 64, 128, 4, 4},   Entry{32, 64, 256, 3, 4},  Entry{32, 32, 256, 5, 4},
@@ -67,21 +68,42 @@ constexpr int multistage_address_registers = 40;  // hand-set: as the profiler s
 
 bool is_integer(DType type) { return facts(type).product == DType::int32; }
 
+/// The library picks its integer kernels by thresholds on k and on the results for each SM.
+const Entry& int8_pick(const Request<GemmProblem>& request) {
+  constexpr double few_results = 5100;    // hand-set
+  constexpr double many_results = 56000;  // hand-set
+  constexpr Count long_k = 3808;          // hand-set
+  const GemmProblem& problem = request.problem;
+  const double results = 1.0 * problem.batch * problem.m * problem.n / request.hardware.sm.count;
+  const auto& [largest, square, usual, smallest] = int8_candidates;
+  if (results < few_results) return smallest;
+  if (problem.k < long_k) return usual;
+  if (results > many_results) return largest;
+  return problem.k < 2 * long_k ? usual : square;
+}
+
 struct Candidates {
   std::string_view family;
   std::string_view rule;
   std::span<const Entry> entries;
   int vector_bytes = widest_access_bytes;
+  bool splits = true;
 };
 
-Candidates candidates_for(const Request<GemmProblem>& request, MatrixPath path, int alignment_bytes) {
+Candidates candidates_for(const Request<GemmProblem>& request, MatrixPath path, int alignment_bytes, bool only_pick) {
   const DType type = request.problem.dtype;
   const int element = std::max(static_cast<int>(element_bytes(type)), 1);
   const bool copies = request.hardware.shared.async_copy;
   const std::string_view usual = "cublas.pick.multistage";
   if (type == DType::fp64)
     return {path == MatrixPath::fma ? "cublas.fma" : "cublas.multistage.fp64", usual, fp64_candidates};
-  if (path == MatrixPath::fma) return {"cublas.fma", "cublas.pick.fma", fma_candidates};
+  if (path == MatrixPath::fma) {
+    if (request.problem.batch > 1 && !request.hardware.shared.bulk_copy && !request.pinned.tile_m &&
+        !request.pinned.tile_n)
+      return {
+          .family = "cublas.fma", .rule = "cublas.pick.fma", .entries = {&batched_fma_candidate, 1}, .splits = false};
+    return {"cublas.fma", "cublas.pick.fma", fma_candidates};
+  }
   if (alignment_bytes < register_bytes)
     return {"cublas.unaligned.registers", "cublas.pick.registers", register_candidates, element};
   if (alignment_bytes < widest_access_bytes) {
@@ -90,8 +112,10 @@ Candidates candidates_for(const Request<GemmProblem>& request, MatrixPath path, 
   }
   if (!copies) return {"cublas.multistage", usual, register_candidates};
   if (type == DType::tf32) return {"cublas.multistage.tf32", usual, tf32_candidates};
-  return is_integer(type) ? Candidates{"cublas.multistage.int8", "cublas.pick.int8", int8_candidates}
-                          : Candidates{"cublas.multistage", usual, tensor_candidates};
+  if (!is_integer(type)) return {"cublas.multistage", usual, tensor_candidates};
+  Candidates integer{.family = "cublas.multistage.int8", .rule = usual, .entries = int8_candidates};
+  if (only_pick && !request.pinned.tile_m && !request.pinned.tile_n) integer.entries = {&int8_pick(request), 1};
+  return integer;
 }
 
 /// Each lane owns 16 bytes of a row and loads them piece by piece, so a request takes one word in four of several rows.
@@ -106,7 +130,7 @@ int bank_passes(Count pitch, Bytes row_bytes) {
 
 /// The further passes of a step's narrow loads. Those of `cp.async` meet in the banks of shared memory, whatever the
 /// pitch.
-Work bank_conflicts(const GemmKernel& kernel, const GemmProblem& problem) {
+double bank_conflicts(const GemmKernel& kernel, const GemmProblem& problem) {
   const Bytes element = element_bytes(problem.dtype);
   const GemmPitches pitch = pitches(problem);
   const auto passes = [&](int side, bool along_k, Count row_pitch) {
@@ -115,8 +139,8 @@ Work bank_conflicts(const GemmKernel& kernel, const GemmProblem& problem) {
                                : replay_cost * (bank_passes(row_pitch, element * (along_k ? kernel.tile_k : side)) - 1);
     return further * element * side * kernel.tile_k / kernel.vector_bytes / kernel.threads;
   };
-  return {.wavefronts = passes(kernel.tile_m, a_runs_along_k(problem.layout), pitch.a) +
-                        passes(kernel.tile_n, b_runs_along_k(problem.layout), pitch.b)};
+  return passes(kernel.tile_m, a_runs_along_k(problem.layout), pitch.a) +
+         passes(kernel.tile_n, b_runs_along_k(problem.layout), pitch.b);
 }
 
 /// The entry with whatever the schedule pins.
@@ -165,14 +189,13 @@ std::vector<GemmKernel> multistage_cublas_kernels(const Request<GemmProblem>& re
                                                   int alignment_bytes, std::size_t most) {
   const GemmProblem& problem = request.problem;
   const Schedule& pinned = request.pinned;
-  const Candidates candidates = candidates_for(request, path, alignment_bytes);
+  const Candidates candidates = candidates_for(request, path, alignment_bytes, most == 1);
   const auto has_pinned_tile = [&](const Entry& entry) {
     return pinned.tile_m.value_or(entry.tile_m) == entry.tile_m && pinned.tile_n.value_or(entry.tile_n) == entry.tile_n;
   };
 
-  // The integer kernels cannot split k.
-  const SplitLimits limits{
-      is_integer(problem.dtype) ? 1 : std::min<Count>(problem.k / shortest_split, request.hardware.sm.count)};
+  const bool splits = candidates.splits && !is_integer(problem.dtype);
+  const SplitLimits limits{splits ? std::min<Count>(problem.k / shortest_split, request.hardware.sm.count) : 1};
   ShortList list(request, path, candidates.rule, limits, most);
   const bool is_candidate_tile = std::ranges::any_of(candidates.entries, has_pinned_tile);
   for (int index = 0; index < std::ssize(candidates.entries); ++index) {
@@ -200,10 +223,13 @@ std::vector<GemmKernel> multistage_cublas_kernels(const Request<GemmProblem>& re
                        .copy = asynchronous ? CopyPath::asynchronous : CopyPath::prefetched,
                        .vector_bytes = candidates.vector_bytes,
                        .store_vector_bytes = candidates.vector_bytes,
+                       .walks_pointers = path == MatrixPath::fma,
+                       .staging = {.alu = request.fitted[candidates.family].step_ops},
                        .threads = block.warps * warp_threads,
                        .shared_bytes = block.shared_bytes,
                        .registers = block.registers});
-    if (candidates.vector_bytes < widest_access_bytes) kernels.back().staging = bank_conflicts(kernels.back(), problem);
+    GemmKernel& kernel = kernels.back();
+    if (kernel.vector_bytes < widest_access_bytes) kernel.staging.wavefronts = bank_conflicts(kernel, problem);
   }
   return kernels;
 }

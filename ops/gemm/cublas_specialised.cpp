@@ -46,7 +46,7 @@ constexpr auto fp8_tiles = std::to_array<Tile>({
     {80, 64}, {80, 128}, {96, 64}, {96, 128}, {96, 192}, {112, 64}, {128, 64}, {128, 80}, {160, 64}, {192, 64},
     {224, 64}, {256, 64}});
 constexpr auto tf32_tiles = std::to_array<Tile>({
-    {128, 128}, {128, 256, false}, {256, 128, false}, {64, 256, false}, {64, 128}, {128, 64}, {64, 64}});
+    {128, 128}, {128, 256, false}, {256, 128, false}, {64, 256, false}, {256, 64, false}, {64, 128}, {128, 64}, {64, 64}});
 // clang-format on
 
 constexpr int transposed_side_unit = 32;  // of an operand that does not run along k

@@ -20,6 +20,7 @@ struct LibraryGemm {
   const GemmProblem& problem = frame.problem;
   const Tuning& tuning = request.fitted[kernel.family];
   const CompiledCode& code = request.fitted.counted[kernel.code];
+  double addressing = kernel.walks_pointers ? 0 : 1;
   double threads = 1.0 * kernel.warps * warp_threads;
   double accumulators = 1.0 * kernel.tile_m * kernel.tile_n / threads;
 
@@ -64,7 +65,7 @@ struct LibraryGemm {
     if (matmul.is_asynchronous()) work = work + code("wgmma", work.matrix->count);
     if (widens && !widens_first()) work = work + widening(b_rows);
     return work + matmul.fragment_loads(operand_rows - narrowing * b_rows) + kernel.staging +
-           (kernel.copy == CopyPath::bulk ? Work{.control = tuning.step_ops} : code("step")) +
+           (kernel.copy == CopyPath::bulk ? Work{.control = tuning.step_ops} : code("step", addressing)) +
            Work{.serial = tuning.step_waits};
   }
 
@@ -86,7 +87,7 @@ struct LibraryGemm {
         1.0 *
         ((a_runs_along_k(problem.layout) ? kernel.tile_m : 0) + (b_runs_along_k(problem.layout) ? kernel.tile_n : 0)) /
         (kernel.tile_m + kernel.tile_n);
-    Work copying = code(kernel.vector_bytes < register_bytes ? "narrow_copy" : "copy", copies) +
+    Work copying = code(kernel.vector_bytes < register_bytes ? "narrow_copy" : "copy", addressing * copies) +
                    Work{.alu = tuning.copy_ops * copies, .barriers = 1, .serial = tuning.copy_waits * along_k * copies};
     std::vector<Buffer>& buffers = plan.launches.front().buffers;
     if (kernel.copy == CopyPath::asynchronous) {

@@ -42,6 +42,7 @@ struct GemmKernel {
   CopyPath copy = CopyPath::asynchronous;
   int vector_bytes = widest_access_bytes;
   int store_vector_bytes = widest_access_bytes;
+  bool walks_pointers = false;  ///< its loop has none of the addressing that was counted in `code`
   bool persistent = false;
   bool ping_pong = false;
   bool sums_in_turn = false;        ///< each split waits for the one before
