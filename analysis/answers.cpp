@@ -37,6 +37,7 @@ Answer answer(SourcedCase source) {
   } else {
     record = malformed_record(source);
   }
+  record.reserve(record.fields().size() + source.extras.fields().size());
   for (const Field& extra : source.extras.fields()) record.set(extra.name, extra.value);
   return {std::move(source), std::move(outcome), std::move(record)};
 }

@@ -9,6 +9,7 @@
 #include "analysis/table/cells.hpp"
 #include "base/errors.hpp"
 #include "base/input/text.hpp"
+#include "base/names.hpp"
 #include "base/suggest.hpp"
 #include "model/hardware/mig.hpp"
 #include "ops/implementations.hpp"
@@ -17,14 +18,15 @@ namespace tilecast {
 namespace {
 
 const Cell* find_cell(const std::vector<Cell>& cells, std::string_view name) {
-  const auto found = std::ranges::find(cells, name, &Cell::name);
+  const auto found = find_named(cells, name, &Cell::name);
   return found == cells.end() ? nullptr : &*found;
 }
 
 /// Removes the `hw` or the `mig` cell, and returns its text.
 std::optional<std::string> take(std::vector<Cell>& cells, std::string_view name) {
   const Cell* cell = find_cell(cells, name);
-  std::optional<std::string> text = cell == nullptr ? std::nullopt : std::optional(cell->text);
+  if (cell == nullptr) return std::nullopt;
+  std::string text = cell->text;
   std::erase_if(cells, [&](const Cell& other) { return other.name == name; });
   return text;
 }
@@ -189,11 +191,13 @@ bool CaseSource::next_row() {
 
 std::optional<SourcedCase> CaseSource::next() {
   if (point_ == row_points_ && !next_row()) return std::nullopt;
-  std::vector<Cell> own = row_.cells;
   std::vector<Cell> fallbacks = sweep_point(row_axes_, point_++);
-
-  SourcedCase sourced{.cells = own, .extras = row_.extras, .where = row_.where, .error = row_.error};
-  sourced.cells.insert(sourced.cells.end(), fallbacks.begin(), fallbacks.end());
+  TableRow row = point_ < row_points_ ? row_ : std::move(row_);
+  row_.where = row.where;
+  std::vector<Cell>& own = row.cells;
+  SourcedCase sourced{.extras = std::move(row.extras), .where = std::move(row.where), .error = std::move(row.error)};
+  sourced.cells.reserve(own.size() + fallbacks.size());
+  for (const auto* cells : {&own, &fallbacks}) sourced.cells.insert(sourced.cells.end(), cells->begin(), cells->end());
   if (!sourced.error.empty()) return sourced;
   try {
     const std::string hardware = take(own, "hw").value_or(take(fallbacks, "hw").value_or(""));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <condition_variable>
 #include <cstddef>
 #include <deque>
@@ -40,21 +41,37 @@ void map_in_order(int threads, const Next& next, const Work& work, const Deliver
     std::vector<std::invoke_result_t<Work, Item&>> results;
     std::future<void> done;
   };
-  constexpr std::size_t batch_items = 8;  // enough to hide a hand-over when an item takes microseconds
-  const std::size_t window_batches = 16 * static_cast<std::size_t>(threads);
+  if (threads == 1) {
+    while (auto item = next()) {
+      auto result = work(*item);
+      deliver(result);
+    }
+    return;
+  }
+  // Small batches share a short list out evenly, and large ones hide the hand-overs of a long one.
+  constexpr std::size_t least_items = 8;
+  constexpr std::size_t most_items = 64;
+  const std::size_t window_items = 3 * most_items * static_cast<std::size_t>(threads);
+  std::size_t taken = 0;
+  std::size_t delivered = 0;
 
   std::deque<Batch> window;
   ThreadPool pool(threads);  // after the window, so that it stops before the batches go
   for (auto item = next(); item || !window.empty(); window.pop_front()) {
-    while (item && window.size() < window_batches) {
+    while (item && taken - delivered < window_items) {
       Batch& batch = window.emplace_back();
+      const std::size_t batch_items = std::clamp(taken / 8 / threads, least_items, most_items);
+      batch.items.reserve(batch_items);
+      batch.results.reserve(batch_items);
       for (; item && batch.items.size() < batch_items; item = next()) batch.items.push_back(std::move(*item));
+      taken += batch.items.size();
       batch.done = pool.submit([&batch, &work] {
         for (Item& each : batch.items) batch.results.push_back(work(each));
       });
     }
     window.front().done.get();
     for (auto& result : window.front().results) deliver(result);
+    delivered += window.front().results.size();
   }
 }
 

@@ -17,6 +17,9 @@ using Parts = std::vector<std::pair<std::string, double>>;
 using Value = std::variant<std::monostate, Count, double, std::string, Parts>;
 
 struct Field {
+  Field() = default;
+  Field(std::string_view field_name, Value&& held) : name(field_name), value(std::move(held)) {}
+
   std::string name;
   Value value;
 
@@ -28,6 +31,11 @@ class Record {
  public:
   /// Replaces the field of that name, or appends one.
   void set(std::string_view name, Value value);
+
+  /// Appends a field whose name the record is known not to have.
+  void append(std::string_view name, Value&& value);
+
+  void reserve(std::size_t fields) { fields_.reserve(fields); }
 
   /// The field's value, which is empty if there is no such field.
   const Value& operator[](std::string_view name) const;

@@ -15,3 +15,8 @@ target_compile_definitions(launch_bench PRIVATE TILECAST_SOURCE_DIR="${PROJECT_S
 tilecast_bench(predict tilecast_analysis)
 target_compile_definitions(predict_bench PRIVATE TILECAST_PROGRAM="$<TARGET_FILE:tilecast>")
 add_dependencies(predict_bench tilecast)
+
+tilecast_bench(peer tilecast_analysis ${CMAKE_DL_LIBS})
+target_compile_definitions(peer_bench PRIVATE TILECAST_PROGRAM="$<TARGET_FILE:tilecast>"
+                                              TILECAST_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+add_dependencies(peer_bench tilecast)

@@ -1,16 +1,11 @@
 // Times predictions on one core, in CPU time: both engines on everyday cases, the hardest shapes known, a whole
 // `tilecast predict` process, and long tables. Usage: predict_bench [TEXT], for the rows whose options contain TEXT.
 
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <spawn.h>
 #include <sys/resource.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
-#include <ctime>
 #include <filesystem>
 #include <fstream>
 #include <stdexcept>
@@ -18,9 +13,7 @@
 #include <vector>
 
 #include "analysis/predict.hpp"
-#include "base/input/text.hpp"
-#include "model/hardware/spec.hpp"
-#include "ops/options/records.hpp"
+#include "bench/timing.hpp"
 #include "tests/support/scratch.hpp"
 
 namespace tilecast {
@@ -92,31 +85,14 @@ constexpr double memory_budget_mb = 200;
 constexpr int batches = 11;
 constexpr double batch_us = 10'000;
 
-double cpu_us() {
-  timespec now{};
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-  return 1e6 * now.tv_sec + now.tv_nsec / 1e3;
-}
-
 /// The best of the batches. CPU time still grows when something else uses the core's other thread or its caches.
 double time_call_us(std::string_view options) {
-  std::string hw = "h100";
-  std::vector<Cell> cells;
-  const auto words = split(options, ' ');
-  for (std::size_t at = 0; at < words.size(); at += 2) {
-    Cell cell{std::string(words[at].substr(2)), std::string(words[at + 1])};
-    if (cell.name == "hw") {
-      hw = cell.text;
-    } else {
-      cells.push_back(cell);
-    }
-  }
-  const Case request = make_case(cells);
-  const Hardware hardware = shipped_spec(hw).hardware;
+  const auto asked = case_of(options);
   const auto mean_us = [&](int repeats) {
     const double start = cpu_us();
     for (int repeat = 0; repeat < repeats; ++repeat) {
-      if (!std::holds_alternative<Prediction>(predict(request, hardware))) throw std::runtime_error("it is refused");
+      if (!std::holds_alternative<Prediction>(predict(asked.request, asked.hardware)))
+        throw std::runtime_error("it is refused");
     }
     return (cpu_us() - start) / repeats;
   };
@@ -127,35 +103,11 @@ double time_call_us(std::string_view options) {
   return std::ranges::min(times);
 }
 
-/// What one run of the program uses.
-rusage run_process(std::string_view command) {
-  std::vector<std::string> words{TILECAST_PROGRAM};
-  for (const std::string_view word : split(command, ' ')) words.emplace_back(word);
-  std::vector<char*> arguments(words.size() + 1);
-  std::ranges::transform(words, arguments.begin(), [](std::string& word) { return word.data(); });
-  posix_spawn_file_actions_t quiet;
-  posix_spawn_file_actions_init(&quiet);
-  for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) {
-    posix_spawn_file_actions_addopen(&quiet, stream, "/dev/null", O_WRONLY, 0);
-  }
-  pid_t child = 0;
-  int status = posix_spawn(&child, arguments[0], &quiet, nullptr, arguments.data(), environ);
-  posix_spawn_file_actions_destroy(&quiet);
-  rusage used{};
-  if (status != 0 || wait4(child, &status, 0, &used) != child || status != 0) throw std::runtime_error("it failed");
-  return used;
-}
-
 bool report(const Row& row, double time_us, double memory_mb = 0) {
   const bool holds = time_us <= row.budget_us && memory_mb <= memory_budget_mb;
   fmt::print("{:11.1f} {:9.0f} {:>6} {:4} {}\n", time_us, row.budget_us,
              memory_mb > 0 ? fmt::format("{:.0f}", memory_mb) : "", holds ? "" : "OVER", row.options);
   return holds;
-}
-
-double cpu_us(const rusage& used) {
-  const auto us = [](const timeval& time) { return 1e6 * time.tv_sec + time.tv_usec; };
-  return us(used.ru_utime) + us(used.ru_stime);
 }
 
 double memory_mb(const rusage& used) { return used.ru_maxrss * 1024 / 1e6; }

@@ -14,6 +14,7 @@
 #include "base/input/json.hpp"
 #include "base/input/number.hpp"
 #include "base/input/text.hpp"
+#include "base/names.hpp"
 #include "base/suggest.hpp"
 #include "ops/options/records.hpp"
 #include "report/readable.hpp"
@@ -22,23 +23,34 @@
 namespace tilecast {
 namespace {
 
-std::string json_string(const std::string& text) {
-  const bool plain =
-      std::ranges::all_of(text, [](unsigned char c) { return c >= ' ' && c < 0x7F && c != '"' && c != '\\'; });
-  if (!plain) return with_escaped_controls(dump_json(nlohmann::json(text)));
-  std::string quoted(text.size() + 2, '"');
-  text.copy(&quoted[1], text.size());
-  return quoted;
+void append_json_string(const std::string& text, std::string& line) {
+  const auto is_plain = [](unsigned char c) { return c >= ' ' && c < 0x7F && c != '"' && c != '\\'; };
+  if (!std::ranges::all_of(text, is_plain)) {
+    line += with_escaped_controls(dump_json(nlohmann::json(text)));
+    return;
+  }
+  line += '"';
+  line += text;
+  line += '"';
 }
 
-std::string json_value(const Value& value) {
-  if (const auto* text = std::get_if<std::string>(&value)) return json_string(*text);
-  if (const auto* parts = std::get_if<Parts>(&value)) {
-    std::vector<std::string> members;
-    for (const auto& [name, number] : *parts) members.push_back(json_string(name) + ": " + json_value(number));
-    return fmt::format("{{{}}}", fmt::join(members, ", "));
+void append_json_value(const Value& value, std::string& line) {
+  if (const auto* text = std::get_if<std::string>(&value)) {
+    append_json_string(*text, line);
+  } else if (const auto* parts = std::get_if<Parts>(&value)) {
+    line += '{';
+    for (const auto& part : *parts) {
+      if (&part != parts->data()) line += ", ";
+      append_json_string(part.first, line);
+      line += ": ";
+      append_json_value(part.second, line);
+    }
+    line += '}';
+  } else if (std::holds_alternative<std::monostate>(value) || !std::isfinite(number_of(value))) {
+    line += "null";
+  } else {
+    append_cell_text(value, line);
   }
-  return std::holds_alternative<std::monostate>(value) || !std::isfinite(number_of(value)) ? "null" : cell_text(value);
 }
 
 /// An array with one record on each line.
@@ -47,24 +59,38 @@ class JsonWriter final : public RecordWriter {
   explicit JsonWriter(std::ostream& out) : out_(out) {}
 
   void write(const Record& record) override {
-    std::string line = std::exchange(started_, true) ? ",\n{" : "[\n{";
+    line_ = std::exchange(started_, true) ? ",\n{" : "[\n{";
+    keys_.resize(std::max(keys_.size(), record.fields().size()));
+    auto key = keys_.begin();
     for (const Field& field : record.fields()) {
-      if (&field != record.fields().data()) line += ", ";
-      line.append(json_string(field.name)).append(": ").append(json_value(field.value));
+      if (key->text.empty() || !same_name(key->name, field.name)) {
+        *key = {field.name, key == keys_.begin() ? "" : ", "};
+        append_json_string(field.name, key->text);
+        key->text += ": ";
+      }
+      line_ += (key++)->text;
+      append_json_value(field.value, line_);
     }
-    out_ << line << '}';
+    line_ += '}';
+    out_ << line_;
   }
   void finish() override { out_ << (started_ ? "\n]\n" : "[]\n"); }
 
  private:
+  struct Key {
+    std::string name;
+    std::string text;  ///< with what stands between two values
+  };
+
   std::ostream& out_;
   bool started_ = false;
+  std::vector<Key> keys_;  ///< of the record before, which the next is likely to share
+  std::string line_;
 };
 
-std::string csv_cell(const Value& value) {
-  if (!std::holds_alternative<std::string>(value)) return cell_text(value);
+std::string csv_text(const std::string& typed) {
   // CSV has no escapes, and reaches a terminal through a pipe as often as directly.
-  std::string text = without_controls(std::get<std::string>(value), ' ', "\t\n");
+  std::string text = without_controls(typed, ' ', "\t\n");
   // A spreadsheet runs a cell that starts like a formula; after an apostrophe it shows it.
   const std::size_t sign = text.find_first_of("=+-@\t");
   if (sign != std::string::npos && sign == text.find_first_not_of(' ') && !as_number(text))
@@ -75,18 +101,27 @@ std::string csv_cell(const Value& value) {
   return quoted + '"';
 }
 
-std::string markdown_cell(const Value& value) {
+void append_csv_cell(const Value& value, std::string& line) {
+  const auto is_plain = [](unsigned char c) { return c >= ' ' && c < 0x7F && c != ',' && c != ';' && c != '"'; };
+  const auto* text = std::get_if<std::string>(&value);
+  if (text == nullptr ||
+      ((*text)[0] >= '0' && (*text)[0] != '=' && (*text)[0] != '@' && std::ranges::all_of(*text, is_plain))) {
+    append_cell_text(value, line);
+  } else {
+    line += csv_text(*text);
+  }
+}
+
+void append_markdown_cell(const Value& value, std::string& line) {
   const std::string text = readable(value);
   const auto in_word = [&](std::size_t i) {
     return i < text.size() && std::isalnum(static_cast<unsigned char>(text[i])) != 0;
   };
-  std::string escaped;
   for (std::size_t i = 0; i < text.size(); ++i) {
     const bool emphasis = text[i] == '_' && (i == 0 || !in_word(i - 1) || !in_word(i + 1));
-    if (emphasis || std::string_view("\\`*[]<>|&~$").find(text[i]) != std::string_view::npos) escaped += '\\';
-    escaped += text[i];
+    if (emphasis || std::string_view("\\`*[]<>|&~$").find(text[i]) != std::string_view::npos) line += '\\';
+    line += text[i];
   }
-  return escaped;
 }
 
 /// How the lines of a CSV or a Markdown table are put together.
@@ -95,35 +130,53 @@ struct Dialect {
   std::string_view between;
   std::string_view close;
   std::string_view rule;  ///< under each heading, if there is one
-  std::string (*cell)(const Value&);
+  void (*append_cell)(const Value&, std::string&);
 };
 
 class DelimitedWriter final : public RecordWriter {
  public:
   DelimitedWriter(std::ostream& out, std::vector<std::string> columns, Dialect dialect)
       : out_(out), columns_(std::move(columns)), dialect_(dialect) {
-    write_line([&](const std::string& column) { return dialect_.cell(column); });
-    if (!dialect_.rule.empty()) write_line([&](const std::string&) { return dialect_.rule; });
+    write_line([&](std::size_t column) { dialect_.append_cell(columns_[column], line_); });
+    if (!dialect_.rule.empty()) write_line([&](std::size_t) { line_ += dialect_.rule; });
   }
 
   void write(const Record& record) override {
-    write_line([&](const std::string& column) { return dialect_.cell(record[column]); });
+    const std::vector<Field>& fields = record.fields();
+    if (!std::ranges::equal(fields, names_, same_name, &Field::name)) find_places(fields);
+    const Value empty;
+    write_line([&](std::size_t column) {
+      dialect_.append_cell(places_[column] < fields.size() ? fields[places_[column]].value : empty, line_);
+    });
   }
 
  private:
-  template <typename CellOf>
-  void write_line(CellOf cell_of) {
+  void find_places(const std::vector<Field>& fields) {
+    names_.resize(fields.size());
+    std::ranges::transform(fields, names_.begin(), &Field::name);
+    for (std::size_t column = 0; column < columns_.size(); ++column)
+      places_[column] = find_named(names_, columns_[column]) - names_.begin();
+  }
+
+  template <typename AppendCell>
+  void write_line(AppendCell append_cell) {
     if (columns_.empty()) return;
-    std::string line;
-    for (const std::string& column : columns_) {
-      line.append(&column == columns_.data() ? dialect_.open : dialect_.between).append(cell_of(column));
+    line_ = dialect_.open;
+    for (std::size_t column = 0; column < columns_.size(); ++column) {
+      for (const char letter : column == 0 ? "" : dialect_.between) line_ += letter;
+      append_cell(column);
     }
-    out_ << line << dialect_.close << '\n';
+    line_ += dialect_.close;
+    line_ += '\n';
+    out_ << line_;
   }
 
   std::ostream& out_;
   std::vector<std::string> columns_;
   Dialect dialect_;
+  std::vector<std::string> names_;  ///< of the fields of the record before, which the next is likely to share
+  std::vector<std::size_t> places_ = std::vector<std::size_t>(columns_.size());  ///< of each column among those
+  std::string line_;
 };
 
 }  // namespace
@@ -141,8 +194,8 @@ std::unique_ptr<RecordWriter> make_writer(Format format, std::ostream& out, std:
   if (format == Format::text) {
     return make_paged_writer(out, [columns](std::span<const Record> page) { return text_table(columns, page); });
   }
-  const Dialect dialect =
-      format == Format::csv ? Dialect{"", ",", "", "", csv_cell} : Dialect{"| ", " | ", " |", "---", markdown_cell};
+  const Dialect dialect = format == Format::csv ? Dialect{"", ",", "", "", append_csv_cell}
+                                                : Dialect{"| ", " | ", " |", "---", append_markdown_cell};
   return std::make_unique<DelimitedWriter>(out, std::move(columns), dialect);
 }
 

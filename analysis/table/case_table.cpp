@@ -8,11 +8,13 @@
 #include "analysis/table/cells.hpp"
 #include "analysis/table/header.hpp"
 #include "analysis/table/headings.hpp"
+#include "analysis/table/local_number.hpp"
 #include "analysis/table/times.hpp"
 #include "analysis/table/title.hpp"
 #include "base/errors.hpp"
 #include "base/input/number.hpp"
 #include "base/input/text.hpp"
+#include "base/names.hpp"
 #include "base/records/result.hpp"
 #include "base/suggest.hpp"
 #include "ops/options/estimates.hpp"
@@ -218,20 +220,21 @@ void CaseTable::read_cell(TableRow& row, Kernel kernel, const Column& column, co
     row.extras.set(std::ranges::count(extra_columns_, column.heading) > 0 ? column.heading : column.name, cell);
     check_copied(column, kernel, name(), warnings_);
   } else {
-    if (std::ranges::count(row.cells, column.name, &Cell::name) > 0) {
+    if (find_named(row.cells, column.name, &Cell::name) != row.cells.end())
       throw InputError(column.name + " is given twice; keep one");
-    }
-    row.cells.push_back({column.name, with_plain_spaces(cell)});
-    if (is_numeric(column)) row.cells.back().text = numbers_.plain(column, cell, row.where);
+    Cell& added = row.cells.emplace_back();
+    added.name = column.name;
+    added.text = with_plain_spaces(cell);
+    if (is_numeric(column) && !all_digits(cell)) added.text = numbers_.plain(column, cell, row.where);
     if (column.type == OptionType::flag && cell.find_first_not_of("01,") == std::string::npos)
-      std::ranges::replace(row.cells.back().text, ',', '.');  // pandas saves a switch with gaps as 1,0
+      std::ranges::replace(added.text, ',', '.');  // pandas saves a switch with gaps as 1,0
   }
 }
 
 /// Of a row that is an earlier answer. Its estimates would otherwise lock the clock and pin the registers.
 void CaseTable::drop_estimates(TableRow& row, const std::vector<std::string>& cells) {
   const auto result = [&](std::string_view field) -> std::string_view {
-    const auto column = std::ranges::find(columns_, field, &Column::name);
+    const auto column = find_named(columns_, field, &Column::name);
     return column == columns_.end() ? std::string_view() : cells[column - columns_.begin()];
   };
   if (!result(estimates_field).empty()) return drop_listed_estimates(row.cells, result(estimates_field));
@@ -258,6 +261,7 @@ void CaseTable::fill(TableRow& row, const RawRow& raw) {
   if (!row.error.empty()) return;
   row.error = raw.error;
   warn_of_doubts(row, cells);
+  row.cells.reserve(columns_.size());
   for (std::size_t i = 0; i < columns_.size(); ++i) {
     try {
       read_cell(row, kernel, columns_[i], cells[i]);

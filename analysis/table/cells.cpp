@@ -5,6 +5,7 @@
 
 #include "base/errors.hpp"
 #include "base/input/text.hpp"
+#include "base/names.hpp"
 #include "model/hardware/spec.hpp"
 #include "ops/options/options.hpp"
 #include "ops/options/shorthands.hpp"
@@ -14,7 +15,7 @@ namespace tilecast {
 bool is_missing(std::string_view cell) {
   static constexpr auto marks = std::to_array<std::string_view>(
       {"", "na", "n/a", "n.a.", "<na>", "nan", "null", "\\n", "missing", "-", "\u2013", "\u2014"});
-  return cell.size() <= 7 && std::ranges::count(marks, lower_case(cell)) > 0;
+  return cell.size() <= 7 && !starts_with_digit(cell) && find_named(marks, lower_case(cell)) != marks.end();
 }
 
 std::string with_plain_spaces(std::string_view text) {

@@ -9,6 +9,9 @@
 // What a table's cells say.
 namespace tilecast {
 
+/// Most cells do, and are then no word of any kind.
+constexpr bool starts_with_digit(std::string_view cell) { return !cell.empty() && cell[0] >= '0' && cell[0] <= '9'; }
+
 /// Empty, or what R, pandas, a database or a person writes for no value. A spreadsheet's `#N/A` is a value that went
 /// missing, and `None` may be the value `none`; neither counts.
 bool is_missing(std::string_view cell);

@@ -10,6 +10,7 @@
 #include "analysis/table/cells.hpp"
 #include "base/errors.hpp"
 #include "base/input/text.hpp"
+#include "base/names.hpp"
 #include "base/suggest.hpp"
 #include "ops/options/records.hpp"
 
@@ -104,7 +105,7 @@ constexpr auto reserved = std::to_array<std::string_view>(
 /// These are reserved only as they are spelled.
 constexpr std::array<std::string_view, 3> reserved_exactly{"sparsity", "epilogue", "weight_dtype"};
 
-bool has(const auto& names, std::string_view name) { return std::ranges::find(names, name) != names.end(); }
+bool has(const auto& names, std::string_view name) { return find_named(names, name) != names.end(); }
 bool frees_unreserved_names(Kernel kernel) { return std::ranges::count(lenient_kernels, kernel) > 0; }
 
 std::string as_column_name(std::string_view heading) {
@@ -152,6 +153,7 @@ bool Column::is_foreign_to(Kernel kernel) const {
 }
 
 std::optional<std::string_view> option_of_heading(std::string_view heading) {
+  if (starts_with_digit(heading)) return std::nullopt;
   const auto found = bare_options().find(bare_name(trim(heading)));
   return found == bare_options().end() ? std::nullopt : std::optional(found->second);
 }

@@ -88,7 +88,9 @@ Reading best_reading(std::span<const std::string_view> lines) {
 
 std::optional<std::vector<std::string>> split_row(std::string_view text, char separator) {
   if (separator == ' ') text = trim(text);
-  std::vector<std::string> cells(1);
+  std::vector<std::string> cells;
+  cells.reserve(std::ranges::count(text, separator) + 1);
+  cells.emplace_back();
   bool quoted = false;
   bool started = false;  // a quote opens only at the start of a cell; later, as in 5", it is a letter
   for (std::size_t i = 0; i < text.size(); ++i) {
@@ -107,7 +109,9 @@ std::optional<std::vector<std::string>> split_row(std::string_view text, char se
     }
   }
   if (quoted) return std::nullopt;
-  for (std::string& cell : cells) cell = std::string(trim(cell));
+  for (std::string& cell : cells) {
+    if (const std::string_view trimmed = trim(cell); trimmed.size() < cell.size()) cell = std::string(trimmed);
+  }
   return cells;
 }
 

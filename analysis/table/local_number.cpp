@@ -11,10 +11,6 @@
 namespace tilecast {
 namespace {
 
-bool all_digits(std::string_view text) {
-  return !text.empty() && std::ranges::all_of(text, [](char letter) { return letter >= '0' && letter <= '9'; });
-}
-
 /// The digits of a whole part, if any groups in it are well formed.
 std::optional<std::string> ungrouped(std::string_view text, char group_mark) {
   if (all_digits(text)) return std::string(text);
@@ -51,6 +47,10 @@ bool has_fraction(std::string_view plain) {
 }
 
 }  // namespace
+
+bool all_digits(std::string_view text) {
+  return !text.empty() && std::ranges::all_of(text, [](char letter) { return letter >= '0' && letter <= '9'; });
+}
 
 std::optional<char> proven_decimal_mark(std::string_view cell, bool whole) {
   const auto with_point = reading(cell, '.');

@@ -7,6 +7,9 @@
 // Numbers as spreadsheets save them: with a decimal point or a decimal comma, and with or without groups of thousands.
 namespace tilecast {
 
+/// Such a number reads the same everywhere.
+bool all_digits(std::string_view text);
+
 /// The decimal mark that a cell proves its file to use, as `1,5` and `1,234,567` do and `1,234` does not, unless it
 /// must be `whole`.
 std::optional<char> proven_decimal_mark(std::string_view cell, bool whole);

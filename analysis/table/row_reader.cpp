@@ -86,7 +86,7 @@ std::vector<std::string> RowReader::cells_across_lines(std::string text, TableWa
 std::optional<RawRow> RowReader::next(TableWarnings& warnings) {
   const bool is_header = std::exchange(at_header_, false);
   while (auto line = next_line()) {
-    where_ = fmt::format("{}:{}", name(), line->number);
+    where_.assign(name()).append(":").append(std::to_string(line->number));
     const bool commented_out = is_commented_out(line->text);
     if (auto cells = split_row(line->text, separator_)) return RawRow{std::move(*cells), commented_out};
     // A comment ends with its line, whatever quotes it has. But a header may start with a column `#`.

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <string>
 #include <vector>
 
@@ -25,12 +24,13 @@ class ColumnSums {
 
  private:
   struct Tally {
+    std::string column;
     double sum = 0;
     double values = 0;
     double most = 0;
   };
 
-  std::map<std::string, Tally> sums_;
+  std::vector<Tally> sums_;
 };
 
 }  // namespace tilecast

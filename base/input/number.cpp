@@ -31,6 +31,7 @@ Count suffix_factor(std::string_view suffix, std::string_view whole_text, ByteSu
 
 std::optional<double> as_number(std::string_view text) {
   text = trim(text);
+  if (text.empty() || text.front() > '9') return std::nullopt;
   if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
   double value = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), value);

@@ -8,6 +8,8 @@
 namespace tilecast {
 
 std::string_view trim(std::string_view text) {
+  const auto is_shown = [](char letter) { return letter > ' ' && letter < 0x7F; };
+  if (text.empty() || (is_shown(text.front()) && is_shown(text.back()))) return text;
   static constexpr std::array<std::string_view, 5> spaces{" ", "\t", "\r", "\n", "\u00a0"};
   for (std::size_t before = 0; before != text.size();) {
     before = text.size();

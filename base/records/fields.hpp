@@ -51,12 +51,14 @@ struct MemberAmong : MemberPointer<Row, Types>... {
   constexpr std::size_t size() const { return ((MemberPointer<Row, Types>::pointer ? sizeof(Types) : 0) + ...); }
   constexpr std::size_t alignment() const { return ((MemberPointer<Row, Types>::pointer ? alignof(Types) : 0) + ...); }
 
-  Value value_in(const Row& row, FieldForm form) const {
-    Value value;
-    ((MemberPointer<Row, Types>::pointer ? void(value = field_value(row.*MemberPointer<Row, Types>::pointer, form))
-                                         : void()),
-     ...);
-    return value;
+  Value value_in(const Row& row, FieldForm form) const { return value_among<Types...>(row, form); }
+
+  template <typename T, typename... Others>
+  Value value_among(const Row& row, FieldForm form) const {
+    if constexpr (sizeof...(Others) > 0) {
+      if (!as<T>()) return value_among<Others...>(row, form);
+    }
+    return field_value(row.*as<T>(), form);
   }
 
   void read(const Value& value, Row& row) const {
@@ -102,6 +104,12 @@ consteval std::string_view field_name(T Row::* member) {
 template <typename Row>
 void write_fields(const Row& row, Record& record) {
   for (const FieldOf<Row>& field : fields_of<Row>) record.set(field.name, field.member.value_in(row, field.form));
+}
+
+/// The same, and quicker, for a record that has none of them yet.
+template <typename Row>
+void append_fields(const Row& row, Record& record) {
+  for (const FieldOf<Row>& field : fields_of<Row>) record.append(field.name, field.member.value_in(row, field.form));
 }
 
 /// Sets the same fields, to null.

@@ -1,13 +1,17 @@
 #include "ops/options/records.hpp"
 
+#include <fmt/compile.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
+#include <unordered_map>
 
 #include "base/errors.hpp"
 #include "base/input/text.hpp"
+#include "base/names.hpp"
 #include "base/records/result.hpp"
+#include "base/small_vector.hpp"
 #include "base/suggest.hpp"
 #include "model/hardware/spec.hpp"
 #include "ops/operator.hpp"
@@ -18,7 +22,12 @@ namespace tilecast {
 namespace {
 
 const Option& known_option(std::string_view name) {
-  if (const Option* option = find_option(name)) return *option;
+  static const auto by_name = [] {
+    std::unordered_map<std::string_view, const Option*> all;
+    for (const Option& option : options()) all.emplace(option.name, &option);
+    return all;
+  }();
+  if (const auto found = by_name.find(name); found != by_name.end()) return *found->second;
   std::vector<std::string_view> names;
   for (const Option& option : options()) names.push_back(option.name);
   throw InputError(unknown_name_message("option", name, names));
@@ -56,7 +65,7 @@ const KernelOptions& options_of(Kernel kernel) {
 }
 
 std::string_view text_of(std::span<const Cell> cells, std::string_view name) {
-  const auto found = std::ranges::find(cells, name, &Cell::name);
+  const auto found = find_named(cells, name, &Cell::name);
   return found == cells.end() ? std::string_view() : trim(found->text);
 }
 
@@ -64,11 +73,13 @@ enum class Stray { refuse, skip };
 
 /// Shorthands go first, so that `seq` with `seq_q` sets the keys alone.
 void read_cells(Case& request, std::span<const Cell> cells, Stray stray) {
+  SmallVector<const Option*, 32> named;
+  for (const Cell& cell : cells) named.push_back(&known_option(cell.name));
   for (const bool shorthands : {true, false}) {
     for (const Cell& cell : cells) {
-      const Option& option = known_option(cell.name);
+      const Option& option = *named[&cell - cells.data()];
       const std::string_view text = trim(cell.text);
-      if (text.empty() || option.is_shorthand() != shorthands || cell.name == "kernel") continue;
+      if (text.empty() || option.is_shorthand() != shorthands || same_name(cell.name, "kernel")) continue;
       if (!option.applies_to(request.problem.kernel)) {
         if (stray == Stray::skip) continue;
         refuse_for_kernel(option, request.problem.kernel);
@@ -86,6 +97,7 @@ Figures figures_of(const Prediction& answer) {
   const Traffic& traffic = answer.traffic;
   const auto each_us = [&](double amount) { return answer.time_us > 0 ? amount / answer.time_us : 0.0; };
   Parts breakdown;
+  breakdown.reserve(answer.breakdown.size());
   for (const TimeShare& share : answer.breakdown) breakdown.emplace_back(share.name, share.time_us);
   return {.time_us = answer.time_us,
           .time_low_us = answer.time_low_us,
@@ -117,6 +129,11 @@ Figures figures_of(const Prediction& answer) {
           .recomputed_flops = answer.recomputed_flops,
           .unchecked = answer.unchecked,
           .breakdown = std::move(breakdown)};
+}
+
+void append_options(const Case& request, Record& record) {
+  for (const Option* option : options_of(request.problem.kernel).columns)
+    record.append(option->name, option->access.write(request));
 }
 
 /// A collective is not modelled at the level of blocks and SMs.
@@ -158,8 +175,7 @@ Case make_case(std::span<const Cell> cells, std::span<const Cell> fallbacks) {
 
 Record case_record(const Case& request) {
   Record record;
-  for (const Option* option : options_of(request.problem.kernel).columns)
-    record.set(option->name, option->access.write(request));
+  append_options(request, record);
   return record;
 }
 
@@ -183,18 +199,19 @@ Record result_record(const Case& request, const Hardware& hardware, const Outcom
     if (links != nullptr) links->complete(used.problem, hardware);
   }
   Record record;
-  record.set(field_name(&Asked::hw), hardware.name);
-  const Record asked = case_record(used);
-  for (const Field& field : asked.fields()) record.set(field.name, field.value);
-  answer != nullptr ? write_fields(figures_of(*answer), record) : write_nulls<Figures>(record);
+  constexpr std::size_t further_fields = 12;  // with room for a table's own columns
+  record.reserve(options_of(request.problem.kernel).columns.size() + fields_of<Figures>.size() + further_fields);
+  record.append(field_name(&Asked::hw), hardware.name);
+  append_options(used, record);
+  answer != nullptr ? append_fields(figures_of(*answer), record) : write_nulls<Figures>(record);
   if (links != nullptr) {
     for (const std::string_view field : fields_of_sms) record.set(field, {});
   }
-  record.set(estimates_field, answer != nullptr ? Value(list_estimates(request, used)) : Value());
-  write_fields(Provenance{.hw_product = hardware.product,
-                          .hw_evidence = std::string(name(hardware.evidence)),
-                          .error = answer != nullptr ? std::string() : std::get<Refusal>(outcome).reason},
-               record);
+  record.append(estimates_field, answer != nullptr ? Value(list_estimates(request, used)) : Value());
+  append_fields(Provenance{.hw_product = hardware.product,
+                           .hw_evidence = std::string(name(hardware.evidence)),
+                           .error = answer != nullptr ? std::string() : std::get<Refusal>(outcome).reason},
+                record);
   return record;
 }
 
@@ -210,11 +227,21 @@ std::vector<std::string> result_columns(std::span<const Kernel> kernels) {
   return columns;
 }
 
+void append_cell_text(const Value& value, std::string& text) {
+  std::array<char, 32> digits;
+  if (const auto* count = std::get_if<Count>(&value)) {
+    text.append(digits.data(), fmt::format_to(digits.data(), FMT_COMPILE("{}"), *count) - digits.data());
+  } else if (const auto* number = std::get_if<double>(&value)) {
+    text.append(digits.data(), fmt::format_to(digits.data(), FMT_COMPILE("{}"), *number) - digits.data());
+  } else if (const auto* held = std::get_if<std::string>(&value)) {
+    text += *held;
+  }
+}
+
 std::string cell_text(const Value& value) {
-  if (const auto* count = std::get_if<Count>(&value)) return std::to_string(*count);
-  if (const auto* number = std::get_if<double>(&value)) return fmt::format("{}", *number);
-  const auto* text = std::get_if<std::string>(&value);
-  return text == nullptr ? std::string() : *text;
+  std::string text;
+  append_cell_text(value, text);
+  return text;
 }
 
 }  // namespace tilecast

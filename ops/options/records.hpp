@@ -41,5 +41,6 @@ std::vector<std::string> result_columns(std::span<const Kernel> kernels);
 
 /// A value as a cell's text; numbers keep all their digits. Parts have none.
 std::string cell_text(const Value& value);
+void append_cell_text(const Value& value, std::string& text);
 
 }  // namespace tilecast
