@@ -5,7 +5,6 @@
 
 #include <array>
 #include <cstdint>
-#include <memory>
 #include <stdexcept>
 #include <string>
 
@@ -35,10 +34,11 @@ class NvMatmulHeuristics {
   enum Target { generic = 0, triton = 3, cutlass3 = 4 };
   enum Flags : unsigned { no_flags = 0, refined = 4, autotuned = 8 };
 
-  /// For an H100 SXM and 16-bit operands. It needs no GPU.
-  explicit NvMatmulHeuristics(const std::string& path) : library_(dlopen(path.c_str(), RTLD_NOW), dlclose) {
+  /// For an H100 SXM and 16-bit operands. It needs no GPU. It stays loaded, since its `Destroy` crashes on a machine
+  /// without a CUDA driver.
+  explicit NvMatmulHeuristics(const std::string& path) : library_(dlopen(path.c_str(), RTLD_NOW)) {
     constexpr int h100_sxm = 9000;
-    if (!library_) throw std::runtime_error(dlerror());
+    if (library_ == nullptr) throw std::runtime_error(dlerror());
     if (find<unsigned()>("GetVersionMajor")() != 0 || find<unsigned()>("GetVersionMinor")() != 1)
       throw std::runtime_error("the benchmark knows only version 0.1 of nvMatmulHeuristics");
     check(find<int(void**)>("Create")(&handle_));
@@ -46,15 +46,6 @@ class NvMatmulHeuristics {
     check(find<int(void*, int)>("HardwareDescriptorSetPredefinedGpu")(gpu_, h100_sxm));
     pick_ = find<Pick>("GetGemmConfig");
     estimate_ = find<Estimate>("EstimateRuntime");
-    destroy_ = find<int(void**)>("Destroy");
-    destroy_gpu_ = find<int(void**)>("HardwareDescriptorDestroy");
-  }
-
-  NvMatmulHeuristics(const NvMatmulHeuristics&) = delete;
-  NvMatmulHeuristics& operator=(const NvMatmulHeuristics&) = delete;
-  ~NvMatmulHeuristics() {
-    destroy_gpu_(&gpu_);
-    destroy_(&handle_);
   }
 
   /// The timings that it ships with, as far as it has any. Its header asks for them before `autotuned`.
@@ -82,7 +73,7 @@ class NvMatmulHeuristics {
 
   template <typename Function>
   Function* find(const std::string& name) const {
-    void* found = dlsym(library_.get(), ("nvMatmulHeuristics" + name).c_str());
+    void* found = dlsym(library_, ("nvMatmulHeuristics" + name).c_str());
     if (found == nullptr) throw std::runtime_error("the library has no nvMatmulHeuristics" + name);
     return reinterpret_cast<Function*>(found);
   }
@@ -91,13 +82,11 @@ class NvMatmulHeuristics {
     if (status != 1) throw std::runtime_error("nvMatmulHeuristics fails with status " + std::to_string(status));
   }
 
-  std::unique_ptr<void, int (*)(void*)> library_;
+  void* library_;
   void* handle_ = nullptr;
   void* gpu_ = nullptr;
   Pick* pick_ = nullptr;
   Estimate* estimate_ = nullptr;
-  int (*destroy_)(void**) = nullptr;
-  int (*destroy_gpu_)(void**) = nullptr;
 };
 
 }  // namespace tilecast

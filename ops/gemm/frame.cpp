@@ -20,12 +20,22 @@ Count tiles_along(Count size, int side, int cluster_side) { return round_up(ceil
 /// Of so many elements along k, those that A stores.
 Count stored_of(Count depth, const GemmProblem& problem) { return problem.sparse ? ceil_div(depth, 2) : depth; }
 
-Access operand_access(const char* array, Side outer, bool along_k, const GemmFrame& frame,
+void add_array(std::string_view array, DType type, std::initializer_list<Count> shape, Plan& plan) {
+  Array& added = plan.arrays.emplace_back();
+  added.name.append(array);
+  added.dtype.append(name(type));
+  added.shape = shape;
+}
+
+Access operand_access(const char* array, const Side& outer, bool along_k, const GemmFrame& frame,
                       AccessInstruction instruction, int width_bytes, Count kept) {
-  const Side matrix{1, Affine::w};
-  const Side depth{kept, Affine(Affine::step, kept) + Affine(Affine::z, frame.splits > 1 ? kept * frame.steps() : 0)};
-  return {array, along_k ? std::vector{matrix, outer, depth} : std::vector{matrix, depth, outer}, instruction,
-          width_bytes};
+  Access access{array, std::vector<Side>(3), instruction, width_bytes};
+  access.box[0].at.times[Affine::w] = 1;
+  access.box[along_k ? 1 : 2] = outer;
+  Side& depth = access.box[along_k ? 2 : 1];
+  depth.size = depth.at.times[Affine::step] = kept;
+  if (frame.splits > 1) depth.at.times[Affine::z] = kept * frame.steps();
+  return access;
 }
 
 /// The loop over the splits is unrolled four times, and those that it leaves over go one by one.
@@ -68,20 +78,23 @@ Plan GemmFrame::plan(std::string name) const {
   checked_product("tiles", {along_m, along_n, splits, batch});
   Plan plan{.name = name, .flops = checked_product("operations", {2, batch, m, n, k})};
   plan.arrays.reserve(6);
-  plan.arrays.push_back(a_transposed(problem.layout) ? array_of("a", problem.dtype, {batch, stored_of(k, problem), m})
-                                                     : array_of("a", problem.dtype, {batch, m, stored_of(k, problem)}));
-  plan.arrays.push_back(b_transposed(problem.layout) ? array_of("b", weight_type(problem), {batch, n, k})
-                                                     : array_of("b", weight_type(problem), {batch, k, n}));
-  if (splits > 1) plan.arrays.push_back(array_of("partials", DType::fp32, {splits, batch, m, n}));
-  plan.arrays.push_back(
-      array_of("c", output_type(problem),
-               {batch, m / rows_for_a_result(problem.chain), n / columns_for_a_result(problem.chain)}));
-  if (has_residual(problem.chain)) plan.arrays.push_back(array_of("residual", output_type(problem), {batch, m, n}));
-  if (has_bias(problem)) plan.arrays.push_back(array_of("bias", output_type(problem), {n}));
+  const Count stored_k = stored_of(k, problem);
+  const bool turns_a = a_transposed(problem.layout);
+  const bool turns_b = b_transposed(problem.layout);
+  add_array("a", problem.dtype, {batch, turns_a ? stored_k : m, turns_a ? m : stored_k}, plan);
+  add_array("b", weight_type(problem), {batch, turns_b ? n : k, turns_b ? k : n}, plan);
+  if (splits > 1) add_array("partials", DType::fp32, {splits, batch, m, n}, plan);
+  add_array("c", output_type(problem),
+            {batch, m / rows_for_a_result(problem.chain), n / columns_for_a_result(problem.chain)}, plan);
+  if (has_residual(problem.chain)) add_array("residual", output_type(problem), {batch, m, n}, plan);
+  if (has_bias(problem)) add_array("bias", output_type(problem), {n}, plan);
   plan.launches.reserve(splits > 1 ? 2 : 1);
-  plan.launches.push_back({std::move(name), {{along_m, along_n, splits, batch}, group_m, {steps()}, cluster.blocks()}});
-  auto& tiles = plan.launches.back().grid.tiles;
-  if (rasters_along_n) std::swap(tiles[0], tiles[1]);
+  Launch& launch = plan.launches.emplace_back();
+  launch.name = std::move(name);
+  launch.grid.tiles = {rasters_along_n ? along_n : along_m, rasters_along_n ? along_m : along_n, splits, batch};
+  launch.grid.raster_group = group_m;
+  launch.grid.steps.count = steps();
+  launch.grid.cluster_blocks = cluster.blocks();
   return plan;
 }
 

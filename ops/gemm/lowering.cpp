@@ -42,7 +42,7 @@ struct LibraryGemm {
 
   /// Narrow weights stay narrow until they are in registers. An asynchronous instruction takes them from there, so they
   /// become its first operand.
-  Work multiplication() const {
+  void multiply(Work& work) const {
     const bool widens = widening_ops(problem) > 0;
     const bool turned = kernel.transposed || (widens && kernel.tile_n % warpgroup_rows == 0);
     const TileMatmul matmul{instruction_for(kernel.path, request.hardware),
@@ -57,26 +57,29 @@ struct LibraryGemm {
                                     ? kernel.warps * kernel.tile_m + kernel.tile_n
                                     : warp_operand_reads(kernel.tile_m, kernel.tile_n, kernel.warps);
     const double b_rows = matmul.is_asynchronous() || kernel.warps_side_by_side ? kernel.tile_n : operand_rows / 2;
-    Work work = matmul.instructions();
+    work = matmul.instructions();
     const bool frees_at_once = kernel.copy == CopyPath::bulk && kernel.stages <= 2;  // or nothing could load meanwhile
     work.matrix->waits = kernel.waits_for_each ? work.matrix->count : frees_at_once || widens_first() ? 1 : 0;
     work.matrix->a_in_registers = kernel.a_in_registers;
     if (kernel.promotes || problem.scaling == Scaling::block) add_promotion(work);
-    if (matmul.is_asynchronous()) work = work + code("wgmma", work.matrix->count);
-    if (widens && !widens_first()) work = work + widening(b_rows);
-    return work + matmul.fragment_loads(operand_rows - narrowing * b_rows) + kernel.staging +
-           (kernel.copy == CopyPath::bulk ? Work{.control = tuning.step_ops} : code("step", addressing)) +
-           Work{.serial = tuning.step_waits};
+    if (matmul.is_asynchronous()) work += code("wgmma", work.matrix->count);
+    if (widens && !widens_first()) work += widening(b_rows);
+    if (!matmul.is_asynchronous()) work += matmul.fragment_loads(operand_rows - narrowing * b_rows);
+    work += kernel.staging;
+    if (kernel.copy == CopyPath::bulk) {
+      work.control += tuning.step_ops;
+    } else {
+      work += code("step", addressing);
+    }
+    work.serial += tuning.step_waits;
   }
 
-  std::vector<Access> operand_loads(AccessInstruction instruction, Plan& plan) const {
-    std::vector<Access> loads;
+  void load_operands(AccessInstruction instruction, Plan& plan, std::vector<Access>& loads) const {
     loads.reserve(2);
     loads.push_back(frame.a(instruction, kernel.vector_bytes));
     loads.push_back(frame.b(instruction, kernel.vector_bytes));
     if (weight_type(problem) != problem.dtype) frame.pack_weights(loads.back(), plan);
     frame.add_side_loads(loads, plan);
-    return loads;
   }
 
   /// All the warps copy and multiply.
@@ -94,37 +97,45 @@ struct LibraryGemm {
       buffers.push_back({"stages", std::max(kernel.stages - 1, 1)});
       if (widens_first())
         role.loop.push_back({.takes = "stages", .work = widening(kernel.tile_n) + Work{.barriers = 1}});
-      role.loop.push_back({.takes = widens_first() ? "" : "stages", .work = multiplication()});
+      multiply(role.loop.emplace_back().work);
+      if (!widens_first()) role.loop.back().takes = "stages";
       Action& refill = kernel.waits_for_each ? role.loop.emplace_back() : role.loop.back();
-      refill.loads = operand_loads(AccessInstruction::cp_async, plan);
-      refill.work = refill.work + copying;
+      load_operands(AccessInstruction::cp_async, plan, refill.loads);
+      refill.work += copying;
       refill.fills = "stages";
       return;
     }
     // A thread that loads element by element also stores so.
     const Work storing = shared_accesses(copies, std::max(kernel.vector_bytes / register_bytes, 1));
-    Action& load =
-        role.loop.emplace_back(Action{.loads = operand_loads(AccessInstruction::plain, plan), .work = copying});
-    Work rest = multiplication();
+    role.loop.resize(2);
+    Action& load = role.loop.front();
+    load_operands(AccessInstruction::plain, plan, load.loads);
+    load.work = copying;
+    Work& rest = role.loop.back().work;
+    multiply(rest);
     if (kernel.copy == CopyPath::prefetched) {
       buffers.push_back({"stages", 1});
       load.takes = load.fills = "stages";
-      load.work = load.work + storing;
+      load.work += storing;
     } else {
-      rest = rest + storing;
+      rest += storing;
       rest.matrix->waits = std::max(rest.matrix->waits, 1.0);
     }
-    role.loop.push_back({.work = std::move(rest)});
   }
 
   void add_specialised_loop(Plan& plan, Role& consumers) const {
     Launch& launch = plan.launches.front();
-    launch.roles.reserve(2);
-    Role& producer = launch.roles.emplace_back(Role{.name = "producer", .warps = 1});
-    producer.loop.push_back({.loads = operand_loads(AccessInstruction::tma, plan), .fills = "stages"});
-    launch.buffers.push_back({"stages", kernel.stages});
+    Role& producer = launch.roles.front();
+    producer.name = "producer";
+    producer.warps = 1;
+    Action& load = producer.loop.emplace_back();
+    load_operands(AccessInstruction::tma, plan, load.loads);
+    Buffer& stages = launch.buffers.emplace_back();
+    stages.slots = kernel.stages;
     consumers.name = "consumers";
-    consumers.loop.push_back({.takes = "stages", .work = multiplication()});
+    Action& step = consumers.loop.emplace_back();
+    step.takes = load.fills = stages.name = "stages";
+    multiply(step.work);
   }
 
   /// Results go through shared memory, which turns fragments into whole rows.
@@ -134,22 +145,25 @@ struct LibraryGemm {
     const double kept = kernel.splits > 1 ? 1 : 1.0 / columns_for_a_result(problem.chain);
     const Bytes result = kept * element_bytes(frame.stored_type()) * kernel.tile_m * kernel.tile_n;
     const bool bulk = kernel.copy == CopyPath::bulk;
-    Action& store = role.epilogue.emplace_back(
-        Action{.work = code(bulk || kernel.path == MatrixPath::fma ? "result" : "paired_result", accumulators) +
-                       wide_shared_accesses((bulk ? 1 : 2) * result, kernel.warps) +
-                       Work{.alu = tuning.result_ops * accumulators, .barriers = 2, .serial = tuning.end_waits}});
+    Action& store = role.epilogue.emplace_back();
+    store.work = code(bulk || kernel.path == MatrixPath::fma ? "result" : "paired_result", accumulators);
+    store.work += wide_shared_accesses((bulk ? 1 : 2) * result, kernel.warps);
+    store.work += {.alu = tuning.result_ops * accumulators, .barriers = 2, .serial = tuning.end_waits};
     Access& target = store.stores.emplace_back(frame.c());
     target.width_bytes = std::max(kernel.store_vector_bytes, facts(frame.stored_type()).bits / 8);
     if (bulk) target.instruction = AccessInstruction::tma;
   }
 
   void fill(Plan& plan) const {
-    Role role{.warps = kernel.warps, .ping_pong = kernel.ping_pong};
-    role.prologue.push_back({.work = code("tile") + Work{.serial = tuning.tile_waits}});
+    Launch& launch = plan.launches.front();
+    launch.roles = std::vector<Role>(kernel.copy == CopyPath::bulk ? 2 : 1);
+    Role& role = launch.roles.back();
+    role.warps = kernel.warps;
+    role.ping_pong = kernel.ping_pong;
+    Work& start = role.prologue.emplace_back().work = code("tile");
+    start.serial += tuning.tile_waits;
     kernel.copy == CopyPath::bulk ? add_specialised_loop(plan, role) : add_copying_loop(plan, role);
     add_epilogue(plan, role);
-    Launch& launch = plan.launches.front();
-    launch.roles.push_back(std::move(role));
     launch.threads = kernel.threads;
     launch.registers = kernel.registers.asked();
     launch.shared_bytes = kernel.shared_bytes;
