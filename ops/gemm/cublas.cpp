@@ -77,7 +77,7 @@ Lowered lower_cublas_gemm(const Request<GemmProblem>& request) {
   }
   if (auto refusal = require_output_type(problem)) return *refusal;
   if (needs_repacking(problem)) return lower_repacked(request);
-  return lower_from_candidates("cuBLAS", std::get<MatrixPath>(path), request, lower_with_own_splits);
+  return lower_from_candidates("cuBLAS", std::get<MatrixPath>(path), request, lower_cublas_kernel);
 }
 
 Lowered lower_from_candidates(std::string_view library, MatrixPath path, const Request<GemmProblem>& request,

@@ -20,8 +20,8 @@ std::vector<GemmKernel> specialised_cublas_kernels(const Request<GemmProblem>& r
 std::vector<GemmKernel> multistage_cublas_kernels(const Request<GemmProblem>& request, MatrixPath path,
                                                   int alignment_bytes, std::size_t most = short_list_length);
 
-/// As `lower_gemm`, with the ways in which the older kernels add up the splits of a 16-bit result.
-Lowered lower_with_own_splits(const GemmKernel& kernel, const Request<GemmProblem>& request);
+/// As `lower_gemm`, with cuBLAS's own ways at the edges and of adding up splits.
+Lowered lower_cublas_kernel(const GemmKernel& kernel, const Request<GemmProblem>& request);
 
 /// The plan of the fastest of these kernels.
 Lowered fastest_of(const std::vector<GemmKernel>& kernels, const Request<GemmProblem>& request,
