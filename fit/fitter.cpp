@@ -25,6 +25,7 @@ constexpr double usual_miss = 0.06;
 constexpr double family_pull = 0.5;      // straying by a tenth of a constant's range costs as much as one row 5% off
 constexpr double mechanism_span = 10;    // in typical values
 constexpr double mechanism_pull = 2.5;   // straying by the typical value costs as much as one row 25% off
+constexpr double doubling_cost = 0.05;   // a pick whose tile is twice too large costs as much as a time 5% off
 constexpr double modest_change = 0.02;   // of a typical value
 constexpr std::size_t fewest_rows = 10;  // of a family that is fitted at all
 
@@ -213,11 +214,14 @@ void Fitter::search(int passes, int restarts, std::string_view left_out) {
 void Fitter::fit_picks() {
   std::vector<const FitRow*> picked;
   for (const FitRow& row : rows_) {
-    if (row.sample.pick && !row.sample.held_out) picked.push_back(&row);
+    if (row.sample.pick && row.sample.time_us && !row.sample.held_out) picked.push_back(&row);
   }
   const auto miss = [&](std::size_t at) {
     const Lowered lowered = lower_without_advice(picked[at]->sample.request, hardware_, constants_);
-    return distance(std::get<PricedPlan>(lowered).schedule, *picked[at]->sample.pick);
+    const auto& plan = std::get<PricedPlan>(lowered);
+    const Sample& sample = picked[at]->sample;
+    const double time_us = evaluate(plan, hardware_, sample.request.conditions, Engine::model).time_us;
+    return doubling_cost * distance(plan.schedule, *sample.pick) + std::abs(std::log(time_us / *sample.time_us));
   };
   for (const std::string& name : scope_.families) {
     std::vector<Parameter> parameters;

@@ -19,11 +19,17 @@ double parts_of(double whole, double part) {
 
 }  // namespace
 
-ShortList::ShortList(const Request<GemmProblem>& request, MatrixPath path, std::string_view rule, SplitLimits limits,
+double crowded_blocks(Count along_n, double others, int blocks_per_sm, int sms) {
+  const Count group = along_n >= 6 ? 8 : along_n >= 3 ? 4 : 1;
+  const double even = parts_of(others * along_n, sms);
+  return even < blocks_per_sm && parts_of(others * round_up(along_n, group), sms) > even ? even + 1 : even;
+}
+
+ShortList::ShortList(const Request<GemmProblem>& request, MatrixPath path, std::string_view rule, GridRules grid,
                      std::size_t length)
     : request_(request),
       rule_(request.fitted[rule]),
-      limits_(limits),
+      grid_(grid),
       length_(length),
       cycles_per_product_(2 / matrix_flops_per_clock(request.problem.dtype, path, request.hardware)),
       a_bytes_(a_element_bytes(request.problem)),
@@ -35,7 +41,9 @@ ShortList::ShortList(const Request<GemmProblem>& request, MatrixPath path, std::
 void ShortList::consider(const TileOption& option) {
   const GemmProblem& problem = request_.problem;
   const double sms = request_.hardware.sm.count;
-  const double tiles = parts_of(problem.m, option.tile_m) * parts_of(problem.n, option.tile_n) * problem.batch;
+  const double along_n = parts_of(problem.n, option.tile_n);
+  const double others = parts_of(problem.m, option.tile_m) * problem.batch;
+  const double tiles = along_n * others;
   const double steps = parts_of(problem.k, option.tile_k);
   const double results = 1.0 * option.tile_m * option.tile_n;
   const Bytes loaded = (a_bytes_ * option.tile_m + b_bytes_ * option.tile_n) * option.tile_k;
@@ -57,18 +65,20 @@ void ShortList::consider(const TileOption& option) {
         splits > 1 ? rule_.pick_split + rule_.pick_partial * splits * problem.batch * problem.m * problem.n / sms : 0;
     if (least + summing >= to_beat_) return;
     const double own_steps = parts_of(steps, splits);
-    const double on_an_sm = parts_of(tiles * splits, sms);
+    const double on_an_sm = grid_.padded ? crowded_blocks(static_cast<Count>(along_n), others * splits,
+                                                          option.blocks_per_sm, request_.hardware.sm.count)
+                                         : parts_of(tiles * splits, sms);
     const Cycles waits = rule_.pick_latency * own_steps * parts_of(on_an_sm, option.blocks_per_sm);
     add({option, static_cast<int>(splits), estimate(tiles * splits, on_an_sm, own_steps) + waits + summing});
   };
   with_splits(request_.pinned.splits.value_or(1));
-  if (request_.pinned.splits || limits_.most < 2) return;
+  if (request_.pinned.splits || grid_.most_splits < 2) return;
   double tried = 1;
-  if (!limits_.within_one_wave) {
-    while (tried < std::min<Count>(limits_.most, most_splits_of_many_waves)) with_splits(++tried);
+  if (!grid_.splits_within_a_wave) {
+    while (tried < std::min<Count>(grid_.most_splits, most_splits_of_many_waves)) with_splits(++tried);
   }
   for (int blocks = 1; blocks <= option.blocks_per_sm; ++blocks) {
-    const double splits = std::min<Count>(blocks * sms / tiles, limits_.most);
+    const double splits = std::min<Count>(blocks * sms / tiles, grid_.most_splits);
     if (splits > tried) with_splits(tried = splits);
   }
 }

@@ -10,6 +10,16 @@
 // times, so it is wrong where the library is.
 namespace tilecast {
 
+/// The kernels that cuBLAS takes from CUTLASS launch whole raster groups along n. The spare blocks end at once, but
+/// they have had their turn at an SM, so real blocks share one although others are empty.
+constexpr bool pads_its_grid(std::string_view family) {
+  return family.starts_with("cublas.unaligned") || family == "cublas.multistage.int8" ||
+         family == "cublas.multistage.tf32";
+}
+
+/// The blocks that the most loaded SM gets of such a grid. `others` are its blocks for each tile along n.
+double crowded_blocks(Count along_n, double others, int blocks_per_sm, int sms);
+
 /// One of the library's kernels, as far as the estimate sees it.
 struct TileOption {
   int tile_m = 0;
@@ -25,17 +35,18 @@ struct TileChoice : TileOption {
   Cycles rough_cycles = 0;
 };
 
-/// How far a kind of kernel splits k.
-struct SplitLimits {
-  Count most = 1;
-  bool within_one_wave = false;
+/// How a kind of kernel makes up its grid.
+struct GridRules {
+  Count most_splits = 1;
+  bool splits_within_a_wave = false;
+  bool padded = false;
 };
 
 /// Keeps the best `length` of the tiles that it is shown, each with the splits that help to fill the GPU.
 class ShortList {
  public:
   /// `rule` is the family that holds the estimate's constants.
-  ShortList(const Request<GemmProblem>& request, MatrixPath path, std::string_view rule, SplitLimits limits,
+  ShortList(const Request<GemmProblem>& request, MatrixPath path, std::string_view rule, GridRules grid,
             std::size_t length);
 
   void consider(const TileOption& option);
@@ -46,7 +57,7 @@ class ShortList {
 
   const Request<GemmProblem>& request_;
   const Tuning& rule_;
-  SplitLimits limits_;
+  GridRules grid_;
   std::size_t length_;
   double cycles_per_product_;
   Bytes a_bytes_;  ///< of an element

@@ -33,7 +33,8 @@ constexpr std::array tf32_candidates{
 constexpr std::array unaligned_candidates{
     Entry{128, 256, 128, 3, 8, 222}, Entry{256, 128, 128, 3, 8, 226}, Entry{128, 256, 64, 3, 8, 213},
     Entry{128, 128, 128, 3, 4, 234}, Entry{64, 128, 128, 3, 4, 154},  Entry{64, 64, 64, 6, 4, 88},
-    Entry{32, 32, 256, 2, 4, 80},    Entry{32, 32, 128, 2, 4, 80},
+    Entry{32, 32, 256, 2, 4, 80},    Entry{32, 32, 128, 2, 4, 80},    Entry{64, 128, 128, 6, 4, 156},
+    Entry{64, 64, 128, 6, 4, 102},
 };
 constexpr std::array int8_candidates{
     Entry{256, 128, 128, 3, 8, 230},
@@ -105,7 +106,7 @@ Candidates candidates_for(const Request<GemmProblem>& request, MatrixPath path, 
     return {"cublas.fma", "cublas.pick.fma", fma_candidates};
   }
   if (alignment_bytes < register_bytes)
-    return {"cublas.unaligned.registers", "cublas.pick.registers", register_candidates, element};
+    return {"cublas.unaligned.registers", "cublas.pick.registers", std::span(register_candidates).first<3>(), element};
   if (alignment_bytes < widest_access_bytes) {
     return {"cublas.unaligned", "cublas.pick.unaligned",
             copies ? std::span<const Entry>(unaligned_candidates) : register_candidates, register_bytes};
@@ -195,8 +196,9 @@ std::vector<GemmKernel> multistage_cublas_kernels(const Request<GemmProblem>& re
   };
 
   const bool splits = candidates.splits && !is_integer(problem.dtype);
-  const SplitLimits limits{splits ? std::min<Count>(problem.k / shortest_split, request.hardware.sm.count) : 1};
-  ShortList list(request, path, candidates.rule, limits, most);
+  const GridRules grid{splits ? std::min<Count>(problem.k / shortest_split, request.hardware.sm.count) : 1, false,
+                       pads_its_grid(candidates.family)};
+  ShortList list(request, path, candidates.rule, grid, most);
   const bool is_candidate_tile = std::ranges::any_of(candidates.entries, has_pinned_tile);
   for (int index = 0; index < std::ssize(candidates.entries); ++index) {
     const Entry& entry = candidates.entries[index];

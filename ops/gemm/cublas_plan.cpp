@@ -1,6 +1,8 @@
 #include <algorithm>
 
+#include "model/plan/occupancy.hpp"
 #include "ops/gemm/cublas.hpp"
+#include "ops/gemm/cublas_heuristic.hpp"
 #include "ops/gemm/geometry.hpp"
 
 // Where cuBLAS's kernels differ from other libraries' of their kind.
@@ -10,6 +12,18 @@ namespace {
 // Where the library's picks change from one way to the next.
 constexpr double most_wide_partials = 4 << 20;
 constexpr double most_partials = 6 << 20;
+
+/// As many empty tiles as load one SM as the spare blocks do.
+void pad_grid(const Hardware& hardware, Launch& launch) {
+  auto& [along_m, along_n, splits, batch] = launch.grid.tiles;
+  const Count others = along_m * splits * batch;
+  const int threads = launch.threads.value();
+  const int registers = std::min(launch.registers, register_limit(threads, hardware));
+  const int held = occupancy({threads, registers, launch.shared_bytes}, hardware).blocks_per_sm;
+  const Count even = ceil_div(others * along_n, hardware.sm.count);
+  if (even < held && crowded_blocks(along_n, others, held, hardware.sm.count) > even)
+    along_n = even * hardware.sm.count / others + 1;
+}
 
 /// Each split waits for a lock of its tile, reads what the one before has written, and adds its own sums.
 void sum_in_place(const GemmKernel& kernel, Plan& plan) {
@@ -56,6 +70,7 @@ Lowered lower_cublas_kernel(const GemmKernel& kernel, const Request<GemmProblem>
   if (kernel.copy == CopyPath::bulk) {
     for (const char* operand : {"a", "b"}) access_to(operand, plan.launches.front()).clipped = true;
   }
+  if (pads_its_grid(kernel.family)) pad_grid(request.hardware, plan.launches.front());
   if (kernel.splits > 1) add_up_splits(kernel, request.problem, plan);
   return priced(std::move(plan), notes, request);
 }

@@ -97,7 +97,7 @@ int raster_group_tiles(const TileChoice& tile, const Request<GemmProblem>& reque
   return static_cast<int>(std::max(tuning.raster_tiles, tuning.raster_mib * 1024 * 1024 / slice));
 }
 
-SplitLimits split_limits(const GemmProblem& problem, int tile_k) {
+GridRules grid_rules(const GemmProblem& problem, int tile_k) {
   if (problem.batch > 1) return {};
   const Count most = (ceil_div(problem.k, tile_k) - 1) / fewest_steps_of_a_split;
   if (problem.dtype != DType::fp8) return {most, true};
@@ -164,7 +164,7 @@ std::vector<GemmKernel> specialised_cublas_kernels(const Request<GemmProblem>& r
   const GemmProblem& problem = request.problem;
   const Schedule& pinned = request.pinned;
   const int tile_k = pinned.tile_k.value_or(step_bytes / element_bytes(problem.dtype));
-  ShortList list(request, MatrixPath::async_mma, "cublas.pick.specialised", split_limits(problem, tile_k), most);
+  ShortList list(request, MatrixPath::async_mma, "cublas.pick.specialised", grid_rules(problem, tile_k), most);
   if (!pinned.tile_m || !pinned.tile_n) {
     const int odd_m = a_runs_along_k(problem.layout) ? 0 : transposed_side_unit - 1;
     const int odd_n = b_runs_along_k(problem.layout) ? 0 : transposed_side_unit - 1;

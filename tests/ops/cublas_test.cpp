@@ -55,6 +55,13 @@ TEST_CASE("with unaligned rows, cuBLAS adds many partial results up in place") {
   CHECK(few.workspace_bytes == 4 * 128 * 128 * 2);
 }
 
+TEST_CASE("the spare blocks of a padded grid make real ones share an SM") {
+  const auto time_us = [](int m, int n) {
+    return answer(fmt::format("--m {} --n {} --k 2050 --tile-m 128 --tile-n 128 --splits 1", m, n)).time_us;
+  };
+  CHECK(time_us(256, 65 * 128) > 1.3 * time_us(256, 64 * 128));  // 130 tiles in 144 blocks, against 128 in 128
+}
+
 TEST_CASE("loads of single elements are slowest where the pitch is whole lines") {
   const auto time_us = [](int k) { return answer(fmt::format("--m 4096 --n 4097 --k {} --splits 1", k)).time_us; };
   CHECK(time_us(2048) > 1.1 * time_us(2037));
