@@ -90,7 +90,8 @@ def _library_call(case: Case, q: Tensor, k: Tensor, v: Tensor) -> Callable[[], T
     masked, window = _is_masked(case), case.number("window", 0)
     seq_q, seq_kv = case.number("seq_q"), case.number("seq_kv")
     if window or (masked and seq_q != seq_kv):
-        flash = _flash_call(case, *(tensor.transpose(1, 2) for tensor in (q, k, v)), None, None, seq_q, seq_kv)
+        by_token = (tensor.transpose(1, 2).contiguous() for tensor in (q, k, v))
+        flash = _flash_call(case, *by_token, None, None, seq_q, seq_kv)
         return lambda: flash().transpose(1, 2)
 
     backend = {

@@ -38,7 +38,7 @@ AttentionKernel decode_kernel(const Request<AttentionProblem>& request) {
   const int head_dim = cudnn_head_dim(request.problem.head_dim);
   const int value_dim = cudnn_head_dim(value_width(request.problem));
   AttentionKernel kernel{.family = "cudnn.decode",
-                         .code = "cudnn_decode",
+                         .code = &request.fitted.counted["cudnn_decode"],
                          .tile_m = pinned.tile_m.value_or(decode_rows),
                          .tile_n = pinned.tile_n.value_or(
                              std::max(head_dim, value_dim) < largest_cudnn_head_dim ? decode_keys : decode_keys / 2),
@@ -60,6 +60,18 @@ AttentionKernel decode_kernel(const Request<AttentionProblem>& request) {
   return kernel;
 }
 
+/// Any window gets a kernel for prefill on `mma`, with the heads as its rows and no splits.
+AttentionKernel window_decode_kernel(const Request<AttentionProblem>& request) {
+  Schedule schedule = request.pinned;
+  schedule.tile_m = schedule.tile_m.value_or(request.problem.head_dim <= 64 ? 128 : 64);
+  schedule.tile_n = schedule.tile_n.value_or(64);
+  schedule.warps = warpgroup_warps;
+  schedule.splits = schedule.splits.value_or(1);
+  AttentionKernel kernel = fa2_kernel({request.problem, schedule, request.hardware, request.fitted});
+  kernel.packs_heads = true;
+  return kernel;
+}
+
 }  // namespace
 
 Lowered lower_cudnn_attention(const Request<AttentionProblem>& request) {
@@ -71,6 +83,8 @@ Lowered lower_cudnn_attention(const Request<AttentionProblem>& request) {
     return unsupported("cudnn needs values of their own; give --latent off, or try --impl fa3 or triton");
   if (!has_plain_values(problem) && !runs_specialised_attention(request))
     return unsupported("cudnn takes a --value-dim other than --head-dim from Hopper on; try --impl triton");
+  if (problem.seq_q == 1 && problem.window > 0 && has_plain_values(problem))
+    return lower_attention(window_decode_kernel(request), request);
   if (problem.seq_q == 1) return lower_attention(decode_kernel(request), request);
   if (!runs_specialised_attention(request)) {
     Schedule unsplit = request.pinned;
@@ -81,8 +95,11 @@ Lowered lower_cudnn_attention(const Request<AttentionProblem>& request) {
   const int value_dim = prefill_width(value_width(problem));
   const int tile_n = std::max(head_dim, value_dim) < largest_cudnn_head_dim ? 128 : 64;
   const std::string_view family = value_dim == head_dim ? "cudnn" : "cudnn.narrow";
-  return lower_specialised_attention(
-      "cudnn", specialised_attention_kernel(family, 128, tile_n, head_dim, value_dim, request), request);
+  AttentionKernel kernel = specialised_attention_kernel(family, 128, tile_n, head_dim, value_dim, request);
+  // A mask is applied in every step, and keys that end within a tile need one too.
+  kernel.masks_every_step = Mask::of(problem).causal || is_ragged(problem) || problem.seq_kv % kernel.tile_n != 0;
+  kernel.padding = Padding::run;
+  return lower_specialised_attention("cudnn", kernel, request);
 }
 
 // The tiles with which the library could be compiled.

@@ -40,7 +40,7 @@ Lowered lower_efficient_attention(const Request<AttentionProblem>& request) {
   const Count probabilities = element * tile_m * tile_n;
   const Count slices = 2 * element * efficient_warp_side;  // for each row of an operand, double-buffered
   AttentionKernel kernel{.family = "fa2",
-                         .code = "fa2",
+                         .code = &fa2_instructions(),
                          .tile_m = tile_m,
                          .tile_n = tile_n,
                          .head_dim = head_dim,
@@ -48,7 +48,7 @@ Lowered lower_efficient_attention(const Request<AttentionProblem>& request) {
                          .warps = warps,
                          .path = std::get<MatrixPath>(fastest_path(problem.dtype, request.hardware)),
                          .kv_loads = KvLoads::in_step,
-                         .pads_grid = true,
+                         .padding = Padding::idle,
                          .kv_reads = 1.0 * tile_m / efficient_warp_side,
                          .q_reads = 1.0 * tile_n / efficient_warp_side + 2,  // each step also fetches it from L1 again
                          .threads = warps * warp_threads,
@@ -59,6 +59,7 @@ Lowered lower_efficient_attention(const Request<AttentionProblem>& request) {
   kernel.staging = wide_shared_accesses(staged, warps);
   kernel.registers = {1.0 * register_limit(resident_warps * warp_threads, request.hardware),
                       2 * accumulators(kernel).scores + efficient_spare_registers};
+  kernel.unrolled = fa2_masks(kernel, problem);
   return lower_attention(kernel, request);
 }
 

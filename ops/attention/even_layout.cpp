@@ -5,6 +5,20 @@
 namespace tilecast {
 namespace {
 
+constexpr double nearly_equal = 0.85;  // hand-set: the shortest tile's steps over the longest's
+
+/// An SM favours its older block, so two blocks of nearly equal length do not end together, and the last tiles spread
+/// over all SMs as equal ones do. Such tiles, as of a chunk on a long cache, get their mean steps.
+std::optional<Count> evened_steps(const AttentionKernel& kernel, const AttentionProblem& problem) {
+  const Mask mask = Mask::of(problem);
+  if (!kernel.unrolled || !mask.causal || mask.window > 0 || kernel.splits > 1 || mask.seq_q <= kernel.tile_m)
+    return std::nullopt;
+  const Count shortest = ceil_div(mask.keys(0, kernel.tile_m).end, kernel.tile_n);
+  const Count longest = ceil_div(mask.seq_kv, kernel.tile_n);
+  if (shortest < nearly_equal * longest) return std::nullopt;
+  return ceil_div(shortest + longest, 2);
+}
+
 Steps steps_of(const AttentionKernel& kernel, const AttentionProblem& problem, const Affine& first_row,
                Count first_key) {
   const Mask mask = Mask::of(problem);
@@ -52,6 +66,11 @@ AttentionLayout even_layout(const AttentionKernel& kernel, const AttentionProble
       .key_shape = {problem.batch * problem.kv_heads, problem.seq_kv},
       .queries = {Side{1, kv_head(group) + Affine(Affine::z)}, Side{kernel.tile_m, first_row}},
       .keys = {Side{1, kv_head(1)}, Side{kernel.tile_n, Affine(first_key) + Affine(Affine::step, kernel.tile_n)}}};
+  if (const auto steps = evened_steps(kernel, problem)) {
+    layout.grid.steps = {*steps};
+    layout.keys[1].at.times[Affine::x] =
+        ceil_div(std::max<Count>(problem.seq_kv - *steps * kernel.tile_n, 0), query_tiles - 1);
+  }
   if (kernel.splits == 1) {
     layout.results = layout.queries;
     return layout;

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/errors.hpp"
+#include "ops/attention/lowering.hpp"
 #include "ops/attention/operator.hpp"
 #include "ops/attention/ragged.hpp"
 #include "ops/words.hpp"
@@ -77,18 +78,23 @@ Case evened_out(Case request) {
 Cause imbalance_cause(const Inquiry& subject, const PricedPlan& plan) {
   const auto& problem = subject.request.problem.as<AttentionProblem>();
   const BatchTotals batch = batch_totals(problem);
+  if (problem.q_lens.size() == 1 && problem.kv_lens.size() == 1) return {};
   const TilePattern tiles = classify(plan.main().grid);
   std::string text = fmt::format(
       "The batch is uneven: the largest of its {} has {} of the work, and the longest tile runs {} where the mean one "
       "runs {:.3g}.",
       number_of_things(problem.batch, "sequence"), percentage(batch.most_pairs / batch.pairs),
       number_of_things(std::llround(tiles.longest_steps), "step"), tiles.mean_steps);
-  if (const double idle = plan.main().idle_blocks; idle > 0)
-    text += fmt::format(" {} of the blocks find no work.", percentage(idle / (1 + idle)));
+  const std::string_view impl = subject.prediction.impl;
+  if (const int rows = plan.schedule.tile_m.value_or(1); impl == "fa2" || impl == "cudnn" || impl == "efficient") {
+    const double padded = 1.0 * problem.batch * problem.heads * ceil_div(problem.seq_q, rows);
+    if (const double empty = 1 - attention_tiles(problem, rows, false) / padded; empty > 0)
+      text += fmt::format(" Each sequence gets the tiles of the longest, so {} have no rows.", percentage(empty));
+  }
   Case even = evened_out(subject.request);
   even.impl = subject.prediction.impl;
   Cause cause = compared("imbalance", text, "With the same work in equal sequences", even, subject);
-  cause.always_shown = batch.most_pairs * problem.batch > batch.pairs;
+  cause.always_shown = true;
   return cause;
 }
 

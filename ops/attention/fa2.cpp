@@ -80,7 +80,7 @@ AttentionKernel fa2_kernel(const Request<AttentionProblem>& request) {
   const int splits = pinned.splits ? *pinned.splits : usual_fa2_splits(request, head_dim);
   // Only the KV-cache entry point takes pages or a number of splits, and it always runs the split kernel.
   const bool split_kernel = splits > 1 || (pinned.splits && problem.seq_q == 1) || problem.page_size;
-  const Tile whole = whole_tile(head_dim, mask.causal && mask.window == 0, request.hardware.shared);
+  const Tile whole = whole_tile(head_dim, mask.causal && !runs_window_code(problem), request.hardware.shared);
   Tile tile = split_kernel ? split_tile(head_dim) : whole;
   while (!pinned.tile_n && tile.n > mma_rows && shared_bytes(tile, head_dim) > request.hardware.shared.max_block_bytes)
     tile.n /= 2;
@@ -89,10 +89,11 @@ AttentionKernel fa2_kernel(const Request<AttentionProblem>& request) {
   // The schedule alone says which kernel runs, so that an answer's schedule gives that answer again.
   const bool decodes_unsplit = problem.seq_q == 1 && tile.m == split_tile_m && whole.m != split_tile_m;
   const bool of_the_cache = splits > 1 || decodes_unsplit || problem.page_size;
-  AttentionKernel kernel{.family = problem.page_size ? "fa2.paged"
-                                   : of_the_cache    ? "fa2.split"
-                                                     : "fa2",
-                         .code = of_the_cache ? "fa2_split" : "fa2",
+  AttentionKernel kernel{.family = problem.page_size           ? "fa2.paged"
+                                   : of_the_cache              ? "fa2.split"
+                                   : runs_window_code(problem) ? "fa2.window"
+                                                               : "fa2",
+                         .code = of_the_cache ? &request.fitted.counted["fa2_split"] : &fa2_instructions(),
                          .tile_m = tile.m,
                          .tile_n = tile.n,
                          .head_dim = head_dim,
@@ -100,8 +101,7 @@ AttentionKernel fa2_kernel(const Request<AttentionProblem>& request) {
                          .splits = splits,
                          .packs_heads = packs_its_heads(problem),
                          .batch_before_heads = true,
-                         .pads_grid = true,
-                         .masks_every_step = mask.window > 0,
+                         .padding = Padding::idle,
                          .kv_reads = 1.0 * tile.warps,
                          .q_reads = 1,
                          .threads = tile.warps * warp_threads,
@@ -109,6 +109,7 @@ AttentionKernel fa2_kernel(const Request<AttentionProblem>& request) {
   const Accumulators held = accumulators(kernel);
   kernel.registers = {1.0 * request.hardware.sm.max_registers_per_thread,
                       held.output + held.scores + fa2_spare_registers};
+  kernel.unrolled = fa2_masks(kernel, problem);
   return kernel;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "ops/attention/kv_cache.hpp"
 #include "ops/attention/specialised.hpp"
 
 // FlashAttention-3, version 2.8. Tile sizes are those of Dao-AILab/flash-attention. We have measurements of it only
@@ -15,8 +16,13 @@ struct TileKeys {
   int unmasked;
   int causal;
   int window;
+  int scattered;  ///< at most, from pages that TMA cannot fetch
 
-  int under(const Mask& mask) const { return mask.window > 0 ? window : mask.causal ? causal : unmasked; }
+  int of(const AttentionProblem& problem) const {
+    const Mask mask = Mask::of(problem);
+    const int keys = mask.window > 0 ? window : mask.causal ? causal : unmasked;
+    return has_scattered_pages(problem, keys) ? std::min(keys, scattered) : keys;
+  }
 };
 
 struct Tiles {
@@ -29,12 +35,15 @@ struct Tiles {
 
 // A problem gets the first that is wide enough.
 constexpr std::array fa3_tiles{
-    Tiles{64, 64, 192, {192, 128, 128}, {160, 160, 160}},  Tiles{64, 256, 128, {96, 96, 96}, {128, 128, 128}},
-    Tiles{96, 96, 192, {144, 144, 128}, {128, 128, 128}},  Tiles{128, 128, 128, {176, 128, 128}, {224, 224, 224}},
-    Tiles{192, 128, 128, {128, 128, 96}, {160, 160, 160}}, Tiles{192, 192, 128, {112, 112, 96}, {160, 160, 160}},
-    Tiles{256, 256, 128, {80, 80, 64}, {128, 128, 64}},
+    Tiles{64, 64, 192, {192, 128, 128, 128}, {160, 160, 160, 160}},
+    Tiles{64, 256, 128, {96, 96, 96, 96}, {128, 128, 128, 128}},
+    Tiles{96, 96, 192, {144, 144, 128, 128}, {128, 128, 128, 128}},
+    Tiles{128, 128, 128, {176, 128, 128, 128}, {224, 224, 224, 160}},
+    Tiles{192, 128, 128, {128, 128, 96, 96}, {160, 160, 160, 160}},
+    Tiles{192, 192, 128, {112, 112, 96, 96}, {160, 160, 160, 160}},
+    Tiles{256, 256, 128, {80, 80, 64, 80}, {128, 128, 64, 128}},
 };
-constexpr Tiles latent_tiles{576, 512, 64, {64, 64, 64}, {64, 64, 64}};
+constexpr Tiles latent_tiles{576, 512, 64, {64, 64, 64, 64}, {64, 64, 64, 64}};
 constexpr int value_unit = 64;
 constexpr int longest_unsplit_steps = 4;
 
@@ -69,7 +78,7 @@ Lowered lower_fa3_attention(const Request<AttentionProblem>& request) {
   const int value_dim = value_width(problem) == problem.head_dim
                             ? std::min(tile.head_dim, tile.value_dim)
                             : std::min<Count>(round_up(value_width(problem), value_unit), tile.value_dim);
-  const int keys = (problem.dtype == DType::fp8 ? tile.fp8_keys : tile.keys).under(Mask::of(problem));
+  const int keys = (problem.dtype == DType::fp8 ? tile.fp8_keys : tile.keys).of(problem);
   const bool few_rows = problem.seq_q * (problem.heads / problem.kv_heads) <= warpgroup_rows;
   AttentionKernel kernel =
       specialised_attention_kernel(problem.page_size ? "fa3.paged" : "cudnn", few_rows ? warpgroup_rows : tile.rows,

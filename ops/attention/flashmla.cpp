@@ -40,6 +40,9 @@ Lowered lower_flashmla_attention(const Request<AttentionProblem>& request) {
       specialised_attention_kernel("cudnn", warpgroup_rows, block_keys, round_up(problem.head_dim, position_width),
                                    latent_width, {problem, fixed, request.hardware, request.fitted});
   kernel.packs_heads = kernel.alternates = kernel.overlaps = true;
+  // Each warpgroup hands its step's weights and maxima to the other through shared memory.
+  kernel.staging = wide_shared_accesses(2 * element_bytes(problem.dtype) * warpgroup_rows * block_keys, kernel.warps) +
+                   Work{.barriers = 2};
   kernel.splitting = Splitting::evenly;
   kernel.combining = Combining::at_once;
   return lower_attention(kernel, request);

@@ -34,14 +34,15 @@ Lowered with_cache_write(PricedPlan plan, const Request<AttentionProblem>& reque
   constexpr int most_threads = 512;
   const AttentionProblem& problem = request.problem;
   const CompiledCode& code = request.fitted.counted["elementwise"];
+  const Tuning& tuning = request.fitted[plan.family == "fa2.paged" ? "fa2.paged" : "fa3.paged"];
   const Count tokens = std::llround(batch_totals(problem).queries);
   const auto threads =
       std::min<Count>({problem.kv_heads * problem.head_dim, most_threads, request.hardware.sm.max_threads_per_block});
   Plan facts = *plan.facts;
   Role role{.warps = static_cast<int>(ceil_div(threads, warp_threads))};
   facts.arrays.push_back(array_of("slots", DType::fp64, {tokens}));
-  role.prologue.push_back(
-      {.loads = {{.array = "slots", .box = {tiled(1, Affine::x)}, .width_bytes = 8}}, .work = code("thread")});
+  role.prologue.push_back({.loads = {{.array = "slots", .box = {tiled(1, Affine::x)}, .width_bytes = 8}},
+                           .work = code("thread") + Work{.alu = tuning.append_ops}});
   for (const std::string cache : {"k", "v"}) {
     if (cache == "v" && is_latent(problem)) break;
     const Count width = problem.kv_heads * (cache == "k" ? problem.head_dim : value_width(problem));

@@ -37,7 +37,12 @@ inline Count heads_in_a_slab(const AttentionKernel& kernel, const AttentionProbl
 /// Of an even batch, in which the steps of a tile follow from its place.
 AttentionLayout even_layout(const AttentionKernel& kernel, const AttentionProblem& problem);
 
-/// Of any batch, with the steps of the tiles in a table. `slots` is the number of blocks that share the work.
-AttentionLayout listed_layout(const AttentionKernel& kernel, const AttentionProblem& problem, Count slots);
+/// Of any batch, with the steps of the tiles in a table.
+AttentionLayout listed_layout(const AttentionKernel& kernel, const AttentionProblem& problem, const Hardware& hardware);
+
+/// The steps of the tiles of a padded grid, in an order that gives each tile the SM that it gets among the blocks
+/// without work. Empty for any other grid, or if it has too many waves for that to matter.
+std::vector<Count> placed_tiles(const AttentionKernel& kernel, const AttentionProblem& problem,
+                                const Hardware& hardware);
 
 }  // namespace tilecast

@@ -5,10 +5,17 @@
 #include "model/plan/steps.hpp"
 #include "ops/attention/kv_cache.hpp"
 #include "ops/attention/layout.hpp"
+#include "ops/attention/ragged.hpp"
 
 // The plan of a library's flash attention kernel.
 namespace tilecast {
 namespace {
+
+// An SM's own cache holds a loop, and a GPC's SMs share the next one, which has 128 KiB and also holds constants.
+constexpr double shared_code_kib = 72;   // hand-set: beyond this, the SMs wait for one another there
+constexpr double cached_code_kib = 108;  // hand-set: beyond this, a tile finds some of its code pushed out
+
+constexpr double fewest_in_step = 4;  // hand-set: tiles of a head, up to which they share no fetches of code
 
 struct LibraryAttention {
   const AttentionKernel& kernel;
@@ -16,7 +23,7 @@ struct LibraryAttention {
   const Request<AttentionProblem>& request;
   const AttentionProblem& problem = request.problem;
   const Tuning& tuning = request.fitted[kernel.family];
-  const CompiledCode& code = request.fitted.counted[kernel.code];
+  const CompiledCode& code = *kernel.code;
   Mask mask = Mask::of(problem);
   int value_dim = compiled_value_dim(kernel);
   int rows = kernel.tile_m / kernel.groups;
@@ -37,21 +44,23 @@ struct LibraryAttention {
     const double count = elements * element_bytes(type) / widest_access_bytes /
                          (kernel.producer ? warpgroup_warps * warp_threads : threads);
     if (kernel.producer) return request.fitted.counted["attention_mma"]("copy", count);
-    return code("copy", count) + code("guarded_copy", problem.head_dim != kernel.head_dim ? count : 0) +
+    return Work{.alu = tuning.copy_ops * count} + code("copy", count) +
+           code("guarded_copy", problem.head_dim != kernel.head_dim ? count : 0) +
            shared_accesses(copying == AccessInstruction::plain ? count : 0, 4);
   }
 
-  Action key_load() const {
-    Action load{.work = copies(1.0 * kernel.tile_n * kernel.head_dim, kv_type(problem)), .fills = "keys"};
-    load.loads.push_back(rows_of("k", layout.keys, kernel.head_dim, copying));
+  /// A warp copies 8 rows of 32 elements at a time, which matters only where those straddle DRAM's bursts.
+  Action cache_load(const char* array, int width, const char* buffer) const {
+    Action load{.work = copies(1.0 * kernel.tile_n * width, kv_type(problem)), .fills = buffer};
+    Access& access = load.loads.emplace_back(rows_of(array, layout.keys, width, copying));
+    constexpr RequestShape narrow{8, 32};
+    if (kernel.unrolled && copying == AccessInstruction::cp_async && problem.head_dim % narrow.elements != 0)
+      access.request = narrow;
     return load;
   }
 
-  Action value_load() const {
-    Action load{.work = copies(1.0 * kernel.tile_n * value_dim, kv_type(problem)), .fills = "values"};
-    load.loads.push_back(rows_of("v", layout.keys, value_dim, copying));
-    return load;
-  }
+  Action key_load() const { return cache_load("k", kernel.head_dim, "keys"); }
+  Action value_load() const { return cache_load("v", value_dim, "values"); }
 
   /// The first matmul, or else the second, which has its weights in registers.
   Work matmul(bool first) const {
@@ -77,30 +86,58 @@ struct LibraryAttention {
     return first ? work : work + kernel.staging;
   }
 
-  /// Four threads share a row. They trade its maximum, and each fades its sum.
+  /// Four threads share a row. They trade its maximum, and each fades its sum. While one warpgroup waits, another
+  /// works.
   Work softmax() const {
     const double own_rows = std::max(4 * rows / threads, 2.0);
     const Work capping = problem.softcap ? Work{.fma = 2 * held.scores, .special = held.scores} : Work{};
-    return code("step") + code("score", held.scores) + code("output", held.output) + capping +
-           (kernel.masks_every_step ? masking(1) : Work{}) +
+    return code("step") + code("score", held.scores) + code("output", held.output) + capping + masking_in_every_step() +
            Work{.alu = tuning.step_ops,
                 .special = held.scores + own_rows,
-                .shuffles = 2 * own_rows,
-                .serial = tuning.step_waits + tuning.width_waits * held.output};
+                .shuffles = (kernel.sums_in_step ? 4 : 2) * own_rows,
+                .serial = tuning.step_waits * std::min(1.0 * warpgroup_warps / kernel.warps, 1.0) +
+                          tuning.width_waits * held.output};
+  }
+
+  Work masking_in_every_step() const {
+    if (kernel.masks_every_step) return code("masked_score", (mask.window > 0 ? 2 : 1) * held.scores);
+    if (!kernel.unrolled) return {};
+    const UnrolledMasks& masks = *kernel.unrolled;
+    return spill_work(masks.spills) +
+           Work{.alu = masks.in_loop ? masks.instructions : 0, .serial = tuning.spill_waits * masks.spills};
   }
 
   /// The steps of a mean tile that apply a mask: those on the diagonal, at the window's edge or at a ragged end.
   Work masking(double mean_steps) const {
+    if (kernel.masks_every_step) return {};
+    if (const auto& masks = kernel.unrolled) {
+      const double steps = std::min(masks->steps, mean_steps);
+      return spill_work(steps * masks->further_spills) + Work{.alu = masks->in_loop ? 0 : steps * masks->instructions};
+    }
     const double on_an_edge = ceil_div(ceil_div(kernel.tile_m, heads_in_a_slab(kernel, problem)), kernel.tile_n);
     const bool ragged =
         is_ragged(problem) || mask.seq_kv % kernel.tile_n != 0 || (mask.causal && mask.seq_q % kernel.tile_m != 0);
     const double edges = ((mask.causal ? 1 : 0) + (mask.window > 0 ? 1 : 0)) * on_an_edge + (ragged ? 1 : 0);
-    const double steps = kernel.masks_every_step ? mean_steps : std::min(edges / kernel.splits, mean_steps);
-    // Bounds and a causal mask together leave too few registers, if the accumulators take most.
-    const bool crowded = 4 * (held.output + held.scores) >= 3 * request.hardware.sm.max_registers_per_thread;
-    const double guarded = ragged ? steps * held.scores : 0;
-    return Work{.serial = tuning.mask_waits * steps * held.scores} + code("masked_score", steps * held.scores) +
-           code("ragged_score", guarded) + spill_work(mask.causal && crowded ? tuning.ragged_spills * guarded / 16 : 0);
+    const double steps = std::min(edges / kernel.splits, mean_steps);
+    return code("masked_score", steps * held.scores) + code("ragged_score", ragged ? steps * held.scores : 0);
+  }
+
+  /// Every tile runs through the unrolled steps once. After the first wave blocks have drifted apart, so each fetches
+  /// that code alone, and meets the more others the shorter their loops are. The tiles of one head share their keys,
+  /// which keeps them in step, so that one fetch serves several.
+  void add_code_fetches(const UnrolledMasks& masks, const TilePattern& pattern, double tiles, Role& role) const {
+    if (masks.all_kib == 0) return;
+    const double longest = masks.code_kib(pattern.longest_steps);
+    const double tiles_of_a_head = batch_totals(problem).queries / problem.batch / kernel.tile_m;
+    const double alone = std::cbrt(std::min(fewest_in_step / tiles_of_a_head, 1.0));
+    const auto beyond = [&](double kib) {
+      return alone * std::max(longest - kib, 0.0) * masks.code_kib(pattern.mean_steps) / longest;
+    };
+    const double later = std::max(1 - 2 * request.hardware.sm.count / tiles, 0.0);
+    const double fetching = std::min((masks.steps + 1) / pattern.mean_steps, 1.0);
+    role.prologue.back().work.serial += tuning.fetch_waits * beyond(shared_code_kib) * later * later * fetching;
+    role.loop.back().work.serial +=
+        tuning.refetch_waits * beyond(cached_code_kib) / std::lerp(pattern.longest_steps, pattern.mean_steps, later);
   }
 
   /// The warps load their own keys and values.
@@ -116,13 +153,8 @@ struct LibraryAttention {
       }
       launch.buffers.push_back({"keys", kernel.slots});
       loop.push_back({.takes = "keys", .work = matmul(true) + barrier});
-      if (kernel.path == MatrixPath::async_mma) {
-        loop.push_back({.work = softmax()});
-        keys.work = keys.work + matmul(false) + barrier;
-        loop.push_back(std::move(keys));
-        return;
-      }
-      keys.work = keys.work + softmax() + barrier;
+      if (kernel.path == MatrixPath::async_mma) loop.push_back({.work = softmax()});
+      keys.work = keys.work + (kernel.path == MatrixPath::async_mma ? barrier : softmax() + barrier);
       loop.push_back(std::move(keys));
       loop.push_back({.work = matmul(false)});
       return;
@@ -150,7 +182,8 @@ struct LibraryAttention {
 
   void add_specialised_loop(Launch& launch, std::vector<Action>& loop) const {
     Role& producer = launch.roles.front();
-    launch.buffers.push_back({"keys", kernel.slots});
+    // Warpgroups that alternate take and free a slot in pieces, which gains about as much as another slot.
+    launch.buffers.push_back({"keys", kernel.slots + (kernel.alternates ? 1 : 0)});
     producer.loop.reserve(2);
     producer.loop.push_back(key_load());
     loop.push_back({.takes = "keys", .work = matmul(true)});
@@ -183,9 +216,9 @@ struct LibraryAttention {
     return {.loads = {{.array = array, .box = {{}}, .width_bytes = register_bytes}}, .repeat = times};
   }
 
-  Launch launch(Grid tiles, double mean_steps) const {
+  Launch launch(Grid grid, const TilePattern& pattern, Count tiles) const {
     Launch main{.name = "attention",
-                .grid = std::move(tiles),
+                .grid = std::move(grid),
                 .threads = kernel.threads,
                 .registers = kernel.registers.asked(),
                 .shared_bytes = kernel.shared_bytes};
@@ -210,10 +243,10 @@ struct LibraryAttention {
     const Work setting_up = code("tile") + Work{.serial = tuning.tile_waits};
     if (!kernel.producer) queries.work = queries.work + setting_up;
     role.prologue.push_back(
-        {.takes = "queries",
-         .work = (kernel.masks_every_step ? Work{} : masking(mean_steps)) + (kernel.producer ? setting_up : Work{})});
+        {.takes = "queries", .work = masking(pattern.mean_steps) + (kernel.producer ? setting_up : Work{})});
     role.loop.reserve(5);
     kernel.producer ? add_specialised_loop(main, role.loop) : add_copying_loop(main, role.loop);
+    if (kernel.unrolled) add_code_fetches(*kernel.unrolled, pattern, tiles, role);
     if (problem.sinks) role.epilogue.push_back(word_load("sinks", 1));
     role.epilogue.push_back(store());
     // Results that TMA does not store pass through the queries' place, so the next tile's cannot be fetched ahead.
@@ -239,6 +272,14 @@ struct LibraryAttention {
     return all;
   }
 };
+
+/// Whether some parts of a fixed split may lie outside a tile's own keys.
+bool has_empty_splits(const AttentionKernel& kernel, const AttentionProblem& problem) {
+  if (kernel.splits == 1 || kernel.splitting != Splitting::by_longest) return false;
+  const Count part = ceil_div(ceil_div(problem.seq_kv, kernel.tile_n), kernel.splits) * kernel.tile_n;
+  const Count last_part = (problem.seq_kv - 1) / part * part;
+  return problem.window > 0 || Mask::of(problem).keys(0, kernel.tile_m).end <= last_part;
+}
 
 /// A block merges the splits of a few rows, four values to a thread, once it has their log-sums.
 void add_combining(const AttentionKernel& kernel, Count rows, int parts, const Request<AttentionProblem>& request,
@@ -273,23 +314,23 @@ Lowered lower_attention(const AttentionKernel& kernel, const Request<AttentionPr
   const AttentionProblem& problem = request.problem;
   const Count flops = attention_flops(problem);
   checked_product("outputs", {problem.batch, problem.heads, problem.seq_q, value_width(problem)});
-  const bool has_empty_splits = kernel.splits > 1 && kernel.splitting == Splitting::by_longest && problem.window > 0;
-  AttentionLayout layout = is_ragged(problem) || has_empty_splits || kernel.splitting == Splitting::evenly
-                               ? listed_layout(kernel, problem, request.hardware.sm.count)
-                               : even_layout(kernel, problem);
+  AttentionLayout layout =
+      is_ragged(problem) || has_empty_splits(kernel, problem) || kernel.splitting == Splitting::evenly
+          ? listed_layout(kernel, problem, request.hardware)
+          : even_layout(kernel, problem);
   const LibraryAttention library{kernel, layout, request};
   Plan plan{.name = "attention", .arrays = library.arrays(), .flops = flops};
   const TileGrid tiles = tile_grid_of(layout.grid);
-  const double mean_steps = tiles.range ? classify(tiles).mean_steps : tiles.steps;
-  plan.launches.push_back(library.launch(std::move(layout.grid), mean_steps));
+  const TilePattern pattern = classify(tiles);
+  plan.launches.push_back(library.launch(std::move(layout.grid), pattern, tiles.tiles()));
   if (layout.partials) add_combining(kernel, layout.combined_rows, layout.combined_parts, request, plan);
 
   const double step_flops = 2.0 * kernel.tile_m * kernel.tile_n * (kernel.head_dim + library.value_dim);
-  Lowered lowered =
-      priced(std::move(plan),
-             {flash_schedule(kernel, kernel.splits), std::min(flops / (step_flops * mean_steps * tiles.tiles()), 1.0),
-              0, kernel.registers.essential, kernel.family},
-             request);
+  Lowered lowered = priced(
+      std::move(plan),
+      {flash_schedule(kernel, kernel.splits), std::min(flops / (step_flops * pattern.mean_steps * tiles.tiles()), 1.0),
+       0, kernel.registers.essential, kernel.family},
+      request);
   if (auto* result = std::get_if<PricedPlan>(&lowered)) {
     set_compulsory_bytes(problem, *result);
     // Each split has an fp32 output, with a log-sum for each row.

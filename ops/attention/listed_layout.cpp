@@ -1,12 +1,13 @@
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "ops/attention/layout.hpp"
 #include "ops/attention/ragged.hpp"
 
 // x runs over the tiles of all sequences, whose steps a table gives. Where the kernel takes head after head, z and w
 // run over those. No sum of a tile's place gives its rows, so every tile has the mean number, and the tiles go through
-// the keys at an even pace.
+// the keys at an even pace, with the mean number in each step.
 namespace tilecast {
 namespace {
 
@@ -18,6 +19,7 @@ constexpr Count steps_for_a_sequence = 5;  // that FlashMLA's scheduler charges 
 struct Tally {
   double tiles = 0;  ///< with all their parts
   double steps = 0;
+  double keys = 0;          ///< of those steps, without what lies past a sequence's end
   double whole_rows = 0;    ///< of the tiles that are not split
   double split_rows = 0;    ///< of the others
   double partial_rows = 0;  ///< the same, for each part
@@ -37,7 +39,7 @@ class TileLister {
   Tally walk(Count stride, const Visit& visit) const {
     Tally tally;
     for_each_run(problem_, [&](Count sequences, const Mask& mask) {
-      const Count rows = mask.seq_q * heads_;
+      const Count rows = (kernel_.padding == Padding::run ? problem_.seq_q : mask.seq_q) * heads_;
       const Count tiles = ceil_div(rows, kernel_.tile_m);
       const Count together = tiles == 1 && longest_part_ == 0 ? sequences : std::max<Count>(stride / tiles, 1);
       for (Count first = 0; first < sequences; first += together) {
@@ -55,8 +57,9 @@ class TileLister {
   template <typename Visit>
   void add_tile(const Mask& mask, Count place, Count copies, Tally& tally, const Visit& visit) const {
     const Count first_row = place * kernel_.tile_m;
-    const Count rows = std::min<Count>(kernel_.tile_m, mask.seq_q * heads_ - first_row);
-    const KeyRange keys = mask.keys(first_row / heads_, ceil_div(first_row + rows, heads_));
+    const Count rows = std::clamp<Count>(mask.seq_q * heads_ - first_row, 0, kernel_.tile_m);
+    const KeyRange keys = rows > 0 ? mask.keys(first_row / heads_, ceil_div(first_row + rows, heads_))
+                                   : mask.keys(mask.seq_q - 1, mask.seq_q);
     const Count begin = keys.begin / kernel_.tile_n;
     const Count end = std::max(ceil_div(keys.end, kernel_.tile_n), begin + 1);
     const bool fixed = kernel_.splitting == Splitting::by_longest;
@@ -71,6 +74,7 @@ class TileLister {
     }
     tally.tiles += 1.0 * copies * parts;
     tally.steps += 1.0 * copies * (end - begin);
+    tally.keys += 1.0 * copies * (std::min(end * kernel_.tile_n, mask.seq_kv) - begin * kernel_.tile_n);
     // An empty part of a fixed split still writes its zeros.
     const Count written = fixed ? kernel_.splits : parts;
     (written > 1 ? tally.split_rows : tally.whole_rows) += 1.0 * copies * rows;
@@ -117,7 +121,7 @@ Tally deal_evenly(const TileLister& lister, const Tally& whole, Count stride, Co
   const double share = std::ceil((whole.steps + steps_for_a_sequence * whole.tiles) / blocks) + steps_for_a_sequence;
   double room = share;
   double used = 1;
-  Tally dealt{.steps = whole.steps};
+  Tally dealt{.steps = whole.steps, .keys = whole.keys};
   const double rows = whole.whole_rows / whole.tiles;
   lister.walk(stride, [&](Count tiles, Count steps) {
     for (double left = tiles; left > 0;) {
@@ -145,47 +149,67 @@ Tally deal_evenly(const TileLister& lister, const Tally& whole, Count stride, Co
 
 Count whole_count(double amount) { return std::max<Count>(std::llround(amount), 1); }
 
+/// Sets the steps of the tiles of one slab, of which there are `tiles` before any is split.
+Tally list_steps(const AttentionKernel& kernel, const AttentionProblem& problem, Count tiles, Count slots,
+                 Steps& steps) {
+  const Count slabs = problem.heads / heads_in_a_slab(kernel, problem);
+  const bool fixed = kernel.splitting == Splitting::by_longest;
+  const Count stride = ceil_div(tiles * (fixed ? kernel.splits : 1), most_listed);
+  const auto nothing = [](Count, Count) {};
+  TileLister lister(kernel, problem);
+  Tally tally = lister.walk(stride, nothing);
+  if (kernel.splitting == Splitting::evenly)
+    return deal_evenly(lister, tally, stride, std::max<Count>(slots / slabs, 1), steps.count);
+  if (kernel.splits > 1) {
+    const Count of_longest = ceil_div(ceil_div(problem.seq_kv, kernel.tile_n), kernel.splits);
+    const auto even_share = static_cast<Count>(std::ceil(split_slack * tally.steps * slabs / slots));
+    lister.set_longest_part(fixed ? of_longest : std::max(of_longest, even_share));
+    tally = lister.walk(stride, nothing);
+  }
+  steps.neighbours = ceil_div(whole_count(tally.tiles), most_listed);
+  const TableWriter writer(steps.neighbours, steps.table);
+  lister.walk(stride, writer);
+  writer.close();
+  steps.count = std::ranges::max(steps.table);
+  return tally;
+}
+
 }  // namespace
 
-AttentionLayout listed_layout(const AttentionKernel& kernel, const AttentionProblem& problem, Count slots) {
+AttentionLayout listed_layout(const AttentionKernel& kernel, const AttentionProblem& problem,
+                              const Hardware& hardware) {
+  const Count slots = hardware.sm.count;
   const Count heads = heads_in_a_slab(kernel, problem);
   const Count slabs = problem.heads / heads;
   const Count padded_tiles =
       checked_product("tiles", {ceil_div(problem.seq_q * heads, kernel.tile_m), kernel.splits, slabs, problem.batch});
-  const Count unsplit_tiles = attention_tiles(problem, kernel.tile_m, kernel.packs_heads) / slabs;
-  const Count stride =
-      ceil_div(unsplit_tiles * (kernel.splitting == Splitting::by_longest ? kernel.splits : 1), most_listed);
-  const auto nothing = [](Count, Count) {};
-  TileLister lister(kernel, problem);
-  Tally tally = lister.walk(stride, nothing);
-
+  const Count unsplit_tiles =
+      (kernel.padding == Padding::run ? padded_tiles / kernel.splits
+                                      : attention_tiles(problem, kernel.tile_m, kernel.packs_heads)) /
+      slabs;
   AttentionLayout layout{.grid = {.persistent = kernel.persistent}};
   Steps& steps = layout.grid.steps;
-  const bool heads_outside = kernel.batch_before_heads && kernel.splits == 1;
+  Tally tally = list_steps(kernel, problem, unsplit_tiles, slots, steps);
+  const double parts = tally.tiles / unsplit_tiles;
+  std::vector<Count> placed = placed_tiles(kernel, problem, hardware);
+  const bool heads_outside = kernel.batch_before_heads && kernel.splits == 1 && placed.empty();
   const Count beside = heads_outside ? 1 : slabs;  // slabs whose tiles run side by side
-  if (kernel.splitting == Splitting::evenly) {
-    tally = deal_evenly(lister, tally, stride, std::max<Count>(slots / slabs, 1), steps.count);
-  } else {
-    if (kernel.splits > 1) {
-      const Count of_longest = ceil_div(ceil_div(problem.seq_kv, kernel.tile_n), kernel.splits);
-      const auto even_share = static_cast<Count>(std::ceil(split_slack * tally.steps * slabs / slots));
-      lister.set_longest_part(kernel.splitting == Splitting::by_longest ? of_longest
-                                                                        : std::max(of_longest, even_share));
-      tally = lister.walk(stride, nothing);
-    }
-    const Count span = ceil_div(whole_count(tally.tiles), most_listed);
-    const TableWriter writer(span, steps.table);
-    lister.walk(stride, writer);
-    writer.close();
-    steps.count = std::ranges::max(steps.table);
-    steps.neighbours = span * beside;
+  const Count tiles = placed.empty() ? whole_count(tally.tiles) * beside : std::ssize(placed);
+  if (!placed.empty()) {
+    tally.tiles = 1.0 * tiles / slabs;
+    tally.steps = 1.0 * std::reduce(placed.begin(), placed.end()) / slabs;
+    steps = {.count = std::ranges::max(placed), .table = std::move(placed)};
+  } else if (!steps.table.empty()) {
+    steps.neighbours *= beside;
   }
-  const Count tiles = whole_count(tally.tiles) * beside;
   const Count matrices = slabs / beside;
   const Count group = heads_outside ? slabs / problem.kv_heads : 1;
   layout.grid.tiles = {tiles, 1, group, matrices / group};
-  if (kernel.pads_grid) layout.grid.idle_blocks = std::max<Count>(padded_tiles - tiles * matrices, 0);
-  layout.lookups = is_ragged(problem) ? 1 + 1.0 * layout.grid.idle_blocks / tiles / matrices : 0;
+  // Blocks without work hold the others up only as far as they land on the same SMs.
+  const double all_tiles = 1.0 * tiles * matrices;
+  if (kernel.padding == Padding::idle)
+    layout.grid.idle_blocks = std::llround(std::max(padded_tiles - all_tiles, 0.0) * std::min(all_tiles / slots, 1.0));
+  layout.lookups = is_ragged(problem) ? 1 + 1.0 * layout.grid.idle_blocks / all_tiles : 0;
 
   const Side slab{1, Affine(Affine::w, group) + Affine(Affine::z)};
   const auto rows_of = [&](double rows, double passes = 1) {
@@ -196,7 +220,7 @@ AttentionLayout listed_layout(const AttentionKernel& kernel, const AttentionProb
   const double rows = tally.whole_rows + tally.split_rows;
   const BatchTotals batch = batch_totals(problem);
   layout.query_shape = {matrices, whole_count(batch.queries * heads * beside)};
-  layout.queries = rows_of(rows, tally.tiles / unsplit_tiles);
+  layout.queries = rows_of(rows, parts);
   if (tally.whole_rows > 0) layout.results = rows_of(tally.whole_rows);
   if (tally.split_rows > 0) {
     layout.partials = rows_of(tally.partial_rows);
@@ -208,10 +232,11 @@ AttentionLayout listed_layout(const AttentionKernel& kernel, const AttentionProb
   const double fetched =
       std::min(batch.seen_keys + (problem.window > 0 ? problem.batch * kernel.tile_n / 2.0 : 0), batch.keys);
   layout.key_shape = {matrices / group, whole_count(fetched * problem.kv_heads / (matrices / group))};
+  // Threads fetch only real keys, and TMA whole boxes.
+  const Count keys = kernel.producer ? kernel.tile_n : whole_count(std::ceil(tally.keys / tally.steps));
   layout.keys = {
       Side{1, Affine::w},
-      Side{kernel.tile_n, Affine(Affine::x, ceil_div(layout.key_shape[1], tiles)) + Affine(Affine::step, kernel.tile_n),
-           true}};
+      Side{keys, Affine(Affine::x, ceil_div(layout.key_shape[1], tiles)) + Affine(Affine::step, keys), true}};
   return layout;
 }
 

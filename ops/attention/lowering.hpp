@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <optional>
 #include <string_view>
 
@@ -17,7 +19,7 @@ namespace tilecast {
 /// How a step's keys and values are fetched.
 enum class KvLoads {
   apart,     ///< each has its own slots, refilled as soon as its matmul is done
-  together,  ///< they share a slot, refilled once the second matmul has been issued
+  together,  ///< they share a slot, refilled beside the second matmul
   in_step,   ///< the warps wait for the keys, and the values come during the first matmul
 };
 
@@ -31,11 +33,30 @@ enum class Splitting {
   evenly,      ///< wherever that gives every block the same number of steps
 };
 
+/// Whether every sequence of a ragged batch gets the tiles of the longest, and what those without rows do.
+enum class Padding { none, idle, run };
+
+/// The masks of a kernel whose code has been read. A tile's first steps have code of their own, and the rest loop.
+struct UnrolledMasks {
+  double steps = 1;
+  double instructions = 0;    ///< of a thread, for a mask
+  bool in_loop = false;       ///< the loop masks too
+  double spills = 0;          ///< words, in every step
+  double further_spills = 0;  ///< in each unrolled one
+  double all_kib = 0;         ///< of its code; 0 if that is short
+
+  /// The code that a tile of so many steps runs through.
+  double code_kib(double tile_steps) const {
+    constexpr double outside_the_steps = 0.1;
+    return all_kib * std::lerp(outside_the_steps, 1.0, std::min(tile_steps / (steps + 1), 1.0));
+  }
+};
+
 /// A flash attention kernel, as an implementation has built it. A tile is `tile_m` query rows, and a step `tile_n`
 /// keys.
 struct AttentionKernel {
   std::string_view family;
-  std::string_view code;  ///< whose instructions were counted
+  const CompiledCode* code = nullptr;
   int tile_m = 0;
   int tile_n = 0;
   int head_dim = 0;              ///< as compiled, which may be more than the problem's
@@ -52,9 +73,11 @@ struct AttentionKernel {
   bool packs_heads = false;         ///< the heads that share a KV head become further rows of one tile
   bool longest_first = false;       ///< of a head's causal tiles
   bool batch_before_heads = false;  ///< in the order of dispatch
-  bool pads_grid = false;  ///< every sequence gets the blocks of the longest, and those without rows end at once
+  Padding padding = Padding::none;
   Splitting splitting = Splitting::by_longest;
   bool masks_every_step = false;
+  bool sums_in_step = false;  ///< the threads of a row add its weights up in every step, not once at the end
+  std::optional<UnrolledMasks> unrolled;
   bool alternates = false;  ///< its two warpgroups take the first matmul of every other step, and share the second
   bool overlaps = false;    ///< a step's softmax runs beside the second matmul of the step before
   double kv_reads = 1;      ///< times that a group's warps read K and V from shared memory
@@ -121,6 +144,17 @@ std::optional<Refusal> require_ampere_attention(std::string_view impl, const Har
 
 /// A FlashAttention-2 kernel with the pinned parts of the schedule.
 AttentionKernel fa2_kernel(const Request<AttentionProblem>& request);
+
+/// The instructions of FlashAttention-2's kernel that does not split the keys.
+const CompiledCode& fa2_instructions();
+
+/// FlashAttention-2 takes a window as none only if it is longer than the keys.
+constexpr bool runs_window_code(const AttentionProblem& problem) {
+  return problem.window > 0 && problem.window <= problem.seq_kv;
+}
+
+/// The masks of FlashAttention-2's code for a kernel.
+UnrolledMasks fa2_masks(const AttentionKernel& kernel, const AttentionProblem& problem);
 
 /// The query heads of a KV head count as the rows of one matrix, and the loop runs over the keys.
 TiledLoop loop_of(const AttentionProblem& problem);

@@ -37,6 +37,10 @@ Lengths standing(Lengths lengths, std::string_view listed, std::string_view even
 Lengths parse_lengths(std::string_view text) {
   std::string typed = lower_case(text);
   for (std::size_t at = 0; (at = typed.find("×", at)) != std::string::npos;) typed.replace(at, sizeof("×") - 1, 1, 'x');
+  if (typed.starts_with('[') && typed.ends_with(']')) {  // as Python writes a list into a table's cell
+    typed = typed.substr(1, typed.size() - 2);
+    std::ranges::replace(typed, ',', '+');
+  }
   Lengths lengths;
   Count sequences = 0;
   for (const std::string_view piece : split(typed, '+')) {

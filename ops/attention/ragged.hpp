@@ -12,7 +12,7 @@ namespace tilecast {
 
 inline constexpr Count most_sequences = 1'000'000;
 
-/// Reads `447+1+3983` or `31x512+32k`. Throws an InputError.
+/// Reads `447+1+3983`, `31x512+32k` or `[447, 1]`. Throws an InputError.
 Lengths parse_lengths(std::string_view text);
 std::string lengths_text(const Lengths& lengths);
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 
+#include "ops/attention/ragged.hpp"
 #include "ops/suite.hpp"
 
 // Draws are made in statements or in braces, never in the arguments of one call, whose order the compiler may choose.
@@ -30,6 +31,14 @@ Count tokens(Random& random, Count most) {
   return unit > 0 ? length : static_cast<Count>(std::bit_ceil(static_cast<std::uint64_t>(length)));
 }
 
+/// With the head sizes of the models that engines serve.
+AttentionProblem served_attention(Random& random) {
+  AttentionProblem problem = attention(random, {1, 2, 4, 16, 64});
+  problem.head_dim = random.pick({64, 128, 128});
+  problem.causal = true;
+  return problem;
+}
+
 }  // namespace
 
 AttentionProblem attention_prefill(Random& random) {
@@ -54,6 +63,34 @@ AttentionProblem attention_ragged(Random& random) {
   return problem;
 }
 
+AttentionProblem attention_window(Random& random) {
+  AttentionProblem problem = served_attention(random);
+  problem.seq_kv = random.scale_free(1024, 32768, 16);
+  problem.seq_q = random.pick<Count>({1, 512, problem.seq_kv});
+  problem.window = random.pick({128, 1024, 4096});
+  return problem;
+}
+
+AttentionProblem attention_chunk(Random& random) {
+  AttentionProblem problem = served_attention(random);
+  problem.seq_kv = random.scale_free(1024, 32768, 16);
+  problem.seq_q = random.scale_free(2, 1024);
+  return problem;
+}
+
+AttentionProblem attention_lengths(Random& random) {
+  AttentionProblem problem = served_attention(random);
+  const int decoding_percent = random.pick({0, 75, 100});
+  Lengths queries;
+  Lengths keys;
+  for (int left = random.pick({3, 4, 16, 64}); left > 0; --left) {
+    keys.push_back({1, random.scale_free(64, 8192)});
+    queries.push_back({1, random.chance(decoding_percent) ? 1 : keys.back().length});
+  }
+  set_lengths(problem, parse_lengths(lengths_text(queries)), parse_lengths(lengths_text(keys)));
+  return problem;
+}
+
 AttentionProblem tiled_attention(Random& random) {
   const Count heads = random.pick({8, 12, 16, 32});
   const Count length = random.pick({512, 1024, 1536, 2048, 4096});
@@ -67,6 +104,11 @@ AttentionProblem tiled_attention(Random& random) {
 }
 
 Extent attention_extent(const AttentionProblem& problem) {
+  if (is_ragged(problem)) {
+    const BatchTotals batch = batch_totals(problem);
+    return {8 * batch.pairs * problem.heads * problem.head_dim,
+            2 * (problem.heads * batch.queries + problem.kv_heads * batch.keys) * problem.head_dim};
+  }
   return {4.0 * problem.batch * problem.heads * problem.seq_q * problem.seq_kv * problem.head_dim,
           2.0 * problem.batch * problem.head_dim * (problem.heads * problem.seq_q + problem.kv_heads * problem.seq_kv)};
 }

@@ -15,6 +15,15 @@ AttentionProblem attention_decode(Random& random);
 /// Short and unequal lengths, and sometimes a window.
 AttentionProblem attention_ragged(Random& random);
 
+/// A decoding step, a chunk or a whole prompt, under a sliding window.
+AttentionProblem attention_window(Random& random);
+
+/// A few causal queries on a long cache.
+AttentionProblem attention_chunk(Random& random);
+
+/// A ragged batch of prompts, of decoding steps, or of both.
+AttentionProblem attention_lengths(Random& random);
+
 /// What the Triton attention kernel was recorded on: bf16, whole tiles, and a KV head for each head.
 AttentionProblem tiled_attention(Random& random);
 

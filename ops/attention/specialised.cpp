@@ -26,7 +26,7 @@ AttentionKernel specialised_attention_kernel(std::string_view family, int tile_m
                                              int value_dim, const Request<AttentionProblem>& request) {
   const Schedule& pinned = request.pinned;
   AttentionKernel kernel{.family = family,
-                         .code = "cudnn",
+                         .code = &request.fitted.counted["cudnn"],
                          .tile_m = pinned.tile_m.value_or(tile_m),
                          .tile_n = pinned.tile_n.value_or(tile_n),
                          .head_dim = head_dim,

@@ -63,6 +63,13 @@ AttentionProblem fp8_prefill(Random& random) {
   return problem;
 }
 
+template <bool AttentionProblem::* Feature>
+AttentionProblem tiled_with(Random& random) {
+  AttentionProblem problem = tiled_attention(random);
+  problem.*Feature = true;
+  return problem;
+}
+
 }  // namespace
 
 std::vector<SuiteFamily> attention_families() {
@@ -75,6 +82,9 @@ std::vector<SuiteFamily> attention_families() {
        3e12,
        {{"forward", 5, 40, attention_prefill},
         {"decode", 3, 20, attention_decode},
+        {"window", 1, 10, attention_window},
+        {"chunk", 0, 6, attention_chunk},
+        {"lengths", 1, 8, attention_lengths},
         {"warm", 0, 6, attention_prefill, warm_cache},
         {"sustained", 0, 2, attention_prefill, sustained_load}}},
       {flash_attn,
@@ -85,7 +95,14 @@ std::vector<SuiteFamily> attention_families() {
        {{"forward", 2, 20, attention_prefill},
         {"decode", 1, 10, attention_decode},
         {"sustained", 0, 2, attention_prefill, sustained_load}}},
-      {flash_attn, "triton", triton_attention_schedule, attention_extent, 6e11, {{"tiles", 2, 20, tiled_attention}}},
+      {flash_attn,
+       "triton",
+       triton_attention_schedule,
+       attention_extent,
+       6e11,
+       {{"tiles", 2, 20, tiled_attention},
+        {"softcap", 0, 3, tiled_with<&AttentionProblem::softcap>},
+        {"sinks", 0, 3, tiled_with<&AttentionProblem::sinks>}}},
       {flash_attn,
        "unfused",
        unfused_schedule,

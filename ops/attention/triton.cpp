@@ -133,27 +133,29 @@ Lowered lower(const Request<AttentionProblem>& request, const Config& config) {
   const AttentionMemory memory = memory_of(config, dot, head_dim, value_dim, request);
   const bool on_warpgroups = dot.asynchronous();
   const bool pipelined = memory.keys.pipelined() && (is_latent(problem) || memory.values.pipelined());
-  AttentionKernel kernel{.family = on_warpgroups && !pipelined ? "triton.attention.unpipelined" : "triton.attention",
-                         .code = on_warpgroups ? "triton_attention_wgmma" : "triton_attention_mma",
-                         .tile_m = config.tile_m,
-                         .tile_n = config.tile_n,
-                         .head_dim = head_dim,
-                         .value_dim = value_dim,
-                         .slots = pipelined ? config.stages - 1 : 1,
-                         .warps = config.warps,
-                         .splits = request.pinned.splits ? *request.pinned.splits : usual_splits(request, config),
-                         .path = dot.path(),
-                         .math = dot.math,
-                         .kv_loads = pipelined ? KvLoads::together : KvLoads::in_step,
-                         .packs_heads = is_latent(problem) || is_ragged(problem),
-                         .splitting = is_ragged(problem) ? Splitting::each_tile : Splitting::by_longest,
-                         .kv_reads = on_warpgroups ? 1.0 * config.tile_m / warpgroup_rows
-                                                   : std::min(1.0 * config.warps, config.tile_m / 16.0),
-                         .q_reads = on_warpgroups ? 1.0 : 0.0,
-                         .staging = memory.values.transposition,
-                         .threads = config.warps * warp_threads,
-                         .shared_bytes = memory.shared_bytes,
-                         .tensor_columns = memory.tensor_columns};
+  AttentionKernel kernel{
+      .family = on_warpgroups && !pipelined ? "triton.attention.unpipelined" : "triton.attention",
+      .code = &request.fitted.counted[on_warpgroups ? "triton_attention_wgmma" : "triton_attention_mma"],
+      .tile_m = config.tile_m,
+      .tile_n = config.tile_n,
+      .head_dim = head_dim,
+      .value_dim = value_dim,
+      .slots = pipelined ? config.stages - 1 : 1,
+      .warps = config.warps,
+      .splits = request.pinned.splits ? *request.pinned.splits : usual_splits(request, config),
+      .path = dot.path(),
+      .math = dot.math,
+      .kv_loads = pipelined ? KvLoads::together : KvLoads::in_step,
+      .packs_heads = is_latent(problem) || is_ragged(problem),
+      .splitting = is_ragged(problem) ? Splitting::each_tile : Splitting::by_longest,
+      .sums_in_step = true,
+      .kv_reads =
+          on_warpgroups ? 1.0 * config.tile_m / warpgroup_rows : std::min(1.0 * config.warps, config.tile_m / 16.0),
+      .q_reads = on_warpgroups ? 1.0 : 0.0,
+      .staging = memory.values.transposition,
+      .threads = config.warps * warp_threads,
+      .shared_bytes = memory.shared_bytes,
+      .tensor_columns = memory.tensor_columns};
   const Bytes kv_tile = element_bytes(kv_type(problem)) * config.tile_n * std::max(head_dim, value_dim);
 
   const Tuning& tuning = request.fitted[kernel.family];

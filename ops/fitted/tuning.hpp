@@ -21,13 +21,15 @@ struct Tuning {
   double element_waits = 0;
   double conversion_waits = 0;
   double width_waits = 0;
-  double mask_waits = 0;
   double copy_waits = 0;
   double result_waits = 0;
   double step_ops = 0;  ///< instructions of a thread that cannot be counted, and so are the next two
   double copy_ops = 0;
   double result_ops = 0;
-  double ragged_spills = 0;
+  double append_ops = 0;
+  double fetch_waits = 0;
+  double refetch_waits = 0;
+  double spill_waits = 0;
 
   double code_kib = 0;
   double raster_tiles = 8;

@@ -99,7 +99,7 @@ TEST_CASE("each part of a kind decides whether an answer is checked") {
       Pair{"--kernel flash_attn --impl fa3 --page-size 64 --causal on",
            "--kernel flash_attn --impl fa3 --page-size 64 --seq-q 1"},
       Pair{"--kernel flash_attn --impl fa3 --causal on --page-size 64", "--kernel flash_attn --impl fa3 --causal on"},
-      Pair{"--kernel flash_attn --seq 512 --window 512", "--kernel flash_attn --seq 512 --window 511"},
+      Pair{"--kernel flash_attn --impl cudnn", "--kernel flash_attn --impl cudnn --softcap on"},
       Pair{"--kernel elementwise --impl simt --divergence 2", "--kernel elementwise --impl torch --divergence 2"},
       Pair{"--kernel all_reduce --gpus 8", "--kernel all_reduce --gpus 16"},
       Pair{"--kernel all_gather --algorithm ring", "--kernel all_gather --bytes 1GiB --protocol ll"});

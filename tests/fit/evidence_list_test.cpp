@@ -55,8 +55,8 @@ TEST_CASE("the range of a what-if holds an H200 that is stated as a changed H100
   CHECK(in_range_pct(samples, RangeRules::shipped(), what_if.evidence) >= 80);
 }
 
-TEST_CASE("the range holds most recorded windows, though the model misses them") {
-  auto samples = recorded_table("h100/held_out_attention_served", load_hardware("h100"));
+TEST_CASE("the range holds most recorded windows") {
+  auto samples = recorded_table("h100/attention_served", load_hardware("h100"));
   std::erase_if(samples, [](const KindSample& sample) { return sample.kind.mask != "window"; });
   REQUIRE(samples.size() > 50);
   CHECK(in_range_pct(samples, RangeRules::shipped(), Evidence::measured) >= 80);

@@ -51,9 +51,11 @@ TEST_CASE("both engines predict the recorded times of libraries", "[long]") {
                                          {"gemm_tiles", 5.8},
                                          {"gemm_waves", 3},
                                          {"gemm_sustained", 4},
-                                         {"attention_fa2", 4.7},
-                                         {"attention_cudnn", 4.1},
-                                         {"attention_tiles", 5.8}}) {
+                                         {"attention_fa2", 3.9},
+                                         {"attention_cudnn", 3.9},
+                                         {"attention_served", 4.6},
+                                         {"attention_softcap", 6.5},
+                                         {"attention_tiles", 5.3}}) {
     INFO(table);
     CHECK(errors_of("h100", table).time_pct < limit_pct);
     CHECK(errors_of("h100", table, "", Engine::model).time_pct < limit_pct);

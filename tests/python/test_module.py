@@ -161,6 +161,17 @@ class FaultsTest(unittest.TestCase):
             tilecast.predict(impl="triton", m=64, n=64, k=1001)
         self.assertEqual(warned.filename, __file__)
 
+    def test_a_list_of_lengths_is_one_batch_and_a_list_of_those_a_sweep(self):
+        def lengths(**options):
+            return [record["q_lens"] for record in tilecast.predict(**options)]
+
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", tilecast.TilecastWarning)
+            self.assertEqual(lengths(kernel="flash_attn", q_lens=np.array([5, 5, 9])), ["2x5+9"])
+            self.assertEqual(lengths(kernel="flash_attn", q_lens=[[1, 2], [3, 4]]), ["1+2", "3+4"])
+            cases = [{"kernel": "flash_attn", "q_lens": [5, 9]}]
+            self.assertEqual(lengths(cases=cases) + lengths(cases=pd.DataFrame(cases)), ["5+9", "5+9"])
+
     def test_a_sweep_marks_the_cases_that_cannot_run(self):
         with self.assertWarnsRegex(tilecast.TilecastWarning, "1 of 2 cases"):
             refused, answered = tilecast.predict(hw=["v100", "h100"], dtype="fp8")
