@@ -64,9 +64,13 @@ def layer(case: Case) -> Operation:
 
     def call() -> list[Tensor]:
         most_picks = triton.next_power_of_2(top_k)
-        triton_route[(tokens,)](logits, counts, picks, ranks, row_weights, experts, top_k, span, most_picks, num_warps=1)
+        triton_route[(tokens,)](
+            logits, counts, picks, ranks, row_weights, experts, top_k, span, most_picks, num_warps=1
+        )
         triton_align[(most_tiles,)](counts, starts, sorted_rows, tile_experts, experts, most_tiles, tile_m, span)
-        triton_sort[(math.ceil(rows / SORTED_AT_ONCE),)](picks, ranks, starts, counts, sorted_rows, rows, SORTED_AT_ONCE)
+        triton_sort[(math.ceil(rows / SORTED_AT_ONCE),)](
+            picks, ranks, starts, counts, sorted_rows, rows, SORTED_AT_ONCE
+        )
         multiply(launches[0], inputs, up, gated, None)
         triton_swiglu[(rows,)](gated, between.source, inner, row_span(inner))
         multiply(launches[1], between, down, parts, row_weights)

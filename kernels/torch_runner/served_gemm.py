@@ -23,11 +23,13 @@ def is_served(case: Case) -> bool:
     return narrow or case.text("epilogue", "none") != "none" or "scaling" in case.fields or "quantize" in case.fields
 
 
-def served_launch(case: Case, form: Form, n: int, k: int, extras: Sequence[torch.dtype | None], **more: object) -> Launch:
+def served_launch(
+    case: Case, form: Form, n: int, k: int, extras: Sequence[torch.dtype | None], **more: object
+) -> Launch:
     """For one row of tiles. `extras` are the types of the kernel's tensors from `residual` on."""
     tile_k = case.number("tile_k")
     if k % tile_k or {"block": 128, "group": form.group}.get(form.scaling, tile_k) % tile_k:
-        raise CaseError(f"the Triton kernel needs k, and the elements that share a scale, to be whole steps of {tile_k}")
+        raise CaseError(f"the Triton kernel needs k, and what shares a scale, to be whole steps of {tile_k}")
     arguments = schedule_of(case, "tile_m", "tile_n", "tile_k", "group_m") | {
         "m": 1,
         "top_k": 1,

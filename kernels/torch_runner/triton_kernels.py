@@ -87,7 +87,9 @@ def visit_keys(
         stored = tl.minimum(key, seq_kv - 1) if masked and ragged else key
         scores = tl.dot(queries, tl.load(k + stored[None, :] * head_dim + dim[:, None])) * scale
         if cap > 0:
-            scores = cap * tl.inline_asm_elementwise("tanh.approx.f32 $0, $1;", "=f,f", [scores / cap], tl.float32, True, 1)
+            scores = cap * tl.inline_asm_elementwise(
+                "tanh.approx.f32 $0, $1;", "=f,f", [scores / cap], tl.float32, True, 1
+            )
         if masked:
             visible = last_key[:, None] >= key[None, :]
             if window > 0:

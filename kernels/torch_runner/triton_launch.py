@@ -13,7 +13,6 @@ from .operation import element_type
 from .triton_experts import triton_grouped_gemm
 from .triton_kernels import triton_attention, triton_gemm
 
-
 SOFTCAP = 2.0  # low enough to change every score, so that the check sees it
 
 
@@ -118,5 +117,3 @@ def attention_launch(case: Case) -> Launch:
     }
     grid = (math.ceil(seq_q / case.number("tile_m")), batch * heads)
     return Launch(triton_attention, grid, (element_type(case.text("dtype")).storage,) * 4, arguments)
-
-

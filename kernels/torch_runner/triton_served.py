@@ -55,7 +55,9 @@ def triton_served_gemm(
     stored: tl.constexpr = 2 if packed else 1  # elements in one of B's
     a_slice = a + (source[:, None] * k + tl.arange(0, tile_k)[None, :])
     b_slice = b + (expert * n + col[:, None]) * (k // stored) + tl.arange(0, tile_k // stored)[None, :]
-    product = tl.zeros((tile_m, tile_n), tl.int32 if a.dtype.element_ty == tl.int8 and scaling != "block" else tl.float32)
+    product = tl.zeros(
+        (tile_m, tile_n), tl.int32 if a.dtype.element_ty == tl.int8 and scaling != "block" else tl.float32
+    )
     for step in range(k // tile_k):
         a_tile = tl.load(a_slice, mask=real[:, None], other=0.0)
         b_tile = tl.load(b_slice)

@@ -1,8 +1,8 @@
 #include "ops/gemm/cast.hpp"
 
+#include "ops/gemm/row_passes.hpp"
 #include "ops/gemm/storage.hpp"
 #include "ops/shared/facts.hpp"
-#include "ops/shared/row_passes.hpp"
 
 namespace tilecast {
 

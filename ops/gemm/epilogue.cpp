@@ -9,8 +9,8 @@
 #include "ops/conv/pool.hpp"
 #include "ops/elementwise/geometry.hpp"
 #include "ops/elementwise/simt.hpp"
+#include "ops/gemm/row_passes.hpp"
 #include "ops/shared/parts.hpp"
-#include "ops/shared/row_passes.hpp"
 #include "ops/shared/stream.hpp"
 
 namespace tilecast {

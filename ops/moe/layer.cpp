@@ -5,9 +5,9 @@
 #include <string>
 
 #include "ops/gemm/cast.hpp"
+#include "ops/gemm/row_passes.hpp"
 #include "ops/gemm/storage.hpp"
 #include "ops/grouped_gemm/lowering.hpp"
-#include "ops/shared/row_passes.hpp"
 
 namespace tilecast {
 namespace {

@@ -1,4 +1,4 @@
-#include "ops/shared/row_passes.hpp"
+#include "ops/gemm/row_passes.hpp"
 
 #include <algorithm>
 #include <bit>
