@@ -42,6 +42,19 @@ void check_implementation(const std::string& given, std::span<const Kernel> kern
     throw InputError(unknown_name_message("implementation", given, names));
 }
 
+/// A lone length between commas is more likely a part of a batch, or of a number, than a batch of its own.
+void check_list_of_batches(const std::string& name, std::string_view text) {
+  const auto batches = split(text, ',');
+  const auto is_lone = [](std::string_view batch) {
+    return batch.find_first_of("+xX") == std::string_view::npos || batch.starts_with('0');
+  };
+  if (batches.size() > 1 && std::ranges::any_of(batches, is_lone)) {
+    throw InputError(name +
+                     ": commas part the cases of a sweep; join the lengths of one batch with +, as in 447+1+3983, and "
+                     "write no thousands separators");
+  }
+}
+
 }  // namespace
 
 CaseSource::CaseSource(const CaseQuery& query)
@@ -50,10 +63,7 @@ CaseSource::CaseSource(const CaseQuery& query)
   for (const auto& [name, text] : query.options) {
     if (name == "launch" || name == "launch_number") continue;
     const Option* option = find_option(name);
-    if (name.ends_with("_lens") && text.find(',') != std::string::npos &&
-        text.find_first_of("+xX") == std::string::npos)
-      throw InputError(name +
-                       ": commas part the cases of a sweep; join the lengths of one batch with +, as in 447+1+3983");
+    if (name.ends_with("_lens")) check_list_of_batches(name, text);
     axes_.emplace_back(name, name == "plan" ? plans_.named(text) : text,
                        option == nullptr ? OptionType::word : option->access.type);
     if (name == "hw") named_hardware_ = text;

@@ -74,7 +74,6 @@ std::string other_reading(double measured_us, const Predicted& subject, const Ha
     Case other = subject.request;
     if (std::exchange(other.conditions.timer, timer) == timer || is_collective(other.problem.kernel)) continue;
     other.conditions.cache = timer == TimerKind::graph ? Cache::warm : Cache::cold;
-    other.conditions.load = Load::burst;
     const Outcome outcome = inquiry_into(subject, hardware).predict(other);
     if (const auto* prediction = std::get_if<Prediction>(&outcome)) timed.push_back({other, *prediction});
   }
@@ -126,7 +125,9 @@ Judgement verdict_on(double measured_us, const Predicted& subject, std::span<con
                          ? ". This time is below its range, though the hardware allows it: check whether L2 was warm."
                          : ", so little is left to gain.")};
   }
-  const std::string gain = fmt::format("{}, which is {:.3g} times as fast.", best_text, measured_us / best.time_us);
+  const double gain_factor = measured_us / best.time_us;
+  const std::string gain =
+      fmt::format("{}, which is {:.{}f} times as fast.", best_text, gain_factor, gain_factor < 10 ? 2 : 0);
   if (measured_us <= own.time_high_us) return {Verdict::headroom, gain};
   return {Verdict::headroom, fmt::format("{} The time is also above the range of the case as given, which ends at {}: "
                                          "check for gaps between launches on "

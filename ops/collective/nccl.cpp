@@ -162,7 +162,11 @@ std::pair<double, double> times_over_hosts(const NcclTransfer& usual, Fabric fab
     return {usual.time_us(), usual.time_us()};
   const auto time_over = [&](const Link& link) {
     fabric.local = link;
-    return std::get<NcclTransfer>(transfer_on(fabric, request, hardware, constants)).time_us();
+    // Where a host rules out the engines' kernel, they call NCCL.
+    auto transfer = transfer_on(fabric, request, hardware, constants);
+    if (std::holds_alternative<Refusal>(transfer))
+      transfer = transfer_on(fabric, {request.problem}, hardware, constants);
+    return std::get<NcclTransfer>(transfer).time_us();
   };
   LinkSpec ideal = hardware.links;
   ideal.pcie_achieved = 1;

@@ -21,11 +21,12 @@ std::optional<double> time_us_of(const Case& request, const Inquiry& subject) {
 }
 
 /// The same GEMM in the usual library, with 16-bit operands.
-Case widened(const Case& narrow) {
+Case widened(const Case& narrow, const Hardware& hardware) {
   Case wide{.problem = narrow.problem, .conditions = narrow.conditions, .engine = narrow.engine};
   auto& problem = wide.problem.as<GemmProblem>();
-  if (facts(problem.dtype).bits < 16) problem.dtype = uncast_type;
-  problem.out_dtype = problem.weight_dtype = std::nullopt;
+  if (facts(problem.dtype).bits < 16) problem.dtype = is_before_ampere(hardware) ? DType::fp16 : uncast_type;
+  if (problem.out_dtype != DType::fp32) problem.out_dtype = std::nullopt;
+  problem.weight_dtype = std::nullopt;
   problem.scaling = std::nullopt;
   problem.group_size = std::nullopt;
   problem.quantize = false;
@@ -40,7 +41,7 @@ std::string paying_rows(Case narrow, const Inquiry& subject) {
   for (Count m = 1; m <= most_rows_tried; m *= 2) {
     narrow.problem.as<GemmProblem>().m = m;
     const auto narrow_us = time_us_of(narrow, subject);
-    const auto wide_us = time_us_of(widened(narrow), subject);
+    const auto wide_us = time_us_of(widened(narrow, subject.hardware), subject);
     if (!narrow_us || !wide_us || *wide_us < least_gain * *narrow_us) continue;
     if (runs.empty() || 2 * runs.back().second != m) runs.emplace_back(m, m);
     runs.back().second = m;
@@ -57,7 +58,7 @@ std::vector<Cause> break_even_causes(const Inquiry& subject) {
   const auto& problem = subject.request.problem.as<GemmProblem>();
   const bool casts = facts(problem.dtype).bits < 16 && output_type(problem) != DType::int32;
   if (problem.sparse || (!casts && !has_narrow_weights(problem))) return {};
-  const Case wide = widened(subject.request);
+  const Case wide = widened(subject.request, subject.hardware);
   const auto wide_us = time_us_of(wide, subject);
   if (!wide_us) return {};
 
@@ -77,9 +78,10 @@ std::vector<Cause> break_even_causes(const Inquiry& subject) {
     cost_us = problem.quantize ? std::max(*whole_us - *bare_us, 0.0) : 0;
   }
   return {{"break-even",
-           fmt::format("{}, against {} in {}. Of m = 1, 2, 4 ... {}, that pays {}{}.", lead, microseconds(*wide_us),
+           fmt::format("{}, against {} in {}. Of m = 1, 2, 4 ... {}, that pays {}{}{}.", lead, microseconds(*wide_us),
                        name(wide.problem.dtype()), most_rows_tried, paying_rows(whole, subject),
-                       casts ? ", the cast included" : ""),
+                       casts ? ", the cast included" : "",
+                       subject.request.schedule == Schedule{} ? "" : ", if each has its best schedule"),
            cost_us, true}};
 }
 

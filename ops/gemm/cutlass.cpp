@@ -99,6 +99,8 @@ std::vector<GemmKernel> engine_kernels(MatrixPath path, const Request<GemmProble
 Lowered lower_cutlass_gemm(const Request<GemmProblem>& request) {
   const auto path = fastest_path(request.problem.dtype, request.hardware);
   if (const auto* refusal = std::get_if<Refusal>(&path)) return *refusal;
+  if (request.problem.scaling && request.problem.layout != Layout::nt)
+    return unsupported("cutlass's scaled kernels need layout nt, since no load can transpose their bytes");
   const std::vector<GemmKernel> kernels = engine_kernels(std::get<MatrixPath>(path), request);
   if (kernels.empty()) return lower_from_candidates("CUTLASS", std::get<MatrixPath>(path), request);
   return fastest_of(kernels, request);

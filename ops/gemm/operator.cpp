@@ -11,6 +11,7 @@
 #include "ops/gemm/lowering.hpp"
 #include "ops/gemm/scales.hpp"
 #include "ops/options/access.hpp"
+#include "ops/shared/triton_dot.hpp"
 
 namespace tilecast {
 namespace {
@@ -77,15 +78,12 @@ std::vector<Implementation> gemm_implementations() {
 std::string_view usual_gemm(const GemmProblem& problem, const Hardware& hardware) {
   if (problem.sparse) return "cusparselt";
   if (has_narrow_weights(problem) || facts(problem.dtype).bits == 4) return "cutlass";
-  if (problem.scaling == Scaling::block) {
-    const auto path = fastest_path(problem.dtype, hardware);
-    const bool asynchronous =
-        std::holds_alternative<MatrixPath>(path) && std::get<MatrixPath>(path) == MatrixPath::async_mma;
-    return asynchronous && problem.dtype == DType::fp8 && problem.layout == Layout::nt && !has_unaligned_rows(problem)
-               ? "deepgemm"
-               : "triton";
-  }
-  return problem.scaling == Scaling::row || (problem.scaling && problem.dtype != DType::fp8) ? "cutlass" : "cublas";
+  if (!problem.scaling || (problem.scaling == Scaling::tensor && problem.dtype == DType::fp8)) return "cublas";
+  if (require_triton_type(problem.dtype, hardware)) return "cutlass";
+  if (problem.layout != Layout::nt || has_unaligned_rows(problem)) return "triton";
+  if (problem.scaling != Scaling::block) return "cutlass";
+  const bool asynchronous = std::get<MatrixPath>(fastest_path(problem.dtype, hardware)) == MatrixPath::async_mma;
+  return asynchronous && problem.dtype == DType::fp8 ? "deepgemm" : "triton";
 }
 
 void complete_gemm(Problem& erased, const Given& given) {
@@ -96,6 +94,8 @@ void complete_gemm(Problem& erased, const Given& given) {
 
 void check_gemm(const GemmProblem& problem) {
   check_scales(problem);
+  if (problem.scaling && output_type(problem) == DType::int32)
+    throw InputError("scaled results are real numbers, so --out-dtype cannot be int32");
   if (problem.quantize && facts(problem.dtype).bits > 8)
     throw InputError(
         fmt::format("--quantize casts bf16 to an 8- or 4-bit --dtype, and {} is none", name(problem.dtype)));

@@ -29,8 +29,8 @@ void check_scales(const GemmProblem& problem, std::string_view depth) {
                                                                       : "has no scales"));
   }
   const Count group = problem.group_size.value_or(0);
-  if (group == 0) return;
   const DTypeFacts& weights = facts(weight_type(problem));
+  if (!problem.group_size || (group == 0 && weights.scale_block == 0)) return;
   if (!has_narrow_weights(problem))
     throw InputError("--group-size is for weights that are narrower than the math; add --weight-dtype");
   if (weights.scale_block > 0 && group != weights.scale_block)

@@ -34,7 +34,8 @@ inline bool is_for_all_types(std::string_view option, const Given& given) {
 template <typename Typed>
 void drop_scales_that_do_not_apply(Typed& problem, const Given& given) {
   if (is_for_all_types("scaling", given) && !takes_scaling(problem.dtype)) problem.scaling.reset();
-  if (is_for_all_types("group_size", given) && problem.weight_dtype.value_or(problem.dtype) == problem.dtype)
+  const DType weights = problem.weight_dtype.value_or(problem.dtype);
+  if (is_for_all_types("group_size", given) && (weights == problem.dtype || facts(weights).scale_block > 0))
     problem.group_size.reset();
 }
 

@@ -1,5 +1,7 @@
 #include "ops/moe/layer.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <bit>
 #include <string>
@@ -13,6 +15,7 @@ namespace tilecast {
 namespace {
 
 constexpr std::string_view layer_family = "moe";
+constexpr double steepest_real_skew = 1.5;
 constexpr int sorting_warps = 4;
 constexpr Count sorted_at_once = 256;
 
@@ -151,6 +154,11 @@ Lowered lower_layer(const Request<MoeProblem>& request, const GroupedLowering& l
                                  element_bytes(DType::fp32) * layer.tokens * layer.experts;
   whole.compulsory_write_bytes = activations;
   whole.unread_bytes += down.unread_bytes;
+  if (layer.skew > steepest_real_skew) {
+    whole.warnings.push_back(
+        fmt::format("past a skew of {} nearly all experts are equally unpopular, so the routing grows even again",
+                    steepest_real_skew));
+  }
   for (const std::string& warning : down.warnings) {
     if (std::ranges::count(whole.warnings, warning) == 0) whole.warnings.push_back(warning);
   }

@@ -34,6 +34,12 @@ TEST_CASE("the engines' kernel beats NCCL on a decoding step's message, and lose
   CHECK(gain("1GiB") < 1);
 }
 
+TEST_CASE("two GPUs without NVLink can run the engines' kernel, with a range that allows for a host that cannot") {
+  const Prediction pair = answer(engine_reduce + "--hw l40s --gpus 2 --bytes 1MiB");
+  CHECK(pair.bound == "pcie");
+  CHECK(pair.time_high_us > 1.5 * pair.time_us);
+}
+
 TEST_CASE("the engines' kernel is refused where they would call NCCL") {
   CHECK_THAT(reason(engine_reduce + "--gpus 16"), mentions("share a node"));
   CHECK_THAT(reason(engine_reduce + "--gpus 3"), mentions("2, 4, 6 and 8"));

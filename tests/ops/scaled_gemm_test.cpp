@@ -21,6 +21,9 @@ TEST_CASE("a scaled or narrow GEMM gets the library that a serving engine would 
   CHECK(answer("--dtype fp8 --scaling block --hw l40s").impl == "triton");
   CHECK(answer("--dtype int8 --scaling row --hw a100").impl == "cutlass");
   CHECK(answer("--dtype nvfp4 --hw b200").impl == "cutlass");
+  CHECK(answer("--dtype int8 --scaling block --hw t4").impl == "cutlass");
+  CHECK(answer("--dtype fp8 --scaling row --layout nn").impl == "triton");
+  CHECK_THAT(reason("--dtype fp8 --scaling row --layout nn --impl cutlass"), mentions("layout nt"));
   CHECK_THAT(reason("--impl deepgemm"), mentions("--scaling block"));
   CHECK_THAT(reason("--impl wgmma --dtype fp8 --scaling row"), mentions("no kernel"));
 }
@@ -82,6 +85,8 @@ TEST_CASE("scales, casts and gates that make no sense are errors that name the c
       {"--weight-dtype int4 --group-size 8", "at least 16"},
       {"--group-size 128", "--weight-dtype"},
       {"--weight-dtype mxfp4 --group-size 128", "every 32"},
+      {"--weight-dtype mxfp4 --group-size 0", "every 32"},
+      {"--dtype int8 --scaling row --out-dtype int32", "cannot be int32"},
       {"--scaling row", "bf16 has no scales"},
       {"--dtype fp8 --scaling rows2", "row"},
       {"--quantize on", "8- or 4-bit"},
