@@ -8,6 +8,7 @@
 #include <array>
 #include <filesystem>
 #include <fstream>
+#include <limits>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -31,34 +32,35 @@ constexpr std::array calls{
     Row{5, "--engine model --kernel flash_attn --impl cudnn"},
     Row{5, "--engine model --kernel flash_attn --impl fa2 --causal on"},
     Row{5, "--engine model --kernel flash_attn --impl triton --causal on --tile 128x64 --stages 3 --warps 8"},
-    Row{100, "--engine model"},
-    Row{100, "--engine model --hw a100"},
-    Row{100, "--engine model --m 16 --n 4096 --k 14336"},
-    Row{100, "--engine model --m 1000 --n 1000 --k 8000"},
-    Row{10'000, "--m 8192 --n 8192 --k 8192"},
-    Row{10'000, "--m 8192 --n 8192 --k 8192 --hw a100"},
-    Row{10'000, "--m 8192 --n 8192 --k 8192 --impl triton"},
-    Row{10'000, "--kernel flash_attn --causal on --seq 16384 --batch 1 --impl fa2"},
-    Row{10'000, "--kernel flash_attn --causal on --seq 16384 --batch 4 --impl fa2"},
-    Row{10'000, "--kernel flash_attn --causal on --seq 16384 --batch 1 --impl cudnn"},
-    Row{10'000, "--kernel flash_attn --causal on --seq 16384 --batch 4 --impl cudnn"},
-    Row{10'000, "--kernel flash_attn --causal on --seq 16384 --batch 1 --impl triton"},
-    Row{10'000, "--kernel flash_attn --causal on --seq 16384 --batch 4 --impl triton"},
-    Row{10'000, "--kernel flash_attn --causal on --seq 16384 --batch 1 --hw a100"},
-    Row{10'000, "--kernel flash_attn --causal on --seq 16384 --batch 4 --hw a100"},
+    Row{20, "--engine model"},
+    Row{20, "--engine model --hw a100"},
+    Row{20, "--engine model --m 16 --n 4096 --k 14336"},
+    Row{20, "--engine model --m 1000 --n 1000 --k 8000"},
+    Row{1'000, "--m 8192 --n 8192 --k 8192"},
+    Row{1'000, "--m 8192 --n 8192 --k 8192 --hw a100"},
+    Row{1'000, "--m 8192 --n 8192 --k 8192 --impl triton"},
+    Row{5'000, "--kernel flash_attn --causal on --seq 16384 --batch 1 --impl fa2"},
+    Row{5'000, "--kernel flash_attn --causal on --seq 16384 --batch 4 --impl fa2"},
+    Row{5'000, "--kernel flash_attn --causal on --seq 16384 --batch 1 --impl cudnn"},
+    Row{5'000, "--kernel flash_attn --causal on --seq 16384 --batch 4 --impl cudnn"},
+    Row{5'000, "--kernel flash_attn --causal on --seq 16384 --batch 1 --impl triton"},
+    Row{5'000, "--kernel flash_attn --causal on --seq 16384 --batch 4 --impl triton"},
+    Row{5'000, "--kernel flash_attn --causal on --seq 16384 --batch 1 --hw a100"},
+    Row{5'000, "--kernel flash_attn --causal on --seq 16384 --batch 4 --hw a100"},
 };
 
 constexpr std::array processes{
     Row{30'000, "--kernel gemm"},
     Row{30'000, "--kernel flash_attn --hw h100.json"},
     Row{30'000, "--kernel flash_attn --causal on --seq 16384"},
-    Row{2e6, "--m 1048576 --n 1048576 --k 1048576"},
-    Row{2e6, "--m 4096 --n 4096 --k 2147483648 --impl triton --tile 16x16x16 --warps 1"},
-    Row{2e6, "--kernel flash_attn --causal --seq 4194304 --batch 1"},
-    Row{2e6, "--kernel flash_attn --causal --seq 1048576 --batch 1 --heads 8 --window 32768 --impl fa2"},
-    Row{2e6, "--kernel flash_attn --causal --seq 16384 --heads 1 --head-dim 16 --impl triton --tile 16x16 --warps 1"},
-    Row{2e6, "--kernel flash_attn --causal --seq 1048576 --head-dim 16 --impl triton --tile 64x16 --stages 200"},
-    Row{2e6, "--kernel flash_attn --causal --seq 65536 --set sm.count=4096"},
+    Row{200'000, "--m 1048576 --n 1048576 --k 1048576"},
+    Row{200'000, "--m 4096 --n 4096 --k 2147483648 --impl triton --tile 16x16x16 --warps 1"},
+    Row{200'000, "--kernel flash_attn --causal --seq 4194304 --batch 1"},
+    Row{200'000, "--kernel flash_attn --causal --seq 1048576 --batch 1 --heads 8 --window 32768 --impl fa2"},
+    Row{200'000,
+        "--kernel flash_attn --causal --seq 16384 --heads 1 --head-dim 16 --impl triton --tile 16x16 --warps 1"},
+    Row{200'000, "--kernel flash_attn --causal --seq 1048576 --head-dim 16 --impl triton --tile 64x16 --stages 200"},
+    Row{200'000, "--kernel flash_attn --causal --seq 65536 --set sm.count=4096"},
 };
 
 /// A command on a table, and another that first fills its database.
@@ -112,15 +114,30 @@ bool report(const Row& row, double time_us, double memory_mb = 0) {
 
 double memory_mb(const rusage& used) { return used.ru_maxrss * 1024 / 1e6; }
 
-bool report_process(const Row& row) {
+bool report_process(const Row& row, std::string_view options) {
   std::vector<double> times;
   double most_mb = 0;
   for (int run = 0; run < 5; ++run) {
-    const rusage used = run_process(fmt::format("predict {}", row.options));
+    const rusage used = run_process(fmt::format("predict {}", options));
     times.push_back(cpu_us(used));
     most_mb = std::max(most_mb, memory_mb(used));
   }
   return report(row, std::ranges::min(times), most_mb);
+}
+
+/// A whole process on 10,000 sequences of 32 to 8,000 keys. Every so many are new, and the others decode one token.
+bool report_ragged(std::string_view impl, int between_new) {
+  constexpr int sequences = 10'000;
+  std::string queries;
+  std::string keys;
+  for (int sequence = 1; sequence <= sequences; ++sequence) {
+    const int length = 32 + sequence * 2477 % 7969;
+    queries += fmt::format("{}{}", sequence > 1 ? "+" : "", sequence % between_new == 0 ? length : 1);
+    keys += fmt::format("{}{}", sequence > 1 ? "+" : "", length);
+  }
+  const std::string options = fmt::format("--kernel flash_attn --causal on --kv-heads 8 --impl {}", impl);
+  const std::string shown = fmt::format("{}: {} ragged sequences, {} new", options, sequences, sequences / between_new);
+  return report_process({50'000, shown}, fmt::format("{} --q-lens {} --kv-lens {}", options, queries, keys));
 }
 
 /// No two rows are the same GEMM, and every stretch of them has the same spread of sizes.
@@ -172,7 +189,13 @@ bool run(std::string_view wanted) {
   }
   fmt::print("{:>11} {:>9} {:>6}      one process\n", "cpu_us", "budget_us", "rss_mb");
   for (const Row& row : processes) {
-    if (is_wanted(row)) all_hold &= report_process(row);
+    if (is_wanted(row)) all_hold &= report_process(row, row.options);
+  }
+  if (is_wanted({.options = "ragged"})) {
+    for (const std::string_view impl : {"fa2", "fa3", "cudnn"}) {
+      for (const int between_new : {std::numeric_limits<int>::max(), 10, 1})
+        all_hold &= report_ragged(impl, between_new);
+    }
   }
   fmt::print("{:>11} {:>9} {:>6}      {} rows against {}\n", "cpu_us", "times", "rss_mb", long_table_rows,
              short_table_rows);

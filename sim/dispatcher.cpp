@@ -101,7 +101,8 @@ void Dispatcher::plan_skips(double waves_in_budget) {
   };
   const bool scatters = std::abs(turn_waves - causal_turn_waves) <= 0.3 && pattern.period <= 2 * placement_.slots;
   SkipRule rule = pattern.uniform() ? equal_tiles : scatters ? scattering_tiles : other_tiles;
-  if (waves_in_budget < rule.shortest_grid) {
+  // Persistent blocks take long to use up what they have loaded ahead and the bandwidth that they have saved.
+  if (waves_in_budget < rule.shortest_grid && !launch_.persistent) {
     const double share = std::max(waves_in_budget / rule.shortest_grid, least_share_of_a_sample);
     rule = {share * rule.shortest_grid, share * rule.opening, share * rule.sample, share * rule.closing};
   }

@@ -13,7 +13,7 @@ namespace {
 
 constexpr double stage_share = 0.7;     // of the blocks, that are left when the SMs' shares of the chip are set anew
 constexpr double least_change = 0.004;  // of a block's pace, that is worth new prices
-constexpr double closing_turns = 2;     // in each of which the longest tile could run
+constexpr double closing_turns = 4;     // in each of which the longest tile could run
 constexpr double most_closing_tiles = 1 << 18;
 
 Cycles tile_cycles(const BlockBounds& bounds, double steps) {
