@@ -39,14 +39,14 @@ constexpr std::array calls{
     Row{1'000, "--m 8192 --n 8192 --k 8192"},
     Row{1'000, "--m 8192 --n 8192 --k 8192 --hw a100"},
     Row{1'000, "--m 8192 --n 8192 --k 8192 --impl triton"},
-    Row{5'000, "--kernel flash_attn --causal on --seq 16384 --batch 1 --impl fa2"},
-    Row{5'000, "--kernel flash_attn --causal on --seq 16384 --batch 4 --impl fa2"},
-    Row{5'000, "--kernel flash_attn --causal on --seq 16384 --batch 1 --impl cudnn"},
-    Row{5'000, "--kernel flash_attn --causal on --seq 16384 --batch 4 --impl cudnn"},
-    Row{5'000, "--kernel flash_attn --causal on --seq 16384 --batch 1 --impl triton"},
-    Row{5'000, "--kernel flash_attn --causal on --seq 16384 --batch 4 --impl triton"},
-    Row{5'000, "--kernel flash_attn --causal on --seq 16384 --batch 1 --hw a100"},
-    Row{5'000, "--kernel flash_attn --causal on --seq 16384 --batch 4 --hw a100"},
+    Row{3'000, "--kernel flash_attn --causal on --seq 16384 --batch 1 --impl fa2"},
+    Row{10'000, "--kernel flash_attn --causal on --seq 16384 --batch 4 --impl fa2"},
+    Row{3'000, "--kernel flash_attn --causal on --seq 16384 --batch 1 --impl cudnn"},
+    Row{10'000, "--kernel flash_attn --causal on --seq 16384 --batch 4 --impl cudnn"},
+    Row{3'000, "--kernel flash_attn --causal on --seq 16384 --batch 1 --impl triton"},
+    Row{10'000, "--kernel flash_attn --causal on --seq 16384 --batch 4 --impl triton"},
+    Row{3'000, "--kernel flash_attn --causal on --seq 16384 --batch 1 --hw a100"},
+    Row{10'000, "--kernel flash_attn --causal on --seq 16384 --batch 4 --hw a100"},
 };
 
 constexpr std::array processes{

@@ -95,7 +95,9 @@ int register_limit(int threads, const Hardware& hardware) {
 int usable_sms(int cluster_blocks, const Hardware& hardware) {
   if (cluster_blocks == 1) return hardware.sm.count;
   int usable = 0;
-  for (const int sms : hardware.sm.gpc_sms) usable += sms / cluster_blocks * cluster_blocks;
+  const bool is_power_of_two = std::has_single_bit(static_cast<unsigned>(cluster_blocks));
+  for (const int sms : hardware.sm.gpc_sms)
+    usable += is_power_of_two ? sms & -cluster_blocks : sms - sms % cluster_blocks;
   return usable;
 }
 
