@@ -21,7 +21,7 @@ constexpr double own_weight = 1.5;  // of kernels that have no constants, and so
 double table_weight(const std::string& table) {
   static const std::map<std::string, double> weights{
       {"attention_tiles", 1.5}, {"backward_libraries", 3},  {"elementwise", 3.3},         {"gemm", 1.3},
-      {"gemm_sustained", 2},    {"gemm_tiles", 2},          {"grouped_suites", 2},        {"own_backward_mma", 2.5},
+      {"gemm_sustained", 2},    {"gemm_tiles", 8},          {"grouped_suites", 2},        {"own_backward_mma", 2.5},
       {"own_elementwise", 2.5}, {"own_gemm_wgmma", 3},      {"own_gemm_wgmma_suites", 3}, {"rowwise", 2},
       {"rowwise_lengths", 2},   {"triton_gemm_suites", 1.5}};
   const auto found = weights.find(table);

@@ -16,8 +16,8 @@ constexpr int most_rows_of_a_box = 256;
 /// The requests of one box, as far as it lies within its array.
 class BoxRequests {
  public:
-  BoxRequests(const Transfer& transfer, const Hardware& hardware)
-      : transfer_(transfer), costs_(*hardware.mechanisms), l1_(hardware.l1), l2_(hardware.l2) {
+  BoxRequests(const Transfer& transfer, double waves, const Hardware& hardware)
+      : transfer_(transfer), costs_(*hardware.mechanisms), l1_(hardware.l1), l2_(hardware.l2), waves_(waves) {
     for (const Side& side : access_.box) asked_ *= side.size;
     useful_ = asked_ * transfer.reach.inside;
     requests_ = useful_ * access_.passes / one_.bytes();
@@ -64,7 +64,7 @@ class BoxRequests {
       traffic.wavefronts = std::max(issued_ * costs_.plain_wavefronts, passes);
       return traffic;
     }
-    traffic.wavefronts = passes + l1_.copy_cycles * issued_ + costs_.zero_fill_wavefronts * masked(1);
+    traffic.wavefronts = passes + l1_.copy_cycles * issued_ + zero_fills();
     traffic.link_cycles *= costs_.copy_link_cost;
     return traffic;
   }
@@ -82,20 +82,21 @@ class BoxRequests {
                         odd_source ? std::min(costs_.odd_source_splits, 1.0) : 0.5);
     }
     BoxTraffic traffic = of_reads(sectors, lines);
-    traffic.wavefronts = costs_.copy_wavefronts * std::max(issued_ * widest_copy_bytes / word_bytes, lines) +
-                         costs_.zero_fill_wavefronts * masked(1);
+    const double passes = issued_ * widest_copy_bytes / word_bytes;
+    traffic.wavefronts =
+        costs_.copy_wavefronts * passes + costs_.tag_wavefronts * std::max(lines - passes, 0.0) + zero_fills();
     traffic.link_cycles *= costs_.copy_link_cost;
     return traffic;
   }
 
-  BoxTraffic of_tma_loads(double waves) const {
+  BoxTraffic of_tma_loads() const {
     const Reach& reach = transfer_.reach;
     const double box_rows = access_.box.size() > 1 ? std::prev(access_.box.end(), 2)->size : 1;
     const double request_lines = std::max(one_.bytes() / line_bytes, 1.0);
     const double zeros = access_.clipped ? 0 : requests_of_zeros(box_rows) * request_lines;
     // The launch ends with a tile at the edge, which has more than the mean share of zeros.
     const double at_the_end =
-        access_.clipped ? 0 : issued_ * (reach.inside - reach.at_the_edge) * request_lines / waves;
+        access_.clipped ? 0 : issued_ * (reach.inside - reach.at_the_edge) * request_lines / waves_;
     const bool odd = starts_within_sectors();
     BoxTraffic traffic = of_reads(sectors_, lines_);
     traffic.link_cycles *= costs_.tma_link_cost * (odd ? 1 + costs_.tma_odd_link_cost : 1) *
@@ -119,6 +120,14 @@ class BoxRequests {
 
   /// Of those that are issued, if each that lies within the array does the work of so many.
   double masked(double each) const { return std::max(issued_ - requests_ * each, 0.0); }
+
+  /// The first masked copies of a box cost the most, since all its warps wait for the slowest. The launch ends with a
+  /// tile at the edge.
+  double zero_fills() const {
+    const Reach& reach = transfer_.reach;
+    const double zeros = masked(1) / issued_ + costs_.masked_link_cost * (reach.inside - reach.at_the_edge) / waves_;
+    return zeros > 0 ? costs_.zero_fill_wavefronts * issued_ * std::sqrt(zeros) : 0;
+  }
 
   /// TMA fills the end of a line that it reads anyway at no cost.
   double requests_of_zeros(double box_rows) const {
@@ -145,6 +154,7 @@ class BoxRequests {
   const Mechanisms& costs_;
   const L1Spec& l1_;
   const L2Spec& l2_;
+  double waves_;
   const Access& access_ = *transfer_.access;
   const RowPattern& one_ = transfer_.requests.one;
   double issued_ = transfer_.requests.issued;
@@ -165,11 +175,10 @@ bool uses_l1(const Transfer& transfer) {
 }
 
 BoxTraffic traffic_of(const Transfer& transfer, double waves, const Hardware& hardware) {
-  const BoxRequests requests(transfer, hardware);
+  const BoxRequests requests(transfer, waves, hardware);
   if (transfer.stores) return requests.of_stores();
   if (uses_l1(transfer)) return requests.through_l1();
-  return transfer.access->instruction == AccessInstruction::tma ? requests.of_tma_loads(waves)
-                                                                : requests.of_wide_copies();
+  return transfer.access->instruction == AccessInstruction::tma ? requests.of_tma_loads() : requests.of_wide_copies();
 }
 
 }  // namespace tilecast

@@ -54,9 +54,12 @@ Energy energy(const CostedLaunch& costed, const Hardware& hardware) {
   const double reference_rate =
       on_tensor_cores ? hardware.tensor.flops_per_clock[DType::fp16] : hardware.sm.fp32_flops_per_clock;
   const double matrix_flops = sum.work.matrix_flops * reference_rate / matrix_flops_per_clock(launch, hardware);
+  const double of_the_type = launch.math == DType::fp64   ? hardware.mechanisms->fp64_energy
+                             : launch.math == DType::tf32 ? hardware.mechanisms->tf32_energy
+                                                          : 1;
+  const double of_the_path = launch.path == MatrixPath::async_mma ? hardware.mechanisms->async_energy : 1;
   const double matrix_pj =
-      !on_tensor_cores ? power.fma_pj_per_flop
-                       : power.tensor_pj_per_flop * (launch.math == DType::fp64 ? hardware.mechanisms->fp64_energy : 1);
+      on_tensor_cores ? power.tensor_pj_per_flop * of_the_type * of_the_path : power.fma_pj_per_flop;
   const Bytes read = sum.l2_to_sm - (1 - hardware.mechanisms->merged_energy) * sum.merged;
   const double core_pj = matrix_flops * matrix_pj + 2 * sum.work.fma_ops * power.fma_pj_per_flop +
                          sum.work.shared_bytes * power.shared_pj_per_byte +

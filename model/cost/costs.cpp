@@ -90,7 +90,7 @@ void set_action_cost(const SmCost& on_sm, const PricedAction& action, const Pric
       cost.waited_for && &action != &*std::ranges::find(role.actions, PricedAction::Kind::load, &PricedAction::kind);
   cost.contention_per_sm = hardware.mechanisms->link_contention * (hardware.l2.sms_per_link - 1) / hardware.sm.count;
   const Bytes together = std::ranges::max(action.bytes) * role.copies / on_sm.rounds;
-  const double doublings = cost.waited_for ? std::log2(1 + together / sector_bytes) : 0;
+  const double doublings = loads ? std::log2(1 + together / sector_bytes) : 0;
   for (std::size_t wave = 0; wave < bytes.size(); ++wave) {
     ActionCost::Memory& memory = cost.memory[wave];
     double all_hit = 1;
@@ -109,7 +109,7 @@ void set_action_cost(const SmCost& on_sm, const PricedAction& action, const Pric
       memory.latency_us += on_sm.round_trips / std::max(on_sm.rounds, 1.0) * doublings *
                            hardware.mechanisms->slowest_line_cycles * from_dram_us;
     } else {
-      memory.straggler_us = hardware.mechanisms->straggler_cycles * from_dram_us;
+      memory.straggler_us = doublings * hardware.mechanisms->straggler_cycles * from_dram_us;
     }
   }
 }
@@ -201,6 +201,24 @@ void add_waiting_tile(CostedLaunch& costed) {
   for (ActionCost& cost : costed.costs) cost.tile = tile;
 }
 
+/// A GPC gets a run of blocks, so the blocks beyond a whole number for each SM crowd into a few GPCs. The blocks of an
+/// SM end together, so a tail goes to the GPCs that end first, until later waves have spread their ends. Short blocks
+/// are gone before either shows.
+ActionCost::Bunching bunching_of(const PricedLaunch& launch, const Placement& placement, const Mechanisms& costs) {
+  constexpr double steps_to_show = 8;  // hand-set
+  const double steps = std::max(placement.pattern.mean_steps - 1, 0.0);
+  const double shown = steps / (steps + steps_to_show);
+  const bool has_tail = !launch.persistent && placement.waves() > 1;
+  return {costs.uneven_blocks * shown, has_tail ? costs.tail_bunching * shown / std::sqrt(placement.waves() - 1) : 0,
+          1.0 * placement.slots};
+}
+
+/// DRAM's channels come into use one after another.
+double ramp_us(Bytes dram_read, const Hardware& hardware) {
+  const Mechanisms& costs = *hardware.mechanisms;
+  return (costs.ramp_us + hardware.dram.extra_start_us) * -std::expm1(-dram_read / (costs.ramp_mib * 0x1p20 + 1));
+}
+
 void add_run(const PricedAction& action, const ActionCost& cost, Count tiles, LaunchTotals& sum) {
   const double runs = cost.runs * tiles;
   sum.work.matrix_flops += runs * action.work.matrix_flops;
@@ -247,8 +265,7 @@ CostedLaunch cost_launch(const PricedLaunch& launch, const Placement& placement,
   costed.overhead_us = hardware.launch.floor_us + launch.startup_us;
   const Bytes dram_read = costed.summed.dram_read = traffic.dram_read();
   costed.overhead_us += launch.first_fetches * latency_us(traffic.first_touch_miss_share, hardware);
-  costed.overhead_us +=
-      hardware.mechanisms->ramp_us * -std::expm1(-dram_read / (hardware.mechanisms->ramp_mib * 0x1p20 + 1));
+  costed.overhead_us += ramp_us(dram_read, hardware);
 
   costed.overhead_us = std::max(costed.overhead_us, 0.0);
   if (!launch.persistent) costed.block_us = (1 + launch.idle_blocks) * hardware.launch.block_ns / 1e3;
@@ -260,6 +277,7 @@ CostedLaunch cost_launch(const PricedLaunch& launch, const Placement& placement,
         hardware.mechanisms->dispatch_softness * (in_series(dispatch_us, dram_us) - std::max(dispatch_us, dram_us));
   }
   const ByteCosts bytes = byte_costs(launch, traffic, hardware);
+  const ActionCost::Bunching bunching = bunching_of(launch, placement, *hardware.mechanisms);
   costed.costs.reserve(launch.sm_costs.size());
   auto on_sm = launch.sm_costs.begin();
   for (const PricedRole& role : launch.roles) {
@@ -267,6 +285,7 @@ CostedLaunch cost_launch(const PricedLaunch& launch, const Placement& placement,
       ActionCost& cost = costed.costs.emplace_back();
       set_action_cost(*on_sm++, action, role, launch, bytes, hardware, cost);
       cost.runs = runs_per_tile(role, action, placement.pattern);
+      cost.bunching = bunching;
       add_run(action, cost, placement.tiles, costed.summed);
     }
   }

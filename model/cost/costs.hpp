@@ -61,6 +61,12 @@ struct ActionCost {
     Cycles on_busiest_unit = 0;
     double dram_us = 0;
   };
+  /// How unevenly the blocks of a partial wave fall on the GPCs, whose ports limit their reads from L2.
+  struct Bunching {
+    double of_first_wave = 0;  ///< of the idle SMs' share of L2, that the most loaded SMs do not gain
+    double of_tail = 0;        ///< further time in L2
+    double slots = 0;          ///< of the chip
+  };
   const Mechanisms* mechanisms = nullptr;
   double sms = 1;  ///< of the GPU
   Demand on_sm;
@@ -79,6 +85,7 @@ struct ActionCost {
   Cycles slot_held = 0;          ///< by the work that uses the load
   std::array<Memory, 2> memory;  ///< by wave
   std::optional<WaitingTile> tile;
+  Bunching bunching;
 
   Cycles crowded_duration(const Situation& situation) const {
     return on_sm.duration + (situation.blocks * copies - 1) * collision;
@@ -87,6 +94,7 @@ struct ActionCost {
   Demand demand(const Situation& situation) const;
   /// The same as its `busy`, and quicker.
   ByResource busy(const Situation& situation) const;
+  double l2_sharers(const Situation& situation) const;
   void add_transfer(const Situation& situation, Demand& result) const;
   void add_latency(const Situation& situation, Demand& result) const;
   void add_bunching(const Situation& situation, Demand& result) const;

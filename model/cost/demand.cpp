@@ -38,6 +38,16 @@ ByResource ActionCost::busy(const Situation& situation) const {
   return result.busy;
 }
 
+/// An SM has one part in this many of L2's bandwidth for its reads.
+double ActionCost::l2_sharers(const Situation& situation) const {
+  const double idle = std::max(sms - situation.sharers, 0.0);
+  const double sharers = situation.sharers + mechanisms->uneven_reads * idle;
+  if (situation.wave == Wave::first) return sharers + (situation.blocks > 1 ? bunching.of_first_wave * idle : 0);
+  // The GPCs that take the tail can be no fuller than in a whole wave.
+  const double room = std::max(bunching.slots / situation.blocks - sharers, 0.0);
+  return sharers + std::min(bunching.of_tail * situation.sharers, mechanisms->tail_room * room);
+}
+
 void ActionCost::add_transfer(const Situation& situation, Demand& result) const {
   const Mechanisms& costs = *mechanisms;
   const Memory& beyond = memory[static_cast<std::size_t>(situation.wave)];
@@ -54,8 +64,8 @@ void ActionCost::add_transfer(const Situation& situation, Demand& result) const 
   }
   if (beyond.l2_read_us == 0) return;
 
-  const Cycles in_l2 = (beyond.l2_read_us + costs.fill_read_cost * beyond.dram_us) *
-                       (cycles_per_chip_us + costs.uneven_reads * idle_cycles_per_us);
+  const Cycles in_l2 =
+      (beyond.l2_read_us + costs.fill_read_cost * beyond.dram_us) * situation.clock_mhz * l2_sharers(situation);
   result.duration = softly(on_sm.duration * (1 + contention_per_sm * situation.sharers), in_l2,
                            waited_for ? costs.plain_link_softness : costs.link_softness);
   if (asking > 0) result.duration = softly(result.duration, asking, costs.asking_softness);
@@ -88,7 +98,9 @@ void ActionCost::add_latency(const Situation& situation, Demand& result) const {
     // to serve all that is in flight when much is.
     const Cycles unloaded = result.duration + result.latency + slot_held;
     const Cycles served = situation.blocks * beyond.in_flight_dram_us * cycles_per_chip_us;
-    result.queueing = softly(unloaded, served, costs.queue_softness) - unloaded;
+    const Cycles soft = in_series(unloaded, served);
+    result.latency += costs.busy_dram_cycles * served / soft;
+    result.queueing = std::lerp(std::max(unloaded, served), soft, costs.queue_softness) - unloaded;
   }
 }
 

@@ -30,7 +30,7 @@ MatrixPrice price_matrix(const MatrixWork& matrix, const Crew& crew, const Price
   MatrixPrice price{.flops = 2.0 * m * n * k * count};
   price.cycles = price.flops / (matrix_flops_per_clock(launch, hardware) * achieved_share(launch, hardware));
   if (launch.path != MatrixPath::async_mma) return price;
-  const double a_rows = matrix.a_in_registers ? 0 : matrix.sparse ? m / 2.0 : m;
+  const double a_rows = hardware.mechanisms->a_read_share * (matrix.a_in_registers ? 0 : matrix.sparse ? m / 2.0 : m);
   price.wavefronts = count * (a_rows + n) * k * element_bytes(launch.math) / line_bytes;
   price.b_wavefronts = price.wavefronts * n / (a_rows + n);
   price.cycles = std::max(price.cycles, count * hardware.tensor.async_least_cycles);
@@ -84,12 +84,10 @@ WorkPrice price_work(const Work& work, const AccessWork& accesses, const Crew& c
   const Cycles special = lanes * work.special / (sm.special_results_per_clock * sm.special_achieved);
   const double own_wavefronts = warp_runs * (std::max(work.wavefronts, work.shared) + work.shuffles + work.spill_loads +
                                              work.spill_stores * hardware.l1.spill_store_cycles) +
-                                accesses.wavefronts;
+                                accesses.wavefronts * (launch.path == MatrixPath::mma ? costs.mma_access_share : 1);
   // An asynchronous instruction goes on reading its operands through most of a copy's time in the pipe.
   const double hidden = std::min(accesses.wavefronts, std::min(costs.copy_overlap, 1.0) * matrix.b_wavefronts);
-  const double a_share = matrix.wavefronts > 0 ? 1 - matrix.b_wavefronts / matrix.wavefronts : 0;
-  const double wavefronts = own_wavefronts + accesses.filled_wavefronts + matrix.wavefronts - hidden +
-                            costs.copy_clash * a_share * accesses.wavefronts;
+  const double wavefronts = own_wavefronts + accesses.filled_wavefronts + matrix.wavefronts - hidden;
   const Cycles wavefront = line_bytes / (hardware.shared.bytes_per_clock * hardware.shared.achieved);
 
   // The matrix unit shares the register file's ports with all other instructions, and FMAs their issue slots too.
@@ -112,16 +110,22 @@ WorkPrice price_work(const Work& work, const AccessWork& accesses, const Crew& c
   // A warp is tied to one partition's units, and stalls on its own results unless another warp fills the gaps.
   const double partition_warps = std::ceil(crew.warps / sm.partitions);
   const double crowding = partition_warps * sm.partitions / crew.warps;
-  const Cycles others = in_series(crowding * arithmetic, crowding * costs.uniform_cycles * control, crowding * special,
-                                  own_wavefronts * wavefront);
+  const bool asynchronous = launch.path == MatrixPath::async_mma;
+  const double shown = asynchronous && accesses.wavefronts > 0 ? costs.async_stalls : 1;
+  const Cycles others = in_series(crowding * arithmetic, shown * crowding * costs.uniform_cycles * control,
+                                  crowding * special, own_wavefronts * wavefront);
   const double groups = std::max(crew.warps / wgmma_warps, 1.0);
   const Cycles on_matrix_unit = crowding * (matrix.cycles + in_the_way);
   const Cycles together = launch.path == MatrixPath::fma ? in_series(on_matrix_unit, others)
                           : launch.path == MatrixPath::mma
                               ? on_matrix_unit
                               : on_matrix_unit + costs.async_holdup * beside_async / groups;
-  const Cycles units = std::max({together, others, wavefronts * wavefront});
+  const Cycles in_shared = wavefronts * wavefront;
+  const Cycles units =
+      std::max({together, others, in_shared}) +
+      (asynchronous ? costs.shared_softness * (in_series(together, in_shared) - std::max(together, in_shared)) : 0);
   const Cycles stalls =
+      shown *
       (costs.stall_cycles * issued / crew.warps +
        crew.repeats * (costs.control_stall_cycles * work.control + costs.special_stall_cycles * work.special)) /
       (partition_warps * partition_warps);
@@ -133,17 +137,15 @@ WorkPrice price_work(const Work& work, const AccessWork& accesses, const Crew& c
   const Cycles barriers =
       crew.repeats * (work.barriers * (sm.barrier_cycles + sm.barrier_warp_cycles * crew.barrier_warps) +
                       work.serial * sm.latency_cycles);
-  const Cycles lone_work = std::max((launch.path == MatrixPath::async_mma ? others : units) + stalls,
-                                    in_series(launch.path == MatrixPath::async_mma ? others : units, chain));
+  const Cycles unhidden = asynchronous ? others : units;
+  const Cycles lone_work = std::max(unhidden + stalls, in_series(unhidden, chain));
   // Warps reach a barrier at different times, and the first to come wait for the last.
   price.issuing = lone_work + barriers +
                   costs.barrier_skew * crew.exposed * std::sqrt(std::min(work.barriers, 1.0) * crew.repeats * others);
   // While one warpgroup waits for its instructions to drain, another's keep the unit busy.
   price.duration = matrix.drain > 0
                        ? std::max({units, units / groups + matrix.drain, lone_work}) +
-                             (costs.group_drains + costs.group_drains_each * work.matrix->waits * crew.repeats) *
-                                 hardware.tensor.async_latency_cycles * (1 - 1 / groups) +
-                             barriers
+                             costs.group_drains * hardware.tensor.async_latency_cycles * (1 - 1 / groups) + barriers
                        : std::max(units, price.issuing);
   price.on_units = units;
   return price;

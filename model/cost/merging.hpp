@@ -16,7 +16,7 @@ class Merging {
 
  private:
   double later_tiles() const { return 1 - resident_ / launch_.grid.tiles(); }
-  double repeated_share(Axes axes) const;
+  double repeated_share(Axes axes, AccessInstruction instruction) const;
   double in_step(AccessInstruction instruction) const;
 
   const PricedLaunch& launch_;

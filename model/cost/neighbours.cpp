@@ -78,10 +78,8 @@ void add_collisions(const Residency& residency, MatrixPath path, const Hardware&
                              ? costs.async_collisions * std::pow(std::max(groups - 1, 1.0), costs.async_crowding)
                              : 1;
   const double on_fma_pipe = path == MatrixPath::fma ? 1 : costs.fma_collisions;
-  const double on_shared = path == MatrixPath::async_mma ? 0 : costs.shared_collisions;
+  const double on_shared = costs.shared_collisions * (path == MatrixPath::async_mma ? costs.async_collisions : 1);
   const double longest = residency.meets ? costs.longest_collision : costs.drifting_collision;
-  const double partition_warps = 1.0 * track.warps / hardware.sm.partitions;
-  const double unhidden = partition_warps > 1 ? std::pow(partition_warps, -costs.wide_collisions) : 1;
   Cycles waits = 0;
   for (std::size_t index = 0; index < track.costs.size(); ++index) {
     SmCost& cost = track.costs[index];
@@ -91,7 +89,6 @@ void add_collisions(const Residency& residency, MatrixPath path, const Hardware&
         std::min(meeting * std::max(exposed * wait_for(Resource::matrix), on_fma_pipe * wait_for(Resource::fma)) +
                      on_shared * wait_for(Resource::shared),
                  longest * on_busiest_unit(cost.busy));
-    cost.collision *= unhidden;
     waits += (groups - 1) * cost.collision * runs_of(index);
   }
   if (waits == 0) return;

@@ -134,8 +134,7 @@ void keep_results(Bytes inherited, double wave_share, double rounds, const Hardw
   const Bytes last_wave = written * wave_share;
   const Bytes kept =
       std::min({written, std::max(l2.size_bytes * written / all, last_wave), std::max(room - inherited, 0.0)});
-  const double onset = 1 / (1 + std::pow(costs.free_waves * wave_share * (1 - 1 / rounds), 2) +
-                            std::pow(costs.free_mib * 0x1p20 / written, 2));
+  const double onset = 1 / (1 + std::pow(costs.free_waves * wave_share * (1 - 1 / rounds), 2));
   const Bytes free = std::min(written * (1 - costs.kept_cost * onset * written / all), costs.free_room * room);
   launch.kept_bytes = kept;
   launch.stalling_bytes = kept - std::clamp(free, 0.0, kept);

@@ -161,7 +161,12 @@ std::optional<double> StatementPricer::share_before_release(const PlanStatement&
   if (pipelined && (hands_back || refills)) {  // once they have issued this step
     if (hands_back && listed_.filler[takes]->role != statement.role)
       priced_.stages[takes] = std::max(launch_.buffers[takes].slots - 1, 1);
-    return std::min(costs.late_release + work.issuing / work.duration, 1.0);
+    // A warp stands still at an asynchronous instruction while so many of its own are ahead of it.
+    constexpr double queue_depth = 4;  // hand-set
+    const double issued = work.issuing / work.duration;
+    if (!refills) return std::min(costs.late_release + issued, 1.0);
+    const double queued = std::max(1 - queue_depth / statement.action->work.matrix->count, 0.0);
+    return std::clamp(issued + costs.queued_issue * queued - costs.least_copy_lead, 0.0, 1.0);
   }
   if (!refills) return std::nullopt;
   // Copies that are spread over the work have mostly passed the link when it ends.
@@ -187,7 +192,7 @@ void StatementPricer::add(const PlanStatement& statement, int groups, RoleTracks
   WorkPrice work = price_work(action.work, accesses, crew, priced_, hardware_);
   // While asynchronous instructions are under way, their warps are free to wait and to issue.
   const bool pipelined = action.work.matrix && priced_.path == MatrixPath::async_mma && action.work.matrix->waits == 0;
-  work.issuing += waits + box_cycles;
+  work.issuing += waits + box_cycles + (pipelined && !loads.empty() ? costs.issue_hold * work.matrix_cycles : 0);
   work.duration = pipelined ? std::max(work.duration, work.issuing) : work.duration + waits + box_cycles;
   const std::optional<double> early = share_before_release(statement, work, pipelined);
   sums_.code_instructions += issued_instructions(action.work) + accesses.instructions / crew.warps / statement.repeats;

@@ -107,7 +107,7 @@ bool is_common(Axes axes, const TileGrid& grid) {
 }
 
 CacheRules::CacheRules(const PricedPlan& plan, const Hardware& hardware, Cache cache, TimerKind timer)
-    : l2_(hardware.l2), cache_(cache), drift_(hardware.mechanisms->drift) {
+    : l2_(hardware.l2), cache_(cache), costs_(*hardware.mechanisms) {
   for (const PricedLaunch& launch : plan.launches) {
     for (const PricedOperand& operand : launch.operands) {
       const int sets = cache == Cache::rotating && !operand.written ? rotating_sets : 1;
@@ -123,6 +123,15 @@ double CacheRules::miss_share(Bytes distance) const {
   const double fullness = distance / (l2_.effective_fraction * l2_.size_bytes);
   return std::clamp(0.5 + (fullness - 1) / (2 * l2_.capacity_spread), 0.0, 1.0);
 }
+
+// Blocks that have an SM each keep the same pace. Those that share one are served unequally, wave after wave.
+double CacheRules::strays(const Placement& placement) const {
+  const double company = 2 - 2.0 / placement.occupancy.blocks_per_sm;
+  const double waves = 1.0 * placement.tiles / placement.slots;
+  return std::min(costs_.drift * company * waves * std::sqrt(placement.pattern.mean_steps / 64), 1.0);
+}
+
+double CacheRules::stray_miss_share(Bytes between) const { return miss_share(costs_.stray_distance * between); }
 
 double CacheRules::first_touch_miss_share(const PricedOperand& operand) const {
   if (operand.reuse_distance) return miss_share(*operand.reuse_distance);
@@ -211,15 +220,15 @@ void add_stray_misses(const PricedLaunch& launch, const Placement& placement, co
   // shares them to the next, through all that the tiles between them read.
   const LoopNest nest = loop_nest(launch.grid);
   const auto wave = static_cast<double>(placement.slots);
-  const double strays =
-      std::min(rules.drift() * std::sqrt(placement.pattern.mean_steps / 64 * placement.occupancy.blocks_per_sm), 1.0);
+  const double strays = rules.strays(placement);
+  if (strays == 0) return;
   for (std::size_t index = 0; index < launch.operands.size(); ++index) {
     const PricedOperand& operand = launch.operands[index];
     double fetches = 1;  // of a slice in a wave, if each tile met it alone
     for (const Loop& loop : nest) {
       const double sharers = std::min(loop.extent, wave / loop.stride);
       if (!operand.axes[loop.axis] && sharers > 1)
-        fetches *= 1 + (sharers - 1) * rules.miss_share(footprint(launch, nest, loop.stride));
+        fetches *= 1 + (sharers - 1) * rules.stray_miss_share(footprint(launch, nest, loop.stride));
     }
     OperandReads& later = traffic.in(Wave::later)[index];
     const Bytes hits = later.requested / operand.multicast - std::max(later.distinct, later.missed);

@@ -57,12 +57,15 @@ class CacheRules {
   void add_writes(const PricedLaunch& launch, const Placement& placement, L2Traffic& traffic) const;
 
   /// The share of the tiles of later waves that have fallen out of step with their neighbours.
-  double drift() const { return drift_; }
+  double strays(const Placement& placement) const;
+
+  /// The share of a slice that such a tile misses, if the tiles since the last one to read it touch so many bytes.
+  double stray_miss_share(Bytes between) const;
 
  private:
   const L2Spec& l2_;
   Cache cache_;
-  double drift_;
+  const Mechanisms& costs_;
   Bytes left_dirty_ = 0;     ///< by the timer's flush, and pushed out by the call
   Bytes footprint_ = 0;      ///< all that a call reads and writes
   Bytes between_calls_ = 0;  ///< the reuse distance of its inputs from one call to the next

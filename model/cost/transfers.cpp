@@ -20,6 +20,16 @@ double slice_crowding(Bytes size, const Hardware& hardware) {
   return std::max(1024 * hardware.mechanisms->l2_spread_kib / std::max<Bytes>(size, slice_run_bytes), 1.0);
 }
 
+/// Tiles that keep in step read the same few lines of an operand at any one time, and those fall on L2's slices by
+/// chance.
+double line_crowding(const Transfer& transfer, const BoxTraffic& box, double resident, const TileGrid& grid,
+                     const Hardware& hardware) {
+  if (!transfer.reach.advances || transfer.reach.axes.all()) return 1;
+  const double slices = slices_touched(grid, transfer.reach.axes, resident);
+  const double lines = std::max(box.lines * transfer.repeats, 1.0) * slices;
+  return 1 + hardware.mechanisms->hot_line_cost * (1 - slices / resident) * std::sqrt(resident / grid.tiles() / lines);
+}
+
 /// The share of what an SM asks for again that L1 no longer holds, after its blocks have read `distance` bytes.
 double l1_miss_share(Bytes distance, double blocks, const PricedLaunch& launch, const Hardware& hardware) {
   const Bytes room = hardware.mechanisms->l1_share * (hardware.l1.size_bytes - blocks * launch.block.shared_bytes);
@@ -119,7 +129,10 @@ void price_transfers(std::span<Transfer> transfers, double blocks, double reside
     const BoxTraffic box = traffic_of(transfer, tiles / resident, hardware);
     PricedOperand operand = operand_of(transfer, box, hardware);
     operand.request_cost *= merging.unmerged_share(transfer, box);
-    if (!transfer.stores && !uses_l1(transfer)) operand.request_cost *= slice_crowding(operand.size, hardware);
+    if (!transfer.stores && !uses_l1(transfer)) {
+      operand.request_cost *= std::max(slice_crowding(operand.size, hardware),
+                                       line_crowding(transfer, box, resident, launch.grid, hardware));
+    }
     operand.request_cost += box.zeros_l2_bytes / box.bytes;
     const ArrayHistory& past = history[transfer.memory];
     const Bytes known = std::max(past.read, past.written);  // none, if it comes whole from the call before

@@ -109,8 +109,9 @@ struct DramSpec {
   double bandwidth_gb_s = 0;
   double read_achieved = 0;
   double write_achieved = 0;
-  double latency_ns = 0;  ///< a whole load that misses L2
-  Count burst_bytes = 0;  ///< the least that one access moves
+  double latency_ns = 0;      ///< a whole load that misses L2
+  double extra_start_us = 0;  ///< by which a stream of reads takes longer to reach its rate than on an H100
+  Count burst_bytes = 0;      ///< the least that one access moves
 };
 
 struct ClockSpec {

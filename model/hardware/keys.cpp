@@ -119,6 +119,7 @@ std::vector<SpecKey> memory_keys(Hardware& gpu) {
       {"dram.read_achieved", &gpu.dram.read_achieved, fraction},
       {"dram.write_achieved", &gpu.dram.write_achieved, fraction},
       {"dram.latency_ns", &gpu.dram.latency_ns, latency},
+      {"dram.extra_start_us", &gpu.dram.extra_start_us, {0, 100}},
       {"dram.burst_bytes", &gpu.dram.burst_bytes, {32, 4096}},
   };
 }

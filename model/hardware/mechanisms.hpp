@@ -14,6 +14,7 @@ struct Mechanisms {
   double stall_cycles = 0;
   double control_stall_cycles = 0;
   double special_stall_cycles = 0;
+  double async_stalls = 0;
   double issue_cycles = 0;
   double control_cycles = 0;
   double uniform_cycles = 0;
@@ -23,7 +24,6 @@ struct Mechanisms {
   double collisions = 0;
   double async_collisions = 0;
   double async_crowding = 0;
-  double wide_collisions = 0;
   double fma_collisions = 0;
   double shared_collisions = 0;
   double longest_collision = 0;
@@ -38,17 +38,19 @@ struct Mechanisms {
   double async_holdup = 0;
   double drain_share = 0;
   double group_drains = 0;
-  double group_drains_each = 0;
   double epilogue_interference = 0;
   double fma_interference = 0;
   double fill_conflicts = 0;
   double copy_overlap = 0;
-  double copy_clash = 0;
+  double a_read_share = 0;
+  double shared_softness = 0;
+  double mma_access_share = 0;
   double plain_wavefronts = 0;
   double tag_scatter = 0;
   double store_wavefronts = 0;
   double atomic_wavefronts = 0;
   double copy_wavefronts = 0;
+  double tag_wavefronts = 0;
   double zero_fill_wavefronts = 0;
   double l1_share = 0;
   double l1_edge = 0;
@@ -56,9 +58,12 @@ struct Mechanisms {
   double plain_latency_cycles = 0;
   double slowest_line_cycles = 0;
   double straggler_cycles = 0;
+  double busy_dram_cycles = 0;
   double lockstep_hits = 0;
   double follower_hits = 0;
   double late_release = 0;
+  double issue_hold = 0;
+  double queued_issue = 0;
   double copy_lead = 0;
   double least_copy_lead = 0;
   double store_hold = 0;
@@ -85,11 +90,16 @@ struct Mechanisms {
   double link_contention = 0;
   double uneven_reads = 0;
   double uneven_writes = 0;
+  double uneven_blocks = 0;
+  double tail_bunching = 0;
+  double tail_room = 0;
   double drift = 0;
+  double stray_distance = 0;
   double l2_read_cost = 0;
   double tma_odd_l2_cost = 0;
   double tma_straddle_cost = 0;
   double l2_spread_kib = 0;
+  double hot_line_cost = 0;
   double multicast_read_cost = 0;
   double l2_write_cost = 0;
   double l2_header_cost = 0;
@@ -105,11 +115,11 @@ struct Mechanisms {
   double merge_gain = 0;
   double merge_span = 0;
   double pair_merging = 0;
-  double merge_scramble = 0;
+  double copy_pair_merging = 0;
   double merge_decay = 0;
   double persistent_merge_decay = 0;
   double first_crowding = 0;
-  double merge_crowding = 0;
+  double crowding_relief = 0;
   double cluster_merging = 0;
   double cluster_sharing = 0;
   double tma_merging = 0;
@@ -126,7 +136,6 @@ struct Mechanisms {
   double kept_cost = 0;
   double free_room = 0;
   double free_waves = 0;
-  double free_mib = 0;
   double reuse_distance = 0;
   double pass_distance = 0;
   double cluster_start_cycles = 0;
@@ -143,6 +152,8 @@ struct Mechanisms {
   double stream_gap_us = 0;
   double merged_energy = 0;
   double fp64_energy = 0;
+  double tf32_energy = 0;
+  double async_energy = 0;
 };
 
 struct MechanismKey {

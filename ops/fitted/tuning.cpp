@@ -23,6 +23,7 @@ constexpr std::array keys{
     TuningKey{"end_waits", &Tuning::end_waits, 0, 100, 2000},
     TuningKey{"element_waits", &Tuning::element_waits, 0, 4, 100},
     TuningKey{"conversion_waits", &Tuning::conversion_waits, 0, 4, 100},
+    TuningKey{"wide_waits", &Tuning::wide_waits, 0, 4, 100},
     TuningKey{"width_waits", &Tuning::width_waits, 0, 0.5, 10},
     TuningKey{"copy_waits", &Tuning::copy_waits, 0, 1, 100},
     TuningKey{"result_waits", &Tuning::result_waits, 0, 4, 100},

@@ -20,6 +20,7 @@ struct Tuning {
   double end_waits = 0;
   double element_waits = 0;
   double conversion_waits = 0;
+  double wide_waits = 0;
   double width_waits = 0;
   double copy_waits = 0;
   double result_waits = 0;

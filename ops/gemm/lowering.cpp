@@ -95,6 +95,7 @@ struct LibraryGemm {
     std::vector<Buffer>& buffers = plan.launches.front().buffers;
     if (kernel.copy == CopyPath::asynchronous) {
       buffers.push_back({"stages", std::max(kernel.stages - 1, 1)});
+      role.prologue.back().work = role.prologue.back().work + code("copy", copies);  // their first addresses
       if (widens_first())
         role.loop.push_back({.takes = "stages", .work = widening(kernel.tile_n) + Work{.barriers = 1}});
       multiply(role.loop.emplace_back().work);

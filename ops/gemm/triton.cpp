@@ -36,6 +36,9 @@ constexpr auto autotuner_candidates = std::to_array<TritonGemmConfig>({
 constexpr int serialised_tile_n = 256;
 constexpr int default_group_m = 8;
 constexpr std::string_view narrow_family = "triton.gemm.narrow";
+// A GEMM has fewer values than attention that can be worked out again, and smaller tiles.
+constexpr RegisterSqueeze gemm_squeeze{.kept_share = 0.94,  // hand-set
+                                       .fewest = 64};       // hand-set
 constexpr int registers_besides_results = 24;  // hand-set: addresses and counters that a loop cannot do without
 
 /// Triton vectorises and pipelines an access only if it knows the pitch to be a multiple of 16 elements.
@@ -147,7 +150,7 @@ Lowered lower_triton_matmul(const Request<GemmProblem>& request, const TritonGem
   const double wanted =
       results + tuning.registers_base + tuning.registers_per_copy * copies + tuning.registers_per_fragment * fragments;
   const double in_the_loop = (dot.instruction == DotInstruction::tcgen05 ? 0 : results) + registers_besides_results;
-  kernel.registers = {assembled_registers(wanted, kernel.threads, request.hardware), in_the_loop};
+  kernel.registers = {assembled_registers(wanted, kernel.threads, request.hardware, gemm_squeeze), in_the_loop};
 
   Lowered lowered = pricing(kernel, request);
   if (!std::holds_alternative<PricedPlan>(lowered)) return lowered;

@@ -55,8 +55,8 @@ struct LibraryRows {
     Work work = code("element", elements) + code("conversion", bytes < 4 ? elements : 0) +
                 code("padding", held - elements) +
                 Work{.alu = tuning.result_ops * elements, .special = kernel.special_ops * elements};
-    work.serial = (tuning.element_waits + (bytes < 4 ? tuning.conversion_waits : 0)) * rows_in_turn * kernel.vector *
-                  ceil_div(problem.cols, span(1));
+    work.serial = (tuning.element_waits + (bytes < 4 ? tuning.conversion_waits : tuning.wide_waits)) * rows_in_turn *
+                  kernel.vector * ceil_div(problem.cols, span(1));
     if (kernel.kept == RowStore::shared) work = work + shared_accesses(kernel.passes * elements / kernel.vector, 4);
     return 1.0 / kernel.passes * work;
   }

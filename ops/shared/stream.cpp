@@ -124,7 +124,6 @@ void add_stream_launch(const Stream& stream, const Context& request, Plan& plan)
 
   Role role{.warps = shares.warps};
   role.prologue.push_back({.work = request.fitted.counted[scalar ? "torch_scalar" : "torch_vector"]("thread")});
-  role.prologue.back().work.serial = tuning.tile_waits;
   const bool loops = shares.round == Affine::step;
   if (!loops) read.repeat = write.repeat = 1.0 * shares.rounds;
   std::vector<Action>& rounds = loops ? role.loop : role.prologue;

@@ -68,9 +68,8 @@ Staging triton_staging(const DotOperand& operand, const TritonDot& dot, int stag
   return staging;
 }
 
-double assembled_registers(double wanted, int threads, const Hardware& hardware) {
-  constexpr double kept_share = 0.91;  // hand-set
-  constexpr int fewest = 96;           // hand-set
+double assembled_registers(double wanted, int threads, const Hardware& hardware, RegisterSqueeze squeeze) {
+  const auto [kept_share, fewest] = squeeze;
   const int most = hardware.sm.max_warps * warp_threads;
   for (int resident = 2 * threads; resident <= most; resident += threads) {
     const int limit = register_limit(resident, hardware);

@@ -29,7 +29,13 @@ struct Staging {
 
 Staging triton_staging(const DotOperand& operand, const TritonDot& dot, int stages, const Hardware& hardware);
 
+/// How far the assembler goes below the registers that a kernel wants.
+struct RegisterSqueeze {
+  double kept_share = 0.91;  // hand-set
+  int fewest = 96;           // hand-set
+};
+
 /// The assembler gives up a few registers if another block then fits an SM.
-double assembled_registers(double wanted, int threads, const Hardware& hardware);
+double assembled_registers(double wanted, int threads, const Hardware& hardware, RegisterSqueeze squeeze = {});
 
 }  // namespace tilecast

@@ -1,6 +1,9 @@
 // What the cost layer makes of small plans, against figures worked out from the spec.
 #include "model/cost/price.hpp"
 
+#include <cmath>
+
+#include "model/cost/costs.hpp"
 #include "model/hardware/mechanisms.hpp"
 #include "model/hardware/spec.hpp"
 #include "model/plan/builder.hpp"
@@ -146,6 +149,46 @@ TEST_CASE("the reads of a small array crowd a few slices of L2") {
   };
   CHECK(cost(512) == Approx(2 * cost(1024)));
   CHECK(cost(1 << 18) == Approx(cost(1 << 19)));
+}
+
+/// Tiles of 64 rows, whose steps each copy a line of every row. All the tiles along y read the same rows.
+PlanBuilder copying_loop(Count rows, Count along_y) {
+  using namespace variables;
+  PlanBuilder builder;
+  builder.array("in", "fp32", {rows, 1 << 16})
+      .launch("copy", {ceil_div(rows, 64), along_y}, 2048)
+      .role("all", 4)
+      .loop();
+  builder.load("in", {64, 32}, {64 * x, 32 * step}, AccessInstruction::cp_async);
+  return builder;
+}
+
+TEST_CASE("the first masked rows of a copy cost more than the later ones") {
+  const auto busy = [](Count rows) { return busy_in_a_step(price_of(copying_loop(rows, 1)), Resource::shared); };
+  CHECK(busy(48) > busy(64));
+  CHECK(busy(16) - busy(64) == Approx(std::sqrt(3) * (busy(48) - busy(64))));
+}
+
+TEST_CASE("tiles that all read the same few lines in a step crowd L2's slices") {
+  Hardware unmerged = priced_gpu();
+  unmerged.l2.merged_fraction = 0;
+  const auto cost = [&](Count rows, Count along_y) {
+    return std::get<PricedPlan>(price(copying_loop(rows, along_y).plan(), unmerged)).main().operands[0].request_cost;
+  };
+  const double hot = priced_gpu().mechanisms->hot_line_cost * (1 - 1.0 / 132) / std::sqrt(64);
+  CHECK(cost(64, 132) == Approx((1 + hot) * cost(Count{64} * 132, 1)));
+}
+
+TEST_CASE("the most loaded SMs of a partial wave gain less of L2's bandwidth where their blocks bunch") {
+  Mechanisms costs;
+  costs.tail_room = 0.5;
+  const ActionCost cost{
+      .mechanisms = &costs, .sms = 100, .bunching = {.of_first_wave = 0.5, .of_tail = 1, .slots = 200}};
+  CHECK(cost.l2_sharers({.sharers = 60, .wave = Wave::first, .blocks = 1}) == 60);
+  CHECK(cost.l2_sharers({.sharers = 60, .wave = Wave::first, .blocks = 2}) == 80);
+  CHECK(cost.l2_sharers({.sharers = 30, .wave = Wave::later, .blocks = 1}) == 60);
+  CHECK(cost.l2_sharers({.sharers = 100, .wave = Wave::later, .blocks = 1}) == 150);
+  CHECK(cost.l2_sharers({.sharers = 100, .wave = Wave::later, .blocks = 2}) == 100);
 }
 
 TEST_CASE("a plan is refused on a GPU that lacks one of its instructions") {

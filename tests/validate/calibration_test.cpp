@@ -87,6 +87,12 @@ TEST_CASE_METHOD(Card, "calibrating a calibrated spec changes nothing") {
   for (const SpecEntry& entry : once.entries) CHECK(to_text(twice[entry.key].value) == to_text(entry.value));
 }
 
+TEST_CASE_METHOD(Card, "DRAM's extra start is what short reads take beyond those of the recorded H100") {
+  CHECK(hardware().dram.extra_start_us == 0);
+  set("streams", "read_us", [](const Record& point) { return at(point, "read_us") + 0.5; });
+  CHECK(hardware().dram.extra_start_us == Approx(0.5));
+}
+
 TEST_CASE_METHOD(Card, "a barrier's cycles are a line in its warps") {
   set("instructions", "cycles", [](const Record& point) { return 20 + (3 * at(point, "warps")); });
   const SmSpec sm = hardware().sm;

@@ -29,6 +29,7 @@ constexpr std::array steps{
     Step{"the latencies", "latency", find_latencies},
     Step{"DRAM's latency", "l2_capacity", find_dram_latency},
     Step{"DRAM's read rate", "dram", find_dram_reads},
+    Step{"DRAM's start", "streams", find_dram_start},
     Step{"DRAM's write rate", "streams", find_dram_writes},
     Step{"L2's rates", "l2", find_l2_bandwidth},
     Step{"the merging of L2 reads", "l2_sharing", find_l2_merging},

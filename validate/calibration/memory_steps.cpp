@@ -47,6 +47,15 @@ void show_curves(Worksheet& sheet, const std::string& level, const PointSet& poi
   }
 }
 
+/// What a kernel that reads up to 64 MiB takes beyond an empty kernel and its bytes at DRAM's full rate.
+double stream_start_us(const RawMeasurements& raw) {
+  const double bytes_per_us = 1e3 * saturated_gb_s(reads_of({raw, "dram"}));
+  std::vector<double> beyond;
+  for (const PointSet& point : PointSet(raw, "streams").between("bytes", 0, 64 * mib).each())
+    beyond.push_back(point.median("read_us") - point.median("bytes") / bytes_per_us);
+  return median_of(beyond) - PointSet(raw, "launch").where("blocks", raw.device.sm_count).median("time_us");
+}
+
 PointSet evicted(const PointSet& probes, double l2_bytes) { return probes.between("distance_bytes", 1.5 * l2_bytes); }
 
 struct Miss {
@@ -120,6 +129,14 @@ void find_dram_reads(Worksheet& sheet) {
                        {"DRAM read", "GB/s", saturated_gb_s(reads_of(points))});
   show_curves(sheet, "DRAM", points, peak_gb_s);
   sheet.show("DRAM write alone", "GB/s", saturated_gb_s(points.where("transfer", "store")), peak_gb_s);
+}
+
+/// The mechanisms hold the start of the H100 that they were fitted on. More channels take longer to fill.
+void find_dram_start(Worksheet& sheet) {
+  const double start_us = stream_start_us(sheet.raw());
+  sheet.show("DRAM start", "us", std::max(start_us, 0.0));
+  sheet.store("dram.extra_start_us", {"DRAM start, beyond an H100's", "us",
+                                      std::max(start_us - stream_start_us(reference_measurements()), 0.0)});
 }
 
 /// Kernels write while they read, and the engines add the two times. So a write bears the cost of turning the bus.

@@ -17,6 +17,7 @@ void find_rates(Worksheet& sheet);
 void find_latencies(Worksheet& sheet);
 void find_dram_latency(Worksheet& sheet);
 void find_dram_reads(Worksheet& sheet);
+void find_dram_start(Worksheet& sheet);
 void find_dram_writes(Worksheet& sheet);
 void find_l2_bandwidth(Worksheet& sheet);
 void find_l2_merging(Worksheet& sheet);
