@@ -99,11 +99,11 @@ Candidates candidates_for(const Request<GemmProblem>& request, MatrixPath path, 
   if (type == DType::fp64)
     return {path == MatrixPath::fma ? "cublas.fma" : "cublas.multistage.fp64", usual, fp64_candidates};
   if (path == MatrixPath::fma) {
-    if (request.problem.batch > 1 && !request.hardware.shared.bulk_copy && !request.pinned.tile_m &&
-        !request.pinned.tile_n)
-      return {
-          .family = "cublas.fma", .rule = "cublas.pick.fma", .entries = {&batched_fma_candidate, 1}, .splits = false};
-    return {"cublas.fma", "cublas.pick.fma", fma_candidates};
+    if (request.hardware.shared.bulk_copy) return {"cublas.fma", "cublas.pick.fma", fma_candidates};
+    Candidates older{"cublas.fma.older", "cublas.pick.fma", fma_candidates};
+    older.splits = request.problem.batch == 1;
+    if (!older.splits && !request.pinned.tile_m && !request.pinned.tile_n) older.entries = {&batched_fma_candidate, 1};
+    return older;
   }
   if (alignment_bytes < register_bytes)
     return {"cublas.unaligned.registers", "cublas.pick.registers", std::span(register_candidates).first<3>(), element};
