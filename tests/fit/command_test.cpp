@@ -36,7 +36,7 @@ TEST_CASE("fitted constants are counted once, by their owner, with those on a bo
   scratch.write("ops/instructions.json", R"({"kernels": {"toy": {"step": [1, 2, 3]}}})");
   scratch.write("ops/collective/nccl.json", source_text(source.collectives_file()));
   scratch.write("ops/fitted/toy.json", R"({
-    "toy": {"origin": "fit", "constants": {"first_fetches": 0, "step_waits": 5, "raster_mib": 1}},
+    "toy": {"origin": "fit", "constants": {"first_fetches": 0, "step_waits": 5, "raster_mib": 20}},
     "twin": {"origin": "fit", "constants": {"step_waits": 6}}})");
   scratch.write("hwspecs/architectures/toy.json",
                 R"({"compute_capability": 90, "origin": "fit", "mechanisms": {"collisions": 2, "drift": 0}})");

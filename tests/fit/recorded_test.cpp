@@ -45,7 +45,8 @@ using Limit = std::pair<const char*, double>;
 }  // namespace
 
 TEST_CASE("both engines predict the recorded times of libraries", "[long]") {
-  for (const auto& [table, limit_pct] : {Limit{"gemm", 5.8},
+  for (const auto& [table, limit_pct] : {Limit{"gemm", 5.4},
+                                         {"gemm_picks", 6.2},
                                          {"gemm_fp64", 6.5},
                                          {"gemm_sparse", 7},
                                          {"gemm_tiles", 5.8},

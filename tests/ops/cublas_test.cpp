@@ -62,6 +62,14 @@ TEST_CASE("the spare blocks of a padded grid make real ones share an SM") {
   CHECK(time_us(256, 65 * 128) > 1.3 * time_us(256, 64 * 128));  // 130 tiles in 144 blocks, against 128 in 128
 }
 
+TEST_CASE("an A100 runs a large fp32 GEMM near its peak, and a T4's power limit holds one far under it") {
+  const auto tflops = [](const std::string& options) {
+    return 2e-6 * 8192 * 8192 * 8192 / answer("--dtype fp32 --layout nn --mnk 8192 " + options).time_us;
+  };
+  CHECK(tflops("--hw a100") == Approx(18.75).margin(0.75));
+  CHECK(tflops("--hw t4 --load sustained") < 0.7 * 8.1);
+}
+
 TEST_CASE("loads of single elements are slowest where the pitch is whole lines") {
   const auto time_us = [](int k) { return answer(fmt::format("--m 4096 --n 4097 --k {} --splits 1", k)).time_us; };
   CHECK(time_us(2048) > 1.1 * time_us(2037));
