@@ -100,8 +100,8 @@ Lowered lower_from_candidates(std::string_view library, MatrixPath path, const R
     }
     return fastest_of(kernels, request, pricing);
   };
-  // The estimate is fitted to picks on Hopper. On older GPUs it only draws up the short list.
-  const bool knows_picks = request.hardware.shared.bulk_copy;
+  // The estimate is fitted to picks on Hopper. On older GPUs, and in fp64, it only draws up the short list.
+  const bool knows_picks = request.hardware.shared.bulk_copy && problem.dtype != DType::fp64;
   Lowered lowered = best_of_first(knows_picks ? 1 : short_list_length);
   if (knows_picks && std::holds_alternative<Refusal>(lowered)) lowered = best_of_first(short_list_length);
   if (PricedPlan* plan = std::get_if<PricedPlan>(&lowered);
