@@ -49,7 +49,7 @@ TEST_CASE("both engines predict the recorded times of libraries", "[long]") {
                                          {"gemm_picks", 6.2},
                                          {"gemm_fp64", 6.5},
                                          {"gemm_sparse", 7},
-                                         {"gemm_tiles", 5.8},
+                                         {"gemm_tiles", 4.8},
                                          {"gemm_waves", 3},
                                          {"gemm_sustained", 4},
                                          {"attention_fa2", 3.9},
@@ -94,7 +94,7 @@ TEST_CASE("both engines predict the recorded memory-bound kernels", "[long]") {
 }
 
 TEST_CASE("the recorded reads from DRAM are predicted") {
-  for (const auto& [table, limit_pct] : {Limit{"traffic_gemm", 5}, {"traffic_reuse", 9}, {"traffic_attention", 5.5}}) {
+  for (const auto& [table, limit_pct] : {Limit{"traffic_gemm", 5}, {"traffic_reuse", 7}, {"traffic_attention", 5.5}}) {
     INFO(table);
     CHECK(errors_of("h100", table).dram_read_pct < limit_pct);
   }
