@@ -68,6 +68,9 @@ AttentionKernel window_decode_kernel(const Request<AttentionProblem>& request) {
   schedule.warps = warpgroup_warps;
   schedule.splits = schedule.splits.value_or(1);
   AttentionKernel kernel = fa2_kernel({request.problem, schedule, request.hardware, request.fitted});
+  kernel.family = "cudnn.decode";
+  kernel.code = &fa2_instructions();
+  kernel.unrolled = UnrolledMasks{};
   kernel.packs_heads = true;
   return kernel;
 }

@@ -13,6 +13,7 @@ namespace {
 constexpr int latent_width = 512;
 constexpr int position_width = 64;
 constexpr int block_keys = 64;
+constexpr double handover_waits = 50;  // hand-set: to its authors' 660 TFLOP/s
 
 }  // namespace
 
@@ -42,7 +43,7 @@ Lowered lower_flashmla_attention(const Request<AttentionProblem>& request) {
   kernel.packs_heads = kernel.alternates = kernel.overlaps = true;
   // Each warpgroup hands its step's weights and maxima to the other through shared memory.
   kernel.staging = wide_shared_accesses(2 * element_bytes(problem.dtype) * warpgroup_rows * block_keys, kernel.warps) +
-                   Work{.barriers = 2};
+                   Work{.barriers = 2, .serial = handover_waits};
   kernel.splitting = Splitting::evenly;
   kernel.combining = Combining::at_once;
   return lower_attention(kernel, request);

@@ -204,7 +204,10 @@ struct LibraryAttention {
     const bool bulk = kernel.producer && !layout.partials && !problem.page_size && !is_ragged(problem);
     Action action{.work = code("result", held.output) +
                           wide_shared_accesses((bulk ? 1 : 2) * element_bytes(type) * rows * value_dim, kernel.warps) +
-                          Work{.special = 4, .shuffles = 4, .barriers = 2, .serial = tuning.end_waits}};
+                          Work{.special = 4,
+                               .shuffles = 4,
+                               .barriers = 2,
+                               .serial = tuning.end_waits + tuning.result_waits * held.output}};
     const AccessInstruction storing = bulk ? AccessInstruction::tma : AccessInstruction::plain;
     if (layout.results) action.stores.push_back(rows_of("out", *layout.results, value_dim, storing));
     if (layout.partials) action.stores.push_back(rows_of("split_out", *layout.partials, value_dim, storing));
@@ -224,7 +227,7 @@ struct LibraryAttention {
                 .shared_bytes = kernel.shared_bytes};
     main.tensor_columns = kernel.tensor_columns.value_or(
         accumulator_columns(Count{kernel.tile_m} * (value_dim + kernel.tile_n), kernel.path, request.hardware));
-    add_unseen_start(tuning, main);
+    add_unseen_start(kernel.starts_as ? request.fitted[*kernel.starts_as] : tuning, main);
     main.buffers.reserve(3);
     main.buffers.push_back({"queries", 1});
     main.roles.reserve(2);

@@ -213,7 +213,7 @@ AttentionLayout listed_layout(const AttentionKernel& kernel, const AttentionProb
 
   const Side slab{1, Affine(Affine::w, group) + Affine(Affine::z)};
   const auto rows_of = [&](double rows, double passes = 1) {
-    return MatrixRows{slab, Side{whole_count(passes * rows / tally.tiles),
+    return MatrixRows{slab, Side{static_cast<Count>(std::ceil(passes * rows / tally.tiles)),
                                  {Affine::x, static_cast<Count>(std::ceil(rows / tally.tiles))},
                                  true}};
   };

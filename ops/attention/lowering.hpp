@@ -57,6 +57,7 @@ struct UnrolledMasks {
 struct AttentionKernel {
   std::string_view family;
   const CompiledCode* code = nullptr;
+  std::optional<std::string_view> starts_as;  ///< a family whose launches start alike, if its own does not say how
   int tile_m = 0;
   int tile_n = 0;
   int head_dim = 0;              ///< as compiled, which may be more than the problem's

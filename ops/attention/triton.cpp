@@ -136,6 +136,7 @@ Lowered lower(const Request<AttentionProblem>& request, const Config& config) {
   AttentionKernel kernel{
       .family = on_warpgroups && !pipelined ? "triton.attention.unpipelined" : "triton.attention",
       .code = &request.fitted.counted[on_warpgroups ? "triton_attention_wgmma" : "triton_attention_mma"],
+      .starts_as = "triton.attention",
       .tile_m = config.tile_m,
       .tile_n = config.tile_n,
       .head_dim = head_dim,
