@@ -109,7 +109,8 @@ TEST_CASE("the command line's scales pass over the rows of a table that cannot h
   CHECK(cell_text(record_in("fp8")["scaling"]) == "row");
   CHECK(record_in("bf16") == case_record(make_case({})));
   // Where the type does not vary, a forgotten --dtype is not passed over.
-  CHECK_THROWS_WITH(lower(make_case({}, fallbacks), Question::of("").hardware()), mentions("bf16 has no scales"));
+  CHECK_THROWS_WITH(lower(make_case({}, fallbacks), Question::of("--hw h100").hardware()),
+                    mentions("bf16 has no scales"));
 }
 
 }  // namespace
