@@ -70,7 +70,7 @@ void add_cast_launch(PassShape shape, Scaling scaling, const std::string& in, co
     role.loop.front().work = maxima + blocks;
   } else if (scaling == Scaling::row) {
     Action search{.loads = role.loop.front().loads, .work = maxima, .repeat = 1.0 * pass.spans()};
-    search.loads.front().box.back() = tiled(pass.span, Affine::i);
+    search.loads.front().box.back() = pass.spans() > 1 ? tiled(pass.span, Affine::i) : Side{pass.span};
     role.prologue = {std::move(search), {.work = lane_maximum(pass_threads) + Work{.shared = 2, .barriers = 2}}};
   }
 }

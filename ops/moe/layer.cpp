@@ -10,6 +10,7 @@
 #include "ops/gemm/row_passes.hpp"
 #include "ops/gemm/storage.hpp"
 #include "ops/grouped_gemm/lowering.hpp"
+#include "ops/space.hpp"
 
 namespace tilecast {
 namespace {
@@ -111,9 +112,11 @@ Lowered lower_layer(const Request<MoeProblem>& request, const GroupedLowering& l
   const Count flops = checked_product("operations", {6, rows, layer.hidden, layer.intermediate});
   Lowered lowered_up = lower_matmul({first, request});
   if (std::holds_alternative<Refusal>(lowered_up)) return lowered_up;
-  Lowered lowered_down = lower_matmul({second, request});
-  if (std::holds_alternative<Refusal>(lowered_down)) return lowered_down;
   auto& whole = std::get<PricedPlan>(lowered_up);
+  // The rows are sorted and padded once, so the second GEMM has the first one's schedule.
+  Lowered lowered_down =
+      lower_matmul({second, overlaid(request.pinned, whole.schedule), request.hardware, request.fitted});
+  if (std::holds_alternative<Refusal>(lowered_down)) return lowered_down;
   const auto& down = std::get<PricedPlan>(lowered_down);
 
   Plan up_part = named_part("gate_up", whole);

@@ -6,7 +6,7 @@
 #include "ops/moe/layer.hpp"
 #include "ops/moe/operator.hpp"
 
-// The engines' fused MoE kernel in Triton. Both GEMMs share one configuration, since the rows are padded to its tile.
+// The engines' fused MoE kernel in Triton.
 namespace tilecast {
 namespace {
 

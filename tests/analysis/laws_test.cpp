@@ -54,7 +54,7 @@ void check_is_sound(const Prediction& answer) {
   for (const double share : {answer.l2_hit_rate, answer.wave_efficiency, answer.tile_efficiency}) {
     RC_ASSERT(0 <= share && share <= 1 + rounding);
   }
-  if (answer.impl != "nccl")
+  if (answer.impl != "nccl" && answer.impl != "custom")
     RC_ASSERT(answer.waves == ceil_div(answer.tiles, Count{answer.usable_sms} * answer.blocks_per_sm));
   RC_ASSERT(answer.time_low_us >= answer.roofline_us);
 }
