@@ -115,7 +115,7 @@ CacheRules::CacheRules(const PricedPlan& plan, const Hardware& hardware, Cache c
     }
   }
   if (timer == TimerKind::do_bench)
-    left_dirty_ = l2_.dirty_fraction * std::min<Bytes>(footprint_ / l2_.effective_fraction, l2_.size_bytes);
+    left_dirty_ = l2_.dirty_fraction * l2_.size_bytes * -std::expm1(-footprint_ / l2_.size_bytes);
   between_calls_ = footprint_ * l2_.effective_fraction / l2_.retained_fraction;
 }
 
