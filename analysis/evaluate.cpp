@@ -163,7 +163,8 @@ Prediction evaluate(const PricedPlan& plan, const Hardware& hardware, const Cond
     prediction.breakdown = breakdown(costed, timing, sum.matrix_cycles, clock_mhz, hardware);
   }
   prediction.breakdown.back().time_us = other_launches_us;
-  const double in_the_timer_us = timer_us(plan, hardware, conditions.timer);
+  const double in_the_timer_us =
+      std::max(timer_us(plan, hardware, conditions.timer), host_paced_us(conditions) - prediction.time_us);
   prediction.breakdown.front().time_us += in_the_timer_us;
   prediction.time_us += in_the_timer_us;
   if (prediction.traffic.l2_to_sm > 0)

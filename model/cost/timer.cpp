@@ -14,4 +14,11 @@ double timer_us(const PricedPlan& plan, const Hardware& hardware, TimerKind time
   return costs.events_us + (launches - 1) * costs.stream_gap_us;
 }
 
+double host_paced_us(const Conditions& conditions) {
+  constexpr double replay_us = 25;  // hand-set: in which Python records two events and launches a graph between them
+  if (conditions.timer != TimerKind::graph) return 0;
+  const int replays = conditions.cache == Cache::rotating ? rotating_sets : 1;
+  return replay_us / (replays * graph_calls);
+}
+
 }  // namespace tilecast
