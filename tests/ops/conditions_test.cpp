@@ -7,9 +7,12 @@ namespace {
 
 TEST_CASE("do_bench adds its events to every call, and a graph a sixth of them to a warm one") {
   const std::string small = "--kernel elementwise --elements 4096";
+  const std::string longer = "--kernel softmax --rows 1 --cols 262144";
   const double events_us = answer(small + " --timer do_bench").time_us - answer(small).time_us;
-  CHECK(events_us == Approx(3.2).margin(0.5));
-  CHECK(answer(small + " --timer graph").time_us - answer(small + " --cache warm").time_us ==
+  CHECK(events_us == Approx(3.7).margin(0.5));
+  CHECK(answer(small + " --timer graph").time_us == Approx(25.0 / 6));  // the host's pace
+  CHECK(answer(small + " --timer graph --cache rotating").time_us < 2.5);
+  CHECK(answer(longer + " --timer graph").time_us - answer(longer + " --cache warm").time_us ==
         Approx(events_us / 6).epsilon(0.02));
   CHECK_THROWS_WITH(outcome_of(small + " --timer do_bench --cache warm"), mentions("the cache is cold"));
 }
