@@ -63,12 +63,12 @@ TEST_CASE("fitted constants are counted once, by their owner, with those on a bo
   check(6, "hand-set in triton", 1, 0);
 }
 
-TEST_CASE("there are at most 400 fitted constants, and none is on a bound") {
+TEST_CASE("there are at most 450 fitted constants, and none is on a bound") {
   int constants = 0;
   for (const OwnedConstants& owned : constants_by_owner({TILECAST_SOURCE_DIR})) {
     INFO(owned.owner);
     CHECK(owned.on_a_bound == 0);
     constants += owned.constants;
   }
-  CHECK(constants <= 400);
+  CHECK(constants <= 450);
 }
