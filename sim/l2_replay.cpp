@@ -163,7 +163,9 @@ class Replay {
     const TileGrid& grid = launch_.grid;
     const Stretch* stretches = &stretches_[run.first[0] + (grid.range_axes > 1 ? run.first[1] * grid.extent[0] : 0)];
     if (along_the_run) {
-      for (Count tile = 0; tile < run.tiles; ++tile) touch(operand.index, slices[tile], stretches[tile], wave);
+      // Under a table, the slices of the tiles together are what they read, however many steps each runs.
+      for (Count tile = 0; tile < run.tiles; ++tile)
+        touch(operand.index, slices[tile], grid.irregular > 0 ? Stretch{0, 1} : stretches[tile], wave);
       return;
     }
     Stretch all = stretches[0];

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "model/closed_form/block_bounds.hpp"
+#include "model/closed_form/listed_tiles.hpp"
 
 namespace tilecast {
 namespace {
@@ -149,6 +150,10 @@ LaunchTiming closed_form(const BlockOutline& outline, double clock_mhz) {
   KnownBounds bounds(outline);
   const BlockBounds& first = bounds.in(fullest_sm(placement.first_wave_tiles(), placement, Wave::first, clock_mhz));
   Span span = (placement.waves() == 1 ? one_wave : many_waves)(costed, bounds, first, clock_mhz);
+  if (has_few_listed_tiles(costed)) {
+    span.cycles = listed_span(outline, clock_mhz);
+    span.occupied = std::min(span.occupied, span.cycles * placement.sms);
+  }
   if (costed.block_us > 0) span = wait_for_dispatch(span, costed, bounds, clock_mhz);
   return {span.cycles, span.occupied,
           std::min(placement.tiles * first.working(placement.pattern.mean_steps), span.occupied)};
