@@ -93,7 +93,14 @@ Cause imbalance_cause(const Inquiry& subject, const PricedPlan& plan) {
   }
   Case even = evened_out(subject.request);
   even.impl = subject.prediction.impl;
-  Cause cause = compared("imbalance", text, "With the same work in equal sequences", even, subject);
+  // A mix of prompts and decoding steps has no even batch with both its arithmetic and its bytes.
+  const double keys = batch_totals(even.problem.as<AttentionProblem>()).keys / batch.keys;
+  const auto& parts = subject.prediction.breakdown;
+  const double idle_us = std::ranges::find(parts, "idle_sms", &TimeShare::name)->time_us;
+  Cause cause =
+      keys > 0.5 && keys < 2
+          ? compared("imbalance", text, "With the same work in equal sequences", even, subject)
+          : Cause{"imbalance", fmt::format("{} The mean SM is idle for {}.", text, microseconds(idle_us)), idle_us};
   cause.always_shown = true;
   return cause;
 }

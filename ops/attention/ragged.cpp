@@ -46,7 +46,7 @@ Lengths parse_lengths(std::string_view text) {
   for (const std::string_view piece : split(typed, '+')) {
     const auto parts = split(piece, 'x');
     if (parts.size() > 2 || std::ranges::any_of(parts, [](std::string_view part) { return part.empty(); }) ||
-        piece.find_first_of(",; ", piece.find_first_not_of(' ')) < piece.find('x'))
+        parts.front().find_first_of(",; ") != std::string_view::npos)
       throw InputError(
           fmt::format("{} is not a list of lengths; write one as in 447+1+3983 or 31x512+32k", quote(text)));
     const LengthRun run{parts.size() == 2 ? count_within(parts.front(), 1, most_sequences) : 1,

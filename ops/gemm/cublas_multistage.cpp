@@ -23,7 +23,7 @@ struct Entry {
 constexpr std::array tensor_candidates{
     Entry{256, 128, 128, 3, 8}, Entry{128, 256, 128, 3, 8}, Entry{256, 128, 64, 3, 8}, Entry{128, 128, 64, 5, 4},
     Entry{256, 64, 64, 4, 4},   Entry{64, 256, 64, 4, 4},   Entry{128, 64, 128, 3, 4}, Entry{64, 128, 128, 3, 4},
-    Entry{64, 64, 128, 5, 4},   Entry{32, 32, 256, 2, 4},   Entry{16, 64, 256, 3, 4},
+    Entry{64, 64, 128, 5, 4},   Entry{32, 32, 256, 2, 4},
 };
 constexpr std::array tf32_candidates{
     Entry{128, 128, 64, 4, 4, 216}, Entry{64, 256, 64, 4, 4, 214}, Entry{64, 128, 128, 6, 4, 163},
@@ -211,7 +211,11 @@ std::vector<GemmKernel> multistage_cublas_kernels(const Request<GemmProblem>& re
   std::vector<GemmKernel> kernels;
   kernels.reserve(list.choices().size());
   for (const TileChoice& tile : list.choices()) {
-    const Block block(candidates.entries[tile.entry], request);
+    const Entry& entry = candidates.entries[tile.entry];
+    const Block block(entry, request);
+    // The smallest aligned tile is a wmma kernel, which has no asynchronous copies.
+    const bool through_registers =
+        !asynchronous || (entry.stages == 2 && candidates.vector_bytes == widest_access_bytes);
     kernels.push_back({.family = candidates.family,
                        .code = path == MatrixPath::fma ? "gemm_simt" : "gemm_mma",
                        .tile_m = block.tile_m,
@@ -222,7 +226,7 @@ std::vector<GemmKernel> multistage_cublas_kernels(const Request<GemmProblem>& re
                        .group_m = pinned.group_m.value_or(multistage_group_m),
                        .splits = tile.splits,
                        .path = path,
-                       .copy = asynchronous ? CopyPath::asynchronous : CopyPath::prefetched,
+                       .copy = through_registers ? CopyPath::prefetched : CopyPath::asynchronous,
                        .vector_bytes = candidates.vector_bytes,
                        .store_vector_bytes = candidates.vector_bytes,
                        .walks_pointers = path == MatrixPath::fma,
