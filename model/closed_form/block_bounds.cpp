@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <bitset>
 #include <cmath>
 #include <optional>
 
@@ -54,15 +53,12 @@ struct BlockBounds::Walk {
   struct Slot {
     Cycles filled_at = 0;
     Cycles fill_time = 0;
-    Cycles unloaded_fill_time = 0;
     Cycles taken_at = 0;
-    Cycles held = 0;  ///< in a step of the role that took it last
     bool taken_first = false;
   };
 
   struct Role {
     LinearCost chain;
-    std::bitset<max_buffers> lone_slots;
     Cycles now = 0;
     Cycles link_free = 0;
     Cycles queued = 0;
@@ -70,19 +66,6 @@ struct BlockBounds::Walk {
   };
 
   explicit Walk(const std::array<int, max_buffers>& of_buffers) : stages(of_buffers) {}
-
-  /// Lone slots that are refilled in different parts of a step hold their role up one after the other.
-  Cycles step_with_refills() const {
-    const Cycles step = role.chain.per_step;
-    Cycles refilling = 0;
-    Cycles waits = 0;
-    for (int buffer = 0; buffer < max_buffers; ++buffer) {
-      if (!role.lone_slots[buffer]) continue;
-      refilling += step - slots[buffer].held;
-      waits += std::max(slots[buffer].unloaded_fill_time - (step - slots[buffer].held), 0.0);
-    }
-    return waits > 0 && refilling <= step ? step + waits : 0;
-  }
 
   const std::array<int, max_buffers>& stages;
   std::array<Slot, max_buffers> slots;
@@ -131,7 +114,6 @@ inline void BlockBounds::pass_slots(const PricedAction& action, const Turn& turn
   if (action.takes != no_buffer) {
     Walk::Slot& slot = walk.slots[action.takes];
     slot.taken_at = role.now = std::max(role.now, slot.filled_at);
-    slot.held = -role.chain.per_step;
     slot.taken_first = action.phase == Phase::prologue;
   }
   if (const int freed = action.freed_buffer(); freed != no_buffer) {
@@ -143,8 +125,6 @@ inline void BlockBounds::pass_slots(const PricedAction& action, const Turn& turn
     const Cycles turns = in_loop && stages == 1 ? (copies - 1) * turn.busiest : 0;
     bound = std::max(bound, (slot.fill_time + role.now + service + turns - slot.taken_at) / stages);
     if (in_loop) stages_ = std::max(stages_, stages);
-    slot.held += role.chain.per_step + service;
-    if (in_loop && stages == 1) role.lone_slots[freed] = true;
   }
   const bool asynchronous = action.kind == PricedAction::Kind::load && action.fills != no_buffer;
   if (asynchronous) {
@@ -158,7 +138,6 @@ inline void BlockBounds::pass_slots(const PricedAction& action, const Turn& turn
   if (action.fills != no_buffer) {
     Walk::Slot& slot = walk.slots[action.fills];
     slot.filled_at = asynchronous ? role.link_free + turn.latency : role.now;
-    slot.unloaded_fill_time = turn.duration + turn.latency;
     slot.fill_time = (in_loop ? turn.duration + turn.queueing : service) + turn.latency;
   }
 }
@@ -167,7 +146,6 @@ inline void BlockBounds::end_role(const TilePattern& pattern, Walk& walk) {
   const Walk::Role& role = walk.role;
   one_step_ = std::max(one_step_, walk.convoy ? role.now : role.now + role.queued);
   if (walk.convoy) queueing_ = walk.convoy->end() - role.now;
-  if (role.lone_slots.any()) slot_period_ = std::max(slot_period_, walk.step_with_refills());
   if (role.chain.per_step > slowest_role_.per_step) slowest_role_ = role.chain;
   hand_over_ = std::max(hand_over_, role.chain.at(persistent_ && pattern.uniform() ? pattern.mean_steps : 0));
   walk.role = {};

@@ -16,6 +16,15 @@ LinearCost cost_by_steps(const BlockBounds& bounds, double steps) {
   return {std::max(bounds.round(steps) - steps * step, 0.0), step};
 }
 
+/// Its times are those of the whole tile. A step need not add to them: the change of tile can bound a persistent block.
+struct RunningTile {
+  double left = 0;  ///< as a share of the tile
+  Cycles alone = 0;
+  Cycles for_each_on_sm = 0;
+  Cycles for_each_on_chip = 0;
+  Cycles length = 0;  ///< in its present company
+};
+
 }  // namespace
 
 bool has_few_listed_tiles(const CostedLaunch& costed) {
@@ -37,32 +46,35 @@ Cycles listed_span(const BlockOutline& outline, double clock_mhz) {
   const BlockBounds full(outline, {clock_mhz, lasting, wave, blocks});
   const LinearCost alone = cost_by_steps(lone, longest);
   const LinearCost crowded = cost_by_steps(full, longest);
-  const double fixed_steps = crowded.fixed / crowded.per_step;
-  const Cycles on_chip =
-      lone.on_chip(placement.pattern.mean_steps) / (placement.pattern.mean_steps + fixed_steps) / lasting;
+  const double mean_steps = placement.pattern.mean_steps;
+  const double on_chip = lone.on_chip(mean_steps) / lasting / std::max(crowded.at(mean_steps), 1.0);
 
   Count dealt = 0;
-  const auto next = [&] {
-    return dealt < placement.tiles ? grid.steps_of(grid.position(dealt++)).count + fixed_steps : 0;
+  const auto next = [&]() -> RunningTile {
+    if (dealt == placement.tiles) return {};
+    const double steps = grid.steps_of(grid.position(dealt++)).count;
+    return {1, std::max(alone.at(steps), 1.0), crowded.at(steps) / blocks, crowded.at(steps) * on_chip};
   };
-  std::vector<double> left(slots);
-  std::vector<Cycles> pace(slots);
+  std::vector<RunningTile> tiles(slots);
   std::vector<int> residents(sms);
   for (Count slot = 0; slot < slots; ++slot) {
-    left[slot] = next();
+    tiles[slot] = next();
     ++residents[slot % sms];
   }
-  Cycles now = std::max(lone.together(1) - alone.per_step * (1 + fixed_steps), 0.0);
+  Cycles now = std::max({lone.together(1) - alone.at(1), full.together(1) - crowded.at(1), 0.0});
   for (Count running = slots; running > 0;) {
     Cycles until = HUGE_VAL;
     for (Count slot = 0; slot < slots; ++slot) {
-      if (left[slot] == 0) continue;
-      pace[slot] = std::max({alone.per_step, crowded.per_step * residents[slot % sms] / blocks, on_chip * running});
-      until = std::min(until, left[slot] * pace[slot]);
+      RunningTile& tile = tiles[slot];
+      if (tile.left == 0) continue;
+      tile.length =
+          std::max({tile.alone, tile.for_each_on_sm * residents[slot % sms], tile.for_each_on_chip * running});
+      until = std::min(until, tile.left * tile.length);
     }
     now += until;
     for (Count slot = 0; slot < slots; ++slot) {
-      if (left[slot] == 0 || (left[slot] -= until / pace[slot]) > 1e-6 || (left[slot] = next()) > 0) continue;
+      RunningTile& tile = tiles[slot];
+      if (tile.left == 0 || (tile.left -= until / tile.length) > 1e-9 || (tile = next()).left > 0) continue;
       --residents[slot % sms];
       --running;
     }

@@ -80,6 +80,23 @@ TEST_CASE("a launch with next to nothing to do has sound figures") {
     check_figures_are_sound(evaluate(std::get<PricedPlan>(price(plan, gpu)), gpu, {.cache = Cache::warm}, engine), gpu);
 }
 
+TEST_CASE("the engines agree on listed tiles whose steps add next to nothing") {
+  const std::string persistent = GENERATE("false", "true");
+  const std::string tiles = GENERATE("1", "100", "5000");
+  const std::string step = GENERATE("1e-300", "1");
+  CAPTURE(persistent, tiles, step);
+  const Plan plan = parse_plan(
+      R"({"format": 1, "arrays": {"name": "a", "dtype": "fp32", "shape": 1}, "launches": {"grid": {"tiles": [4, )" +
+      tiles + R"(], "persistent": )" + persistent +
+      R"(, "steps": {"count": 16, "table": [1, 16, 2, 4]}}, "roles": [
+         {"warps": 4, "loop": {"work": {"alu": )" +
+      step + R"(}}}, {"warps": 4, "prologue": {"work": {"special": 5000}}}]}})");
+  const Hardware gpu = Question{"h100"}.hardware();
+  const auto priced = std::get<PricedPlan>(price(plan, gpu));
+  CHECK(evaluate(priced, gpu, {}, Engine::model).time_us ==
+        Approx(evaluate(priced, gpu, {}, Engine::sim).time_us).epsilon(0.1));
+}
+
 TEST_CASE("the plans of the built-in kernels are verified, and read back to the same prediction") {
   const Draw draw = seeded(2);
   int read_back = 0;
