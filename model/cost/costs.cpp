@@ -233,7 +233,8 @@ void add_reads(const PricedLaunch& launch, const Placement& placement, LaunchTot
   for (std::size_t index = 0; index < launch.operands.size(); ++index) {
     const PricedOperand& operand = launch.operands[index];
     if (operand.written) continue;
-    const Bytes read = placement.bytes_per_tile[index] * placement.tiles / operand.multicast;
+    const Bytes asked = placement.bytes_per_tile[index] * placement.tiles / operand.multicast;
+    const Bytes read = std::clamp(operand.size, asked, asked + sector_bytes);  // an array's last sector comes whole
     sum.l2_to_sm += read;
     sum.merged += read * std::max(1 - operand.request_cost, 0.0);
   }

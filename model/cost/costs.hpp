@@ -126,8 +126,8 @@ using ActionCosts = SmallVector<ActionCost, 16>;
 
 /// A launch on a GPU, with all that is known before it runs.
 struct CostedLaunch {
-  CostedLaunch(const PricedLaunch& priced, const Placement& placed, const L2Traffic& in_l2)
-      : launch(priced), placement(placed), traffic(in_l2) {}
+  CostedLaunch(const PricedLaunch& priced, Placement placed, const L2Traffic& in_l2)
+      : launch(priced), placement(std::move(placed)), traffic(in_l2) {}
 
   const PricedLaunch& launch;
   Placement placement;

@@ -97,7 +97,8 @@ class TableWriter {
       const Count taken = std::min(tiles, span_ - filled_);
       tiles -= taken;
       sum_ += 1.0 * taken * steps;
-      if ((filled_ += taken) == span_) close();
+      filled_ += taken;
+      if (filled_ == span_) close();
     }
   }
 
@@ -129,7 +130,8 @@ Tally deal_evenly(const TileLister& lister, const Tally& whole, Count stride, Co
       room -= fitting * (steps + steps_for_a_sequence);
       dealt.tiles += fitting;
       dealt.whole_rows += fitting * rows;
-      if ((left -= fitting) == 0) break;
+      left -= fitting;
+      if (left == 0) break;
       const double here = std::max(room - steps_for_a_sequence, 0.0);
       const double further = std::ceil((steps - here) / (share - steps_for_a_sequence));
       const double parts = further + (here > 0 ? 1 : 0);
@@ -231,7 +233,8 @@ AttentionLayout listed_layout(const AttentionKernel& kernel, const AttentionProb
   // A window's first step starts before its first key.
   const double fetched =
       std::min(batch.seen_keys + (problem.window > 0 ? problem.batch * kernel.tile_n / 2.0 : 0), batch.keys);
-  layout.key_shape = {matrices / group, whole_count(fetched * problem.kv_heads / (matrices / group))};
+  const Count key_matrices = matrices / group;
+  layout.key_shape = {key_matrices, whole_count(fetched * problem.kv_heads / key_matrices)};
   // Threads fetch only real keys, and TMA whole boxes.
   const Count keys = kernel.producer ? kernel.tile_n : whole_count(std::ceil(tally.keys / tally.steps));
   layout.keys = {

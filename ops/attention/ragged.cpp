@@ -51,7 +51,8 @@ Lengths parse_lengths(std::string_view text) {
           fmt::format("{} is not a list of lengths; write one as in 447+1+3983 or 31x512+32k", quote(text)));
     const LengthRun run{parts.size() == 2 ? count_within(parts.front(), 1, most_sequences) : 1,
                         count_within(parts.back(), 1, max_dimension)};
-    if ((sequences += run.sequences) > most_sequences)
+    sequences += run.sequences;
+    if (sequences > most_sequences)
       throw InputError(fmt::format("the batch passes the limit of {} sequences", most_sequences));
     if (lengths.empty() || lengths.back().length != run.length) {
       lengths.push_back(run);

@@ -19,21 +19,25 @@ struct RowWalk {
   double chunks = 0;
   double rounds = 0;       ///< of the block
   double warp_rounds = 0;  ///< of all its warps together
+  double share = 1;        ///< of the rows, if all the chunks lay in rows as long as that of the mean chunk
 };
 
 RowWalk mean_walk(const Mask& mask, int threads) {
   constexpr Count most_samples = 31;  // odd, so that they do not keep step with the rounds
   const Count samples = mask.causal ? std::min(mask.seq_q, most_samples) : 1;
   RowWalk sum;
+  double squares = 0;
   for (Count sample = 0; sample < samples; ++sample) {
     const Count query = (2 * sample + 1) * mask.seq_q / (2 * samples);
     const KeyRange keys = mask.keys(query, query + 1);
     const Count chunks = std::max<Count>(ceil_div(keys.end, chunk_scores) - keys.begin / chunk_scores, 1);
     sum.chunks += chunks;
+    squares += 1.0 * chunks * chunks;
     sum.rounds += ceil_div(chunks, threads);
     sum.warp_rounds += ceil_div(chunks, warp_threads);
   }
-  return {sum.chunks / samples, sum.rounds / samples, sum.warp_rounds / samples};
+  return {sum.chunks / samples, sum.rounds / samples, sum.warp_rounds / samples,
+          sum.chunks * sum.chunks / squares / samples};
 }
 
 void name_arrays(const GemmArrays& arrays, std::vector<Action>& actions) {
@@ -79,9 +83,12 @@ Launch unfused_softmax(const UnfusedAttention& parts, const AttentionProblem& pr
   const auto in_row = [](const char* array, const Side& columns) {
     return Access{array, {{1, Affine::y}, {1, Affine::x}, columns}};
   };
-  const Side visible = walk.rounds > 1 ? tiled(round, Affine::i) : Side{round};
-  Action read{.loads = {in_row("weights", visible)}, .repeat = walk.rounds};
+  // Rows of one length run together, and most chunks lie in the long ones, which the caches hold less well.
+  const double rounds = walk.rounds / walk.share;
+  const Side visible = rounds > 1 ? tiled(round, Affine::i) : Side{round};
+  Action read{.loads = {in_row("weights", visible)}, .repeat = rounds};
   if (backward) read.loads.push_back(in_row(result, visible));
+  for (Access& load : read.loads) load.passes = walk.share;
   const auto on_chunks = [&](double exponentials) {
     const double busy_share = walk.warp_rounds / warps / walk.rounds;
     return Action{.work = busy_share * (code("chunk") + Work{.special = backward ? 0 : exponentials}),

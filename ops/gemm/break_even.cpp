@@ -47,6 +47,7 @@ std::string paying_rows(Case narrow, const Inquiry& subject) {
     runs.back().second = m;
   }
   std::vector<std::string> texts;
+  texts.reserve(runs.size());
   for (const auto& [first, last] : runs)
     texts.push_back(first == last ? std::to_string(first) : fmt::format("{} to {}", first, last));
   return texts.empty() ? "at none" : fmt::format("at {}", fmt::join(texts, ", "));

@@ -23,7 +23,7 @@ struct Entry {
 constexpr std::array tensor_candidates{
     Entry{256, 128, 128, 3, 8}, Entry{128, 256, 128, 3, 8}, Entry{256, 128, 64, 3, 8}, Entry{128, 128, 64, 5, 4},
     Entry{256, 64, 64, 4, 4},   Entry{64, 256, 64, 4, 4},   Entry{128, 64, 128, 3, 4}, Entry{64, 128, 128, 3, 4},
-    Entry{64, 64, 128, 5, 4},   Entry{32, 32, 256, 2, 4},
+    Entry{64, 64, 128, 5, 4},   Entry{32, 32, 256, 2, 4},   Entry{16, 16, 256, 2, 1},
 };
 constexpr std::array tf32_candidates{
     Entry{128, 128, 64, 4, 4, 216}, Entry{64, 256, 64, 4, 4, 214}, Entry{64, 128, 128, 6, 4, 163},
@@ -125,7 +125,8 @@ int bank_passes(Count pitch, Bytes row_bytes) {
   const int lanes = std::clamp(static_cast<int>(row_bytes) / widest_access_bytes, 1, line_bytes / widest_access_bytes);
   std::array<int, line_bytes / register_bytes> words{};
   for (int lane = 0; lane < warp_threads; ++lane)
-    ++words[(lane / lanes * (pitch % line_bytes) + lane % lanes * widest_access_bytes) % line_bytes / register_bytes];
+    ++words[(lane / lanes * (pitch % line_bytes) + Count{lane % lanes} * widest_access_bytes) % line_bytes /
+            register_bytes];
   return std::ranges::max(words);
 }
 
@@ -136,7 +137,7 @@ double bank_conflicts(const GemmKernel& kernel, const GemmProblem& problem) {
   const GemmPitches pitch = pitches(problem);
   const auto passes = [&](int side, bool along_k, Count row_pitch) {
     const double further = kernel.copy == CopyPath::asynchronous
-                               ? widest_access_bytes / register_bytes - 1
+                               ? 1.0 * widest_access_bytes / register_bytes - 1
                                : replay_cost * (bank_passes(row_pitch, element * (along_k ? kernel.tile_k : side)) - 1);
     return further * element * side * kernel.tile_k / kernel.vector_bytes / kernel.threads;
   };
@@ -202,7 +203,7 @@ std::vector<GemmKernel> multistage_cublas_kernels(const Request<GemmProblem>& re
   const bool is_candidate_tile = std::ranges::any_of(candidates.entries, has_pinned_tile);
   for (int index = 0; index < std::ssize(candidates.entries); ++index) {
     const Entry& entry = candidates.entries[index];
-    if (is_candidate_tile && !has_pinned_tile(entry)) continue;
+    if (is_candidate_tile ? !has_pinned_tile(entry) : entry.warps == 1) continue;
     const Block block(entry, request);
     list.consider({block.tile_m, block.tile_n, block.tile_k, block.on_an_sm(request.hardware), true, index});
   }
@@ -213,9 +214,10 @@ std::vector<GemmKernel> multistage_cublas_kernels(const Request<GemmProblem>& re
   for (const TileChoice& tile : list.choices()) {
     const Entry& entry = candidates.entries[tile.entry];
     const Block block(entry, request);
-    // The smallest aligned tile is a wmma kernel, which has no asynchronous copies.
+    // The smallest aligned tiles are wmma kernels, which have no asynchronous copies.
     const bool through_registers =
-        !asynchronous || (entry.stages == 2 && candidates.vector_bytes == widest_access_bytes);
+        !asynchronous || (entry.stages == 2 && block.stages == 2 && block.tile_m == entry.tile_m &&
+                          block.tile_n == entry.tile_n && candidates.vector_bytes == widest_access_bytes);
     kernels.push_back({.family = candidates.family,
                        .code = path == MatrixPath::fma ? "gemm_simt" : "gemm_mma",
                        .tile_m = block.tile_m,

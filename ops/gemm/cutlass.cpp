@@ -51,7 +51,7 @@ std::vector<GemmKernel> weight_only_kernels(bool specialised, const Request<Gemm
   std::vector<GemmKernel> kernels;
   for (int tile_m = 16; tile_m <= (specialised ? 256 : 128) && tile_m < 2 * std::max<Count>(problem.m, 16);
        tile_m *= 2) {
-    if (8 * tile_m < std::min<Count>(problem.m, 1024)) continue;
+    if (Count{8} * tile_m < std::min<Count>(problem.m, 1024)) continue;
     const Count tiles = problem.batch * ceil_div(problem.m, tile_m) * ceil_div(problem.n, 128);
     Schedule usual{.tile_m = tile_m, .tile_n = 128, .tile_k = depth_of(128, problem), .warps = specialised ? 8 : 4};
     if (!specialised) usual.stages = tile_m < 128 ? 4 : 3;

@@ -16,7 +16,7 @@ namespace {
 
 void read_skew(MoeProblem& layer, std::string_view text) {
   layer.skew = parse_number(text);
-  if (!(layer.skew >= 0 && layer.skew <= most_skew))
+  if (layer.skew < 0 || layer.skew > most_skew)
     throw InputError(fmt::format("{} is not from 0 to {}", layer.skew, most_skew));
 }
 

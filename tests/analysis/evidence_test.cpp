@@ -79,13 +79,15 @@ TEST_CASE("a list reads back as it was written") {
   CHECK(again.kinds.at(toy_kind("good", "window")).ratios.back() == 3);
 }
 
-TEST_CASE("the libraries' windows are unchecked on every GPU, with a range that allows for twice the time") {
-  const std::string options = GENERATE("--impl fa2", "--impl cudnn", "--impl fa3", "--impl triton", "--hw a100",
-                                       "--hw l40s", "--hw b200", "--impl fa2 --seq-q 1 --kv-heads 4");
+TEST_CASE("the libraries' windows are checked only where they have been measured") {
+  const std::string windowed = "--kernel flash_attn --heads 32 --seq 8192 --window 1024 ";
+  for (const char* options : {"--impl fa2", "--impl cudnn", "--impl fa2 --seq-q 1 --kv-heads 4"})
+    CHECK_FALSE(evidence_answer(windowed + options).unchecked);
+  const std::string options = GENERATE("--impl fa3", "--hw a100", "--hw l40s", "--hw b200");
   INFO(options);
-  const Prediction answer = evidence_answer("--kernel flash_attn --heads 32 --seq 8192 --window 1024 " + options);
+  const Prediction answer = evidence_answer(windowed + options);
   REQUIRE(answer.unchecked);
-  CHECK(answer.time_high_us > 2 * answer.time_us);
+  CHECK(answer.time_high_us >= 1.5 * answer.time_us);
   CHECK_THAT(answer.warnings.back(), mentions("unchecked") && mentions("window"));
 }
 
@@ -93,7 +95,7 @@ TEST_CASE("each part of a kind decides whether an answer is checked") {
   using Pair = std::pair<std::string, std::string>;
   const auto [measured, other] = GENERATE(
       Pair{"--impl cublas", "--impl cutlass"}, Pair{"--dtype fp16 --hw a100", "--dtype fp16 --hw t4"},
-      Pair{"--dtype int8", "--dtype int8 --hw a100"}, Pair{"--impl triton", "--impl triton --weight-dtype int4"},
+      Pair{"--dtype int8", "--dtype int8 --hw a100"}, Pair{"--impl triton", "--impl triton --weight-dtype mxfp4"},
       Pair{"--hw a100 --n 50304", "--hw a100 --n 50257"}, Pair{"--kernel softmax", "--kernel softmax --hw a100"},
       Pair{"--kernel flash_attn", "--kernel flash_attn --kv-dtype fp8"},
       Pair{"--kernel flash_attn --impl fa3 --page-size 64 --causal on",

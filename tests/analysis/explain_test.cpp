@@ -164,7 +164,7 @@ TEST_CASE("a timing is impossible, near the limit, or has headroom") {
 }
 
 TEST_CASE("an unchecked prediction says only whether a timing is possible") {
-  const Explained windowed("--kernel flash_attn --impl fa2 --seq 8192 --window 1024");
+  const Explained windowed("--kernel flash_attn --impl fa3 --seq 8192 --window 1024");
   const Prediction& prediction = windowed.subject.prediction;
   CHECK(windowed.judged(0.99 * prediction.roofline_us).verdict == Verdict::impossible);
   for (const double factor : {1, 10}) CHECK(windowed.judged(factor * prediction.time_us).verdict == Verdict::unchecked);

@@ -57,8 +57,10 @@ TEST_CASE_METHOD(FakeRig, "a raw file of format 1 replays to the spec that it ga
   const ShellResult result = run("tilecast calibrate --hw h100 --out mine.json --replay '" + released + "raw.json'");
   CHECK(result.status == 0);
   CHECK_THAT(result.err, !mentions("warning"));
-  CHECK(nlohmann::json::parse(output("cat mine.json")) ==
-        nlohmann::json::parse(file_contents(released + "calibrated.json")));
+  auto replayed = nlohmann::json::parse(output("cat mine.json"));
+  CHECK(replayed.at("dram.extra_start_us").at("value") == 0);  // a key that it lacked, at its default
+  replayed.erase("dram.extra_start_us");
+  CHECK(replayed == nlohmann::json::parse(file_contents(released + "calibrated.json")));
 }
 
 TEST_CASE_METHOD(FakeRig, "without a GPU calibrate says so in one line, and writes no spec") {

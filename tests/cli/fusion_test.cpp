@@ -25,7 +25,7 @@ TEST_CASE("a bad convolution or epilogue exits with status 2 and names the cause
       {{"--kernel conv2d --height 3 --filter 5 --pad 0", "larger than the padded image"},
        {"--epilogue bias+rleu", "'rleu'"},
        {"--epilogue maxpool", "only conv2d"},
-       {"--kernel conv2d --epilogue bias+sin", "takes only bias, relu, gelu"},
+       {"--kernel conv2d --epilogue bias+sin", "takes only bias, relu and gelu"},
        {"--kernel conv2d --impl direct --dtype fp8", "direct takes fp16, bf16 or fp32"},
        {"--kernel conv2d --impl implicit --dtype fp32", "take fp16, bf16 or tf32"},
        {"--impl mma --dtype int8 --epilogue relu", "floating-point accumulators"}}));

@@ -21,7 +21,8 @@ TEST_CASE_METHOD(FakeRig, "a suite is measured by both runners, summed up by fam
   CHECK(select("count(*) > 80, min(measured_us), count(DISTINCT hw) FROM results") == "1,100,1\n");
   CHECK(select("count(*) FROM specs WHERE spec LIKE '%bandwidth_gb_s%'") == "1\n");
   CHECK(output("grep -c '\"measure\".*\"fa2\"' bin/tilecast-runner.log || true") == "0\n");
-  CHECK(output("grep -c '\"measure\".*\"cublas\"' bin/tilecast-torch-runner.log || true") == "0\n");
+  CHECK(output("grep '\"measure\".*\"cublas\"' bin/tilecast-torch-runner.log | grep -vc scaling || true") == "0\n");
+  CHECK(output("grep -c '\"measure\".*\"cublas\".*scaling' bin/tilecast-torch-runner.log") == "1\n");
   CHECK_THAT(output("tail -n 1 bin/tilecast-runner.log"), mentions("sustained"));
 }
 

@@ -22,6 +22,7 @@ SMALL_WORK = {
     "explore_bench": ["1000"],
     "launch_bench": [f"{ROOT}/examples/rbf/padded/launches.jsonl"],
     "network_bench": [],
+    "peer_bench": [],
     "query_bench": ["cases.db", "2000"],
 }
 # What makes each job of the fitter quick, and a heading that it prints.

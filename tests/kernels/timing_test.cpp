@@ -35,7 +35,7 @@ TEST_CASE("a quiet measurement stops after one batch, and a noisy one goes on") 
 TEST_CASE("noise that no longer changes has settled, however large") {
   CHECK_FALSE(has_settled(noisy(2, 10)));
   CHECK(has_settled(noisy(3, 10)));
-  std::vector<double> growing = noisy(2, 5);
+  std::vector<double> growing = noisy(1, 5);
   for (const double sample : noisy(2, 20)) growing.push_back(sample);
   CHECK_FALSE(has_settled(growing));
 }

@@ -87,7 +87,7 @@ TEST_CASE("FlashAttention-3 splits only the long sequences of a batch") {
 
 TEST_CASE("with a window FlashAttention-2 packs no heads, and its working splits can share SMs") {
   const std::string decoding = "--impl fa2 --batch 16 --heads 8 --kv-heads 1 --seq-q 1 --seq-kv 8192";
-  CHECK(served_plan(decoding + " --splits 2").main().grid.tiles() == 16 * 2);
+  CHECK(served_plan(decoding + " --splits 2").main().grid.tiles() == 32);
   // Of 256 blocks the odd ones have the window's 8 steps. Blocks 132 apart share an SM, so 62 SMs get two and 4 get
   // one.
   const std::vector<Count> steps = served_steps(decoding + " --window 1024");
@@ -139,7 +139,7 @@ TEST_CASE("a soft cap adds a tanh for each score, and sinks next to nothing") {
       sum += action.work.special;
     return sum;
   };
-  CHECK(special(" --softcap 50") - special("") == 128 * 64 / 256);
+  CHECK(special(" --softcap 50") - special("") == 128.0 * 64 / 256);
   CHECK(special(" --softcap 0") == special(""));
   CHECK(answer(served + options + " --sinks on").time_us == Approx(answer(served + options).time_us).epsilon(0.03));
   CHECK_THAT(reason(served + "--impl fa2 --sinks on"), mentions("has no sinks"));

@@ -56,12 +56,13 @@ TEST_CASE("a 2:4 operand is half its values and their indices, and doubles the p
 }
 
 TEST_CASE("what no measurement has checked says so, and has a wider range") {
-  for (const char* options : {"--hw a100 --dtype int4", "--weight-dtype int4", "--impl triton --weight-dtype fp8",
-                              "--hw b200 --dtype mxfp8", "--hw a100 --sparsity 2:4", "--hw b200 --sparsity 2:4",
-                              "--impl cutlass", "--kernel flash_attn --seq-q 1 --kv-dtype nvfp4"}) {
+  for (const char* options :
+       {"--hw a100 --dtype int4", "--weight-dtype int4", "--hw a100 --impl triton --weight-dtype fp8",
+        "--hw b200 --dtype mxfp8", "--hw a100 --sparsity 2:4", "--hw b200 --sparsity 2:4", "--impl cutlass",
+        "--kernel flash_attn --seq-q 1 --kv-dtype nvfp4"}) {
     INFO(options);
     const Prediction prediction = answer(options);
-    CHECK(prediction.unchecked);
+    REQUIRE(prediction.unchecked);
     CHECK_THAT(prediction.warnings.back(), mentions("unchecked"));
   }
   CHECK_FALSE(answer("--sparsity 2:4").unchecked);
