@@ -19,7 +19,7 @@ struct RowWalk {
   double chunks = 0;
   double rounds = 0;       ///< of the block
   double warp_rounds = 0;  ///< of all its warps together
-  double share = 1;        ///< of the rows, if all the chunks lay in rows as long as that of the mean chunk
+  double share = 1;        ///< the mean length, over that of the rows in which the mean cache miss lies
 };
 
 RowWalk mean_walk(const Mask& mask, int threads) {
@@ -27,17 +27,19 @@ RowWalk mean_walk(const Mask& mask, int threads) {
   const Count samples = mask.causal ? std::min(mask.seq_q, most_samples) : 1;
   RowWalk sum;
   double squares = 0;
+  double cubes = 0;
   for (Count sample = 0; sample < samples; ++sample) {
     const Count query = (2 * sample + 1) * mask.seq_q / (2 * samples);
     const KeyRange keys = mask.keys(query, query + 1);
     const Count chunks = std::max<Count>(ceil_div(keys.end, chunk_scores) - keys.begin / chunk_scores, 1);
     sum.chunks += chunks;
-    squares += 1.0 * chunks * chunks;
+    squares += std::pow(chunks, 2);
+    cubes += std::pow(chunks, 3);
     sum.rounds += ceil_div(chunks, threads);
     sum.warp_rounds += ceil_div(chunks, warp_threads);
   }
   return {sum.chunks / samples, sum.rounds / samples, sum.warp_rounds / samples,
-          sum.chunks * sum.chunks / squares / samples};
+          sum.chunks / samples * squares / cubes};
 }
 
 void name_arrays(const GemmArrays& arrays, std::vector<Action>& actions) {
@@ -83,12 +85,14 @@ Launch unfused_softmax(const UnfusedAttention& parts, const AttentionProblem& pr
   const auto in_row = [](const char* array, const Side& columns) {
     return Access{array, {{1, Affine::y}, {1, Affine::x}, columns}};
   };
-  // Rows of one length run together, and most chunks lie in the long ones, which the caches hold less well.
-  const double rounds = walk.rounds / walk.share;
+  // Rows of one length run together. A long one has more to read again, and is less likely to find it in a cache.
+  // The forward pass has half as much, which fits.
+  const double share = backward ? walk.share : 1;
+  const double rounds = walk.rounds / share;
   const Side visible = rounds > 1 ? tiled(round, Affine::i) : Side{round};
   Action read{.loads = {in_row("weights", visible)}, .repeat = rounds};
   if (backward) read.loads.push_back(in_row(result, visible));
-  for (Access& load : read.loads) load.passes = walk.share;
+  for (Access& load : read.loads) load.passes = share;
   const auto on_chunks = [&](double exponentials) {
     const double busy_share = walk.warp_rounds / warps / walk.rounds;
     return Action{.work = busy_share * (code("chunk") + Work{.special = backward ? 0 : exponentials}),
