@@ -65,7 +65,7 @@ class SmallVector {
   template <typename... Arguments>
   Item& emplace_back(const Arguments&... arguments) {
     if (end_ == limit_) grow(2 * size());
-    return *new (end_++) Item(arguments...);
+    return *new (static_cast<void*>(end_++)) Item(arguments...);
   }
 
   Item& push_back(const Item& item) { return emplace_back(item); }
@@ -85,7 +85,7 @@ class SmallVector {
   Item* room() { return reinterpret_cast<Item*>(room_.data()); }
 
   void release() {
-    if (begin_ != room()) ::operator delete(begin_);
+    if (begin_ != room()) ::operator delete(static_cast<void*>(begin_));
   }
 
   [[gnu::noinline]] void grow(std::size_t count) {

@@ -59,7 +59,8 @@ class GridWalk {
     const Count bottom = top_ + std::min(grid_.raster_group, grid_.extent[0] - top_);
     const TileRun run{at_, std::min(most_tiles, bottom - at_[0])};
     auto& [x, y, z, w] = at_;
-    if ((x += run.tiles) < bottom) return run;
+    x += run.tiles;
+    if (x < bottom) return run;
     if (++y == grid_.extent[1]) {
       y = 0;
       top_ = bottom < grid_.extent[0] ? bottom : 0;

@@ -234,7 +234,7 @@ void add_reads(const PricedLaunch& launch, const Placement& placement, LaunchTot
     const PricedOperand& operand = launch.operands[index];
     if (operand.written) continue;
     const Bytes asked = placement.bytes_per_tile[index] * placement.tiles / operand.multicast;
-    const Bytes read = std::clamp(operand.size, asked, asked + sector_bytes);  // an array's last sector comes whole
+    const Bytes read = std::clamp(operand.size, asked, asked + line_bytes);  // an array's last sector comes whole
     sum.l2_to_sm += read;
     sum.merged += read * std::max(1 - operand.request_cost, 0.0);
   }
