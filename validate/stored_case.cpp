@@ -162,7 +162,7 @@ Record case_fields(const StoredCase& row) {
       return use.default_text == "none" && name(use.kernel) == row.kernel;
     };
     if (std::ranges::any_of(option.uses, defaults_to_none) && is_blank(row.problem[option.name]))
-fields.emplace_back(std::string(option.name), "none");
+      fields.emplace_back(std::string(option.name), "none");
   }
   std::ranges::stable_sort(fields, {}, [](const Field& field) { return option_rank(field.name); });
   Record record;

@@ -74,7 +74,10 @@ Cycles listed_span(const BlockOutline& outline, double clock_mhz) {
     now += until;
     for (Count slot = 0; slot < slots; ++slot) {
       RunningTile& tile = tiles[slot];
-      if (tile.left == 0 || (tile.left -= until / tile.length) > 1e-9 || (tile = next()).left > 0) continue;
+      if (tile.left == 0) continue;
+      tile.left -= until / tile.length;
+      if (tile.left <= 1e-9) tile = next();
+      if (tile.left > 0) continue;
       --residents[slot % sms];
       --running;
     }

@@ -26,20 +26,20 @@ RowWalk mean_walk(const Mask& mask, int threads) {
   constexpr Count most_samples = 31;  // odd, so that they do not keep step with the rounds
   const Count samples = mask.causal ? std::min(mask.seq_q, most_samples) : 1;
   RowWalk sum;
-  double squares = 0;
-  double cubes = 0;
+  double misses = 0;  // in proportion: a row's bytes, and a share of them that grows about as the square of those
+  double missing_chunks = 0;
   for (Count sample = 0; sample < samples; ++sample) {
     const Count query = (2 * sample + 1) * mask.seq_q / (2 * samples);
     const KeyRange keys = mask.keys(query, query + 1);
     const Count chunks = std::max<Count>(ceil_div(keys.end, chunk_scores) - keys.begin / chunk_scores, 1);
     sum.chunks += chunks;
-    squares += std::pow(chunks, 2);
-    cubes += std::pow(chunks, 3);
+    misses += std::pow(chunks, 3);
+    missing_chunks += std::pow(chunks, 3) * chunks;
     sum.rounds += ceil_div(chunks, threads);
     sum.warp_rounds += ceil_div(chunks, warp_threads);
   }
   return {sum.chunks / samples, sum.rounds / samples, sum.warp_rounds / samples,
-          sum.chunks / samples * squares / cubes};
+          sum.chunks / samples * misses / missing_chunks};
 }
 
 void name_arrays(const GemmArrays& arrays, std::vector<Action>& actions) {
