@@ -38,7 +38,20 @@ ShortList::ShortList(const Request<GemmProblem>& request, MatrixPath path, std::
   choices_.reserve(length + 1);
 }
 
+/// By a bound that needs no division: the tiles cover at least the problem, or one tile, and share it out evenly.
+bool ShortList::is_hopeless(const TileOption& option) const {
+  const GemmProblem& problem = request_.problem;
+  const double results = 1.0 * option.tile_m * option.tile_n;
+  const double covered = std::max<double>(problem.m, option.tile_m) * std::max<double>(problem.n, option.tile_n);
+  const Cycles for_each_k = cycles_per_product_ * results + (rule_.pick_load + rule_.pick_traffic) * byte_cycles_ *
+                                                                (a_bytes_ * option.tile_m + b_bytes_ * option.tile_n);
+  const Cycles of_a_tile = for_each_k * problem.k + (rule_.pick_result + rule_.pick_store) * results;
+  return (option.favoured ? 1 : 1 + rule_.pick_handicap) * covered * problem.batch * of_a_tile >
+         to_beat_ * results * request_.hardware.sm.count;
+}
+
 void ShortList::consider(const TileOption& option) {
+  if (is_hopeless(option)) return;
   const GemmProblem& problem = request_.problem;
   const double sms = request_.hardware.sm.count;
   const double along_n = parts_of(problem.n, option.tile_n);

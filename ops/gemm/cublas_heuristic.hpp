@@ -53,6 +53,7 @@ class ShortList {
   const std::vector<TileChoice>& choices() const { return choices_; }
 
  private:
+  bool is_hopeless(const TileOption& option) const;
   void add(const TileChoice& choice);
 
   const Request<GemmProblem>& request_;
