@@ -19,9 +19,9 @@ std::vector<Activity> calls_of(const std::vector<double>& kernel_us) {
 
 /// Samples that lie `noise` above and below 100 µs in turn, with one at 100 µs in each batch.
 std::vector<double> noisy(int batches, double noise_us) {
-  std::vector<double> samples;
-  for (int at = 0; at < batches * batch_repeats; ++at)
-    samples.push_back(100 + (at % batch_repeats == 0 ? 0 : at % 2 == 0 ? noise_us : -noise_us));
+  std::vector<double> samples(static_cast<std::size_t>(batches) * batch_repeats);
+  for (int at = 0; at < std::ssize(samples); ++at)
+    samples[at] = 100 + (at % batch_repeats == 0 ? 0 : at % 2 == 0 ? noise_us : -noise_us);
   return samples;
 }
 
