@@ -135,8 +135,8 @@ TEST_CASE("a soft cap adds a tanh for each score, and sinks next to nothing") {
   const std::string options = "--impl triton --tile 128x64 --warps 8 --stages 3 --head-dim 64";
   const auto special = [&](const std::string& more) {
     double sum = 0;
-    for (const Action& action : served_plan(options + more).facts->launches.at(0).roles.at(0).loop)
-      sum += action.work.special;
+    const PricedPlan plan = served_plan(options + more);
+    for (const Action& action : plan.facts->launches.at(0).roles.at(0).loop) sum += action.work.special;
     return sum;
   };
   CHECK(special(" --softcap 50") - special("") == 128.0 * 64 / 256);

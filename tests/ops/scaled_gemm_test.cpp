@@ -95,10 +95,8 @@ TEST_CASE("scales, casts and gates that make no sense are errors that name the c
       {"--epilogue swiglu+bias", "must come last"},
       {"--kernel conv2d --epilogue add", "after gemm"},
   }));
-  CHECK_THROWS_MATCHES(outcome_of(options), InputError,
-                       Catch::Predicate<InputError>([&cause = cause](const InputError& error) {
-                         return std::string_view(error.what()).find(cause) != std::string_view::npos;
-                       }));
+  CHECK_THROWS_AS(outcome_of(options), InputError);
+  CHECK_THROWS_WITH(outcome_of(options), mentions(cause));
 }
 
 TEST_CASE("the command line's scales pass over the rows of a table that cannot have them") {
