@@ -26,15 +26,16 @@ RowWalk mean_walk(const Mask& mask, int threads) {
   constexpr Count most_samples = 31;  // odd, so that they do not keep step with the rounds
   const Count samples = mask.causal ? std::min(mask.seq_q, most_samples) : 1;
   RowWalk sum;
-  double misses = 0;  // in proportion: a row's bytes, and a share of them that grows about as the square of those
+  constexpr int miss_growth = 3;  // hand-set: the power of a row's length with which its cache misses grow
+  double misses = 0;
   double missing_chunks = 0;
   for (Count sample = 0; sample < samples; ++sample) {
     const Count query = (2 * sample + 1) * mask.seq_q / (2 * samples);
     const KeyRange keys = mask.keys(query, query + 1);
     const Count chunks = std::max<Count>(ceil_div(keys.end, chunk_scores) - keys.begin / chunk_scores, 1);
     sum.chunks += chunks;
-    misses += std::pow(chunks, 3);
-    missing_chunks += std::pow(chunks, 3) * chunks;
+    misses += std::pow(chunks, miss_growth);
+    missing_chunks += std::pow(chunks, miss_growth) * chunks;
     sum.rounds += ceil_div(chunks, threads);
     sum.warp_rounds += ceil_div(chunks, warp_threads);
   }

@@ -83,7 +83,7 @@ TEST_CASE("the libraries' windows are checked only where they have been measured
   const std::string windowed = "--kernel flash_attn --heads 32 --seq 8192 --window 1024 ";
   for (const char* options : {"--impl fa2", "--impl cudnn", "--impl fa2 --seq-q 1 --kv-heads 4"})
     CHECK_FALSE(evidence_answer(windowed + options).unchecked);
-  const std::string options = GENERATE("--impl fa3", "--hw a100", "--hw l40s", "--hw b200");
+  const std::string options = GENERATE("--impl fa3", "--impl triton", "--hw a100", "--hw l40s", "--hw b200");
   INFO(options);
   const Prediction answer = evidence_answer(windowed + options);
   REQUIRE(answer.unchecked);
@@ -101,6 +101,8 @@ TEST_CASE("each part of a kind decides whether an answer is checked") {
       Pair{"--kernel flash_attn --impl fa3 --page-size 64 --causal on",
            "--kernel flash_attn --impl fa3 --page-size 64 --seq-q 1"},
       Pair{"--kernel flash_attn --impl fa3 --causal on --page-size 64", "--kernel flash_attn --impl fa3 --causal on"},
+      Pair{"--kernel flash_attn --impl triton --seq 512 --causal on",
+           "--kernel flash_attn --impl triton --seq 512 --window 511"},
       Pair{"--kernel flash_attn --impl cudnn", "--kernel flash_attn --impl cudnn --softcap on"},
       Pair{"--kernel elementwise --impl simt --divergence 2", "--kernel elementwise --impl torch --divergence 2"},
       Pair{"--kernel all_reduce --gpus 8", "--kernel all_reduce --gpus 16"},
